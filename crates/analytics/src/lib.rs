@@ -1,0 +1,1 @@
+//! Statistics and logistic scores of encrypted tables.
