@@ -1,0 +1,10 @@
+//! Data to try things on.
+
+use crate::{ReadOptions, Table, TableError};
+
+/// The Wisconsin diagnostic breast cancer table: 569 patients, a `diagnosis` of `M` or `B`, and 30 features.
+///
+/// By Wolberg, Street and Mangasarian, from the UCI Machine Learning Repository, under CC BY 4.0.
+pub fn breast_cancer() -> Result<Table, TableError> {
+    Table::parse("breast-cancer.csv", include_bytes!("../data/breast-cancer.csv"), &ReadOptions::default())
+}

@@ -1,0 +1,227 @@
+//! Fits a logistic model in plaintext.
+
+use linfa::Dataset;
+use linfa::traits::Fit;
+use linfa_logistic::LogisticRegression;
+use ndarray::{Array1, Array2};
+
+use crate::table::{list, quote};
+use crate::{Column, Labels, Model, Skipped, Table, TableError};
+
+/// Negative and positive values that need no `--positive`.
+const USUAL_CLASSES: [(&str, &str); 7] = [
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("f", "t"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("negative", "positive"),
+];
+/// The weight of the L2 penalty, as scikit-learn's `C = 1`. It keeps the weights of separable data finite.
+const PENALTY: f64 = 1.0;
+const MAX_ITERATIONS: u64 = 1000;
+
+/// What to predict, and from what.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TrainOptions {
+    /// The column to predict (`--label`).
+    pub label: String,
+    /// The value whose probability the model gives, against all others (`--positive`).
+    /// It can be left out for 0 and 1, true and false, or yes and no.
+    pub positive: Option<String>,
+    /// Columns that are not features, such as an id (`--ignore`).
+    pub ignore: Vec<String>,
+}
+
+impl TrainOptions {
+    /// Predicts `label` from every other numeric column.
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { label: label.into(), positive: None, ignore: Vec::new() }
+    }
+}
+
+/// A fitted model, and what went into it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trained {
+    /// The model, with the mean and standard deviation of the rows used.
+    pub model: Model,
+    /// The value whose probability the model gives.
+    pub positive: String,
+    /// How many rows it was fitted on.
+    pub rows_used: usize,
+    /// How many rows were left out for lack of the label or a feature.
+    pub rows_dropped: usize,
+    /// The columns left out as constant or not numeric.
+    pub skipped: Vec<Skipped>,
+    /// The share of the rows used that it gets right. New rows will usually fare worse.
+    pub accuracy: f64,
+}
+
+/// Why no model can be fitted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TrainError {
+    /// A column is unknown or unreadable.
+    #[error(transparent)]
+    Table(#[from] TableError),
+    /// The positive value is not given and not obvious, or is not in the label's column.
+    #[error("{table}: {cause}; pass --positive with one of {}", list(values))]
+    Positive {
+        /// The table's name.
+        table: String,
+        /// What is wrong.
+        cause: String,
+        /// The label's values.
+        values: Vec<String>,
+    },
+    /// The table has too little to learn from, or the solver failed.
+    #[error("cannot train on {table}: {cause}")]
+    Unfit {
+        /// The table's name.
+        table: String,
+        /// The cause and the remedy.
+        cause: String,
+    },
+}
+
+/// Fits a logistic regression with an L2 penalty on standardised features.
+///
+/// ```
+/// let table = analytics::sample::breast_cancer()?;
+/// let mut options = analytics::TrainOptions::new("diagnosis");
+/// options.positive = Some("M".into());
+/// assert!(analytics::train(&table, &options)?.accuracy > 0.98);
+/// # Ok::<(), analytics::TrainError>(())
+/// ```
+pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained, TrainError> {
+    let unfit = |cause: String| TrainError::Unfit { table: table.name().to_owned(), cause };
+    let label = table.resolve(&options.label)?;
+    let mut excluded =
+        options.ignore.iter().map(|name| table.resolve(name)).collect::<Result<Vec<_>, _>>()?;
+    excluded.push(label);
+    let labels = table.labels(label)?;
+    if labels.values.len() < 2 {
+        return Err(unfit(format!(
+            "column {} has fewer than two values; pass another --label",
+            quote(label)
+        )));
+    }
+    let (positive, is_positive) = positive_class(&labels, options).map_err(|cause| TrainError::Positive {
+        table: table.name().to_owned(),
+        cause,
+        values: labels.values.clone(),
+    })?;
+
+    let (mut features, mut skipped) = table.numeric();
+    features.retain(|column| !excluded.contains(&column.name));
+    skipped.retain(|column| !excluded.contains(&column.name.as_str()));
+    let mut rows: Vec<usize> = (0..table.rows()).filter(|&row| labels.rows[row].is_some()).collect();
+    // Constant columns go first, so that their gaps cost no rows.
+    drop_constant(&mut features, &rows, &mut skipped, "it is constant");
+    rows.retain(|&row| features.iter().all(|column| !column.values[row].is_nan()));
+    let targets: Array1<bool> =
+        rows.iter().map(|&row| labels.rows[row].is_some_and(|at| is_positive[at])).collect();
+    if targets.iter().all(|&target| target == targets[0]) {
+        let gaps = |column: &&Column| column.values.iter().filter(|value| value.is_nan()).count();
+        let sparsest = features.iter().max_by_key(gaps).map_or(label, |column| column.name);
+        return Err(unfit(format!(
+            "the {} rows without a missing cell do not hold both classes; \
+             pass --ignore for columns with many gaps, such as {}",
+            rows.len(),
+            quote(sparsest)
+        )));
+    }
+    drop_constant(&mut features, &rows, &mut skipped, "it is constant in the rows without a missing cell");
+    if features.is_empty() {
+        let example =
+            skipped.first().map(|column| format!(" (column {}: {})", quote(&column.name), column.reason));
+        return Err(unfit(format!("no numeric column that varies is left{}", example.unwrap_or_default())));
+    }
+
+    let model = fit(&features, &rows, targets.clone()).map_err(unfit)?;
+    let scores = model.probabilities(table)?;
+    let right =
+        rows.iter().zip(targets).filter(|&(&row, target)| (scores[row] > Some(0.5)) == target).count();
+    Ok(Trained {
+        model,
+        positive,
+        rows_used: rows.len(),
+        rows_dropped: table.rows() - rows.len(),
+        skipped,
+        accuracy: right as f64 / rows.len() as f64,
+    })
+}
+
+/// The positive value, and which of the label's values count as it: `Yes` and `yes` are one class.
+fn positive_class(labels: &Labels, options: &TrainOptions) -> Result<(String, Vec<bool>), String> {
+    let folded: Vec<String> = labels.values.iter().map(|value| value.to_lowercase()).collect();
+    let place = |value: &str| folded.iter().position(|known| known == value);
+    let label = quote(&options.label);
+    let at = match &options.positive {
+        Some(value) => (labels.position(value).or_else(|| place(&value.trim().to_lowercase())))
+            .ok_or_else(|| format!("column {label} has no value {}", quote(value)))?,
+        None => {
+            (USUAL_CLASSES.iter().filter(|(no, yes)| folded.iter().all(|value| value == no || value == yes)))
+                .find_map(|(_, yes)| place(yes))
+                .ok_or_else(|| format!("it is not clear which value of column {label} to predict"))?
+        }
+    };
+    let mut is_positive: Vec<bool> = folded.iter().map(|value| *value == folded[at]).collect();
+    if is_positive.iter().all(|&positive| positive) {
+        // Case is all that tells the classes apart, as with the alleles A and a.
+        is_positive = (0..folded.len()).map(|other| other == at).collect();
+    }
+    Ok((labels.values[at].clone(), is_positive))
+}
+
+fn drop_constant(features: &mut Vec<Column>, rows: &[usize], skipped: &mut Vec<Skipped>, reason: &str) {
+    features.retain(|column| {
+        let mut values = rows.iter().map(|&row| column.values[row]).filter(|value| !value.is_nan());
+        let varies = values.next().is_some_and(|first| values.any(|value| value != first));
+        if !varies {
+            skipped.push(Skipped { name: column.name.to_owned(), reason: reason.to_owned() });
+        }
+        varies
+    });
+}
+
+/// The mean and population standard deviation, with no square that could overflow or vanish.
+fn moments(column: &Column, rows: &[usize]) -> Result<(f64, f64), String> {
+    let (count, origin) = (rows.len() as f64, column.values[rows[0]]);
+    let values = || rows.iter().map(|&row| column.values[row]);
+    let mean = origin + values().map(|x| (x - origin) / count).sum::<f64>();
+    let reach = values().map(|x| (x - mean).abs()).fold(0.0, f64::max);
+    let deviation = reach * (values().map(|x| ((x - mean) / reach).powi(2)).sum::<f64>() / count).sqrt();
+    if !deviation.is_normal() {
+        return Err(format!(
+            "column {} is too large or too small to standardise; rescale it",
+            quote(column.name)
+        ));
+    }
+    Ok((mean, deviation))
+}
+
+fn fit(features: &[Column], rows: &[usize], targets: Array1<bool>) -> Result<Model, String> {
+    let (mean, scale): (Vec<f64>, Vec<f64>) =
+        features.iter().map(|column| moments(column, rows)).collect::<Result<_, _>>()?;
+    let records = Array2::from_shape_fn((rows.len(), features.len()), |(row, at)| {
+        (features[at].values[rows[row]] - mean[at]) / scale[at]
+    });
+    // The loss is a sum over rows, so a fixed tolerance would be out of reach on a long table.
+    let solver = LogisticRegression::default()
+        .alpha(PENALTY)
+        .max_iterations(MAX_ITERATIONS)
+        .gradient_tolerance(1e-7 * rows.len() as f64);
+    let fitted =
+        solver.fit(&Dataset::new(records, targets)).map_err(|error| format!("the solver failed: {error}"))?;
+    // linfa takes the more frequent class as its positive one.
+    let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
+    let names = features.iter().map(|column| column.name.to_owned()).collect();
+    let weights = fitted.params().iter().map(|weight| sign * weight).collect();
+    Model::new(names, weights, sign * fitted.intercept())
+        .and_then(|model| model.standardised(mean, scale))
+        .map_err(|error| error.to_string())
+}
