@@ -7,17 +7,16 @@ use std::io::{BufRead, BufReader, Read};
 use memchr::{memchr, memchr_iter, memchr2};
 
 use super::build::{self, Origin};
-use super::cell::{Cell, Mark};
+use super::cell::{self, Cell, Mark};
 use super::error::Fault;
 use super::options::can_delimit;
 use super::record::{HEAD_ROWS, MAX_ROW_BYTES, Record, Source, row_too_long, usual_len};
 use super::{PREFIX_BYTES, ReadOptions, Table, encoding};
 
-pub(super) fn read(text: impl Read, options: &ReadOptions) -> Result<Table, Fault> {
+pub(super) fn read(mut text: impl Read, options: &ReadOptions) -> Result<Table, Fault> {
     if options.sheet.is_some() {
         return Err(Fault::file("this is a text file, which has no sheets; leave out --sheet"));
     }
-    let mut text = text;
     let mut prefix = Vec::new();
     text.by_ref().take(PREFIX_BYTES).read_to_end(&mut prefix)?;
     encoding::check_text(&prefix)?;
@@ -59,7 +58,7 @@ fn sniff(prefix: &[u8], skip: usize, mark: Option<Mark>) -> u8 {
                 mark == Some(Mark::Comma)
                     && len == 2
                     && first.is_some_and(|row| !row.bytes.contains(&b'"'))
-                    && even.iter().all(|row| matches!(super::cell::classify(&row.bytes), Cell::Number(..)))
+                    && even.iter().all(|row| matches!(cell::classify(&row.bytes), Cell::Number(..)))
             }
         };
         (len > 1 && !lone).then_some(((even.len(), numbers), delimiter))

@@ -125,7 +125,10 @@ impl<'a> Shape<'a> {
     fn names_groups(&self, at: usize) -> bool {
         self.head.get(at + 1).is_some_and(|next| {
             let (numbers, texts) = self.tally(next);
-            numbers == 0 && texts > 0 && next.filled().count() > self.head[at].filled().count()
+            let filled: Vec<usize> = self.head[at].filled().collect();
+            // A group spans columns. A gap at the very left is only the nameless index of pandas or R.
+            let spans = filled.first().is_some_and(|first| first + filled.len() < next.extent());
+            numbers == 0 && texts > 1 && spans && next.filled().count() > filled.len()
         })
     }
 
@@ -133,7 +136,9 @@ impl<'a> Shape<'a> {
     fn is_header(&self, at: usize) -> Option<bool> {
         let row = &self.head[at];
         match self.tally(row) {
-            (numbers, texts) if texts > numbers => Some(true),
+            (numbers, texts) if texts > numbers => {
+                row.filled().any(|at| self.numeric[at] && !is_measurement(&row.text(at))).then_some(true)
+            }
             (0, 0) => Some(!self.recurs(at)),
             (_, 0) if !counts_up(row) => Some(false),
             _ => None,
@@ -149,13 +154,11 @@ impl<'a> Shape<'a> {
         row.filled().filter(is_data).count() * 2 >= row.filled().count()
     }
 
-    /// Whether the row has only words, and those over columns of numbers. `<5` is a measurement, not a unit.
+    /// Whether the row has only words, and those over columns of numbers.
     fn is_units(&self, row: &Record) -> bool {
         let is_unit = |at: usize| {
             let (text, numeric) = (row.text(at), self.numeric[at]);
-            let measured = text.starts_with(|c: char| c.is_ascii_digit() || "<>≤≥~+-".contains(c))
-                || text.parse::<f64>().is_ok();
-            text == "-" || numeric && (!measured || text.starts_with("10^")) && row.cell(at) == Cell::Text
+            text == "-" || numeric && !is_measurement(&text) && row.cell(at) == Cell::Text
         };
         let mut words: Vec<_> = row.filled().map(|at| row.raw(at)).collect();
         words.dedup();
@@ -183,4 +186,11 @@ fn counts_up(row: &Record) -> bool {
     let numbers: Vec<f64> = row.filled().filter_map(number).collect();
     numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
         && matches!(numbers[..], [0.0, _, _, ..] | [1900.0..2100.0, _, ..])
+}
+
+/// Whether the text is more likely a flawed value, such as `<5`, `1.99.` or `inf`, than a name or a unit.
+fn is_measurement(text: &str) -> bool {
+    text.starts_with(['<', '>', '≤', '≥', '~'])
+        || text.parse::<f64>().is_ok()
+        || text.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !text.starts_with("10^")
 }

@@ -1,0 +1,126 @@
+//! Model files and training.
+
+use analytics::{Model, ReadOptions, Table, TrainError, TrainOptions, Trained, sample, train};
+
+fn table(text: &str) -> Table {
+    Table::parse("t.csv", text.as_bytes(), &ReadOptions::default()).unwrap()
+}
+
+fn fit(table: &Table, label: &str, positive: Option<&str>) -> Result<Trained, TrainError> {
+    let mut options = TrainOptions::new(label);
+    options.positive = positive.map(String::from);
+    train(table, &options)
+}
+
+#[test]
+fn scores_follow_the_formula_in_any_encoding() {
+    let json =
+        r#"{"features": ["b", "a"], "weights": [2, 0], "intercept": -1, "mean": [10, 0], "scale": [4, 1]}"#;
+    let model = Model::from_json("m", json.as_bytes()).unwrap();
+    let scores = model.probabilities(&table("a,b\n1,12\n1,14\n,12\n1,-1e9\n")).unwrap();
+    assert_eq!([scores[0], scores[2], scores[3]], [Some(0.5), None, Some(0.0)]);
+    assert!((scores[1].unwrap() - 0.731_058_578_630_004_9).abs() < 1e-15);
+    assert!(model.probabilities(&table("a\n1\n")).unwrap_err().to_string().contains("no column \"b\""));
+
+    let marked = format!("\u{FEFF}{json}");
+    let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [marked.as_bytes(), &utf16, &utf16[2..]] {
+        assert_eq!(Model::from_json("m", bytes).unwrap(), model);
+    }
+}
+
+#[test]
+fn invalid_models_are_refused() {
+    for (fields, cause) in [
+        (r#""features": [], "weights": []"#, "empty"),
+        (r#""features": ["a", "a "], "weights": [1, 2]"#, "twice"),
+        (r#""features": ["a"], "weights": [1, 2]"#, "2 values for 1"),
+        (r#""features": ["a"], "weights": [1e999]"#, "out of range"),
+        (r#""features": ["a"], "weights": [0], "scale": [0]"#, "zero"),
+        (r#""features": ["a"], "weights": [1], "mean": []"#, "\"mean\" has 0"),
+        (r#""features": ["a"], "weights": [1], "means": [1]"#, "unknown field `means`"),
+        (r#""features": ["a"], "weights": [1], "weights": [2]"#, "duplicate"),
+        (r#""features": ["a"]"#, "missing field `weights`"),
+    ] {
+        let json = format!("{{{fields}, \"intercept\": 0}}");
+        let message = Model::from_json("m.json", json.as_bytes()).unwrap_err().to_string();
+        assert!(message.contains("m.json") && message.contains(cause), "{message}");
+    }
+    let model = |weight, intercept| Model::new(vec!["a".into()], vec![weight], intercept);
+    assert!(model(f64::NAN, 0.0).is_err() && model(1.0, f64::INFINITY).is_err());
+    assert!(model(1.0, 0.0).unwrap().standardised(vec![0.0], vec![0.0]).is_err());
+}
+
+#[test]
+fn the_sample_trains_to_the_optimum_for_either_class() {
+    let table = sample::breast_cancer().unwrap();
+    let labels = table.labels("diagnosis").unwrap();
+    assert_eq!((table.rows(), table.numeric().0.len()), (569, 30));
+    for (class, patients) in [("M", 212), ("B", 357)] {
+        let trained = fit(&table, "diagnosis", Some(class)).unwrap();
+        let model = &trained.model;
+        assert!(trained.accuracy > 0.98);
+        assert_eq!(&Model::from_json("m", model.to_json().as_bytes()).unwrap(), model);
+
+        let truth: Vec<bool> = labels.rows.iter().map(|&row| row == labels.position(class)).collect();
+        assert_eq!(truth.iter().filter(|&&positive| positive).count(), patients);
+        // At the optimum, the gradient of the loss cancels that of the penalty.
+        let scores = model.probabilities(&table).unwrap();
+        for (at, feature) in model.features().iter().enumerate() {
+            let values = table.column(feature).unwrap().values;
+            let term = |row: usize| {
+                (scores[row].unwrap() - f64::from(truth[row])) * (values[row] - model.mean()[at])
+                    / model.scale()[at]
+            };
+            assert!(((0..569).map(term).sum::<f64>() + model.weights()[at]).abs() < 1e-3, "{feature}");
+        }
+    }
+}
+
+#[test]
+fn usual_labels_need_no_positive() {
+    for (no, yes) in [("0", "1.0"), ("FALSE", "TRUE"), ("no", "Yes"), ("-1", "1")] {
+        let trained = fit(&table(&format!("x,y\n1,{no}\n2,{no}\n8,{yes}\n9,{yes}\n")), "y", None).unwrap();
+        assert!(trained.model.weights()[0] > 0.0 && trained.accuracy == 1.0, "{yes}");
+    }
+    let mixed = fit(&table("x,y\n1,no\n2,No\n8,yes\n9,YES\n"), "y", None).unwrap();
+    assert!(mixed.model.intercept().abs() < 1e-6 && mixed.accuracy == 1.0);
+}
+
+#[test]
+fn one_class_stands_against_the_rest() {
+    let table = table("x,y\n1,a\n2,b\n1,b\n8,c\n9,c\n");
+    for positive in [None, Some("d")] {
+        let message = fit(&table, "y", positive).unwrap_err().to_string();
+        assert!(message.contains("--positive with one of \"a\", \"b\", \"c\""), "{message}");
+    }
+    assert_eq!(fit(&table, "y", Some("c")).unwrap().accuracy, 1.0);
+}
+
+#[test]
+fn gaps_and_useless_columns_are_reported() {
+    let table =
+        table("id,x,same,note,y\n1,1e200,5,a,0\n2,2e200,,b,0\n3,,5,c,1\n4,8e200,5,d,1\n5,9e200,5,e,\n");
+    let mut options = TrainOptions::new("y");
+    options.ignore = vec!["id".into()];
+    let trained = train(&table, &options).unwrap();
+    assert_eq!(trained.model.features(), ["x"]);
+    assert_eq!((trained.rows_used, trained.rows_dropped, trained.accuracy), (3, 2, 1.0));
+    assert_eq!(trained.skipped.iter().map(|column| &column.name).collect::<Vec<_>>(), ["note", "same"]);
+    options.ignore = vec!["idd".into()];
+    assert!(train(&table, &options).unwrap_err().to_string().contains("did you mean \"id\""));
+}
+
+#[test]
+fn too_little_to_learn_from_is_an_error_and_no_signal_is_not() {
+    for (text, cause) in [
+        ("x,y\n1,1\n2,1\n", "fewer than two values"),
+        ("x,y\n1,0\n1,1\n", "no numeric column that varies"),
+        ("x,y\n1,0\n2,0\n,1\n", "both classes"),
+        ("x,z,y\n1,,0\n2,,1\n,1,0\n,2,1\n", "the 0 rows"),
+    ] {
+        let message = fit(&table(text), "y", None).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    assert_eq!(fit(&table("x,y\n1,0\n1,1\n2,0\n2,1\n"), "y", None).unwrap().model.weights(), [0.0]);
+}
