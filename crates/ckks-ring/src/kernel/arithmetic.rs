@@ -1,0 +1,96 @@
+//! What the generic loops ask of a number system.
+//!
+//! Modular values are lazy, and their size is counted in units: a unit is `q` in magnitude for
+//! floats and `4q` for integers. Canonical values, products and reduced values take one unit, and
+//! sizes add under `add` and `sub`. No loop lets an operand of `mul` or `reduce` pass four units.
+
+use super::simd::Simd;
+
+/// Multipliers in a kernel's own form, one in each of up to two planes.
+#[derive(Debug, Default)]
+pub struct Factors {
+    pub first: Vec<u64>,
+    pub second: Vec<u64>,
+}
+
+/// Enough for a Fourier transform.
+pub trait Arithmetic: Copy {
+    const LANES: usize;
+    /// The words that one value takes in memory.
+    const WORDS: usize;
+    type Value: Copy;
+    type Factor: Copy;
+
+    fn load(self, words: &[u64]) -> Self::Value;
+    fn store(self, words: &mut [u64], value: Self::Value);
+    /// From the canonical form that rows hold.
+    fn enter(self, value: Self::Value) -> Self::Value;
+    /// To the canonical form.
+    fn leave(self, value: Self::Value) -> Self::Value;
+    /// `count` factors from `index` on, repeated across the lanes.
+    fn factors(self, table: &Factors, index: usize, count: usize) -> Self::Factor;
+    fn zip(self, a: Self::Value, b: Self::Value) -> (Self::Value, Self::Value);
+    fn unzip(self, a: Self::Value, b: Self::Value) -> (Self::Value, Self::Value);
+
+    fn add(self, a: Self::Value, b: Self::Value) -> Self::Value;
+    /// `a - b`, where `b` takes at most `UNITS` units.
+    fn sub<const UNITS: u64>(self, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn mul(self, a: Self::Value, factor: Self::Factor) -> Self::Value;
+    fn reduce(self, a: Self::Value) -> Self::Value;
+}
+
+/// Arithmetic modulo a prime.
+pub trait Field: Arithmetic<Value = <Self::Simd as Simd>::V> {
+    type Simd: Simd;
+    /// How many products may be added to one unit before a `reduce`.
+    const LAZY_TERMS: usize;
+    /// Any word of up to this many bits may `enter` and go straight to `mul`.
+    const WORD_BITS: u32;
+
+    fn simd(self) -> Self::Simd;
+    /// A reduced constant as one entry of [`Factors`].
+    fn prepare(self, constant: u64) -> (u64, Option<u64>);
+    /// The product of two canonical values that have entered.
+    fn product(self, a: Self::Value, b: Self::Value) -> Self::Value;
+
+    #[inline(always)]
+    fn table(self, constants: impl Iterator<Item = u64>) -> Factors {
+        let mut table = Factors::default();
+        for constant in constants {
+            let (first, second) = self.prepare(constant);
+            table.first.push(first);
+            table.second.extend(second);
+        }
+        table
+    }
+}
+
+/// The `Arithmetic` items that a field passes on to its `simd`.
+macro_rules! one_vector_a_value {
+    ($simd:ident) => {
+        const LANES: usize = $simd::LANES;
+        const WORDS: usize = $simd::LANES;
+        type Value = $simd::V;
+
+        #[inline(always)]
+        fn load(self, words: &[u64]) -> $simd::V {
+            self.simd.load(words)
+        }
+
+        #[inline(always)]
+        fn store(self, words: &mut [u64], value: $simd::V) {
+            self.simd.store(words, value);
+        }
+
+        #[inline(always)]
+        fn zip(self, a: $simd::V, b: $simd::V) -> ($simd::V, $simd::V) {
+            self.simd.zip(a, b)
+        }
+
+        #[inline(always)]
+        fn unzip(self, a: $simd::V, b: $simd::V) -> ($simd::V, $simd::V) {
+            self.simd.unzip(a, b)
+        }
+    };
+}
+pub(super) use one_vector_a_value;

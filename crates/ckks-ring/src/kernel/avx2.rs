@@ -1,0 +1,85 @@
+//! Four lanes, on AVX2 with FMA.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::{_mm256_castpd_si256 as bits, _mm256_castsi256_pd as real, *};
+
+use super::simd::{Fused, Simd, lanewise};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+    }
+
+    /// Runs `work`, which must be inlined, with the instructions enabled.
+    #[inline]
+    pub fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,fma")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves that the CPU has these features.
+        unsafe { enabled(work) }
+    }
+}
+
+impl Simd for Avx2 {
+    const LANES: usize = 4;
+    type V = __m256i;
+
+    #[inline(always)]
+    fn splat(self, word: u64) -> __m256i {
+        // SAFETY: `self` proves that the CPU has AVX2.
+        unsafe { _mm256_set1_epi64x(word as i64) }
+    }
+
+    #[inline(always)]
+    fn load(self, words: &[u64]) -> __m256i {
+        // SAFETY: `self` proves that the CPU has AVX2, and the slice has the four words read.
+        unsafe { _mm256_loadu_si256(words[..4].as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn store(self, words: &mut [u64], v: __m256i) {
+        // SAFETY: `self` proves that the CPU has AVX2, and the slice has the four words written.
+        unsafe { _mm256_storeu_si256(words[..4].as_mut_ptr().cast(), v) }
+    }
+
+    #[inline(always)]
+    fn load_repeated(self, words: &[u64], count: usize) -> __m256i {
+        match count {
+            1 => self.splat(words[0]),
+            // SAFETY: `self` proves that the CPU has AVX2, and the slice has the two words read.
+            2 => unsafe { _mm256_broadcastsi128_si256(_mm_loadu_si128(words[..2].as_ptr().cast())) },
+            _ => self.load(words),
+        }
+    }
+
+    lanewise! {
+        fn zip(a, b) -> (__m256i, __m256i) = {
+            let (even, odd) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+            (_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd))
+        };
+        fn unzip(a, b) -> (__m256i, __m256i) = {
+            let (low, high) = (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b));
+            (_mm256_unpacklo_epi64(low, high), _mm256_unpackhi_epi64(low, high))
+        };
+        fn add(a, b) -> __m256i = _mm256_add_epi64(a, b);
+        fn sub(a, b) -> __m256i = _mm256_sub_epi64(a, b);
+        fn and(a, b) -> __m256i = _mm256_and_si256(a, b);
+        fn high_half(a) -> __m256i = _mm256_srli_epi64::<32>(a);
+        fn fold(x, m) -> __m256i = {
+            let difference = real(_mm256_sub_epi64(x, m));
+            bits(_mm256_blendv_pd(difference, real(x), difference))
+        };
+        fn fadd(a, b) -> __m256i = bits(_mm256_add_pd(real(a), real(b)));
+        fn fsub(a, b) -> __m256i = bits(_mm256_sub_pd(real(a), real(b)));
+        fn fmul(a, b) -> __m256i = bits(_mm256_mul_pd(real(a), real(b)));
+        fn fmadd(a, b, c) -> __m256i = bits(_mm256_fmadd_pd(real(a), real(b), real(c)));
+        fn fnmadd(a, b, c) -> __m256i = bits(_mm256_fnmadd_pd(real(a), real(b), real(c)));
+    }
+}
+
+impl Fused for Avx2 {}

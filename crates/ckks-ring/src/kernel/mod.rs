@@ -1,0 +1,156 @@
+//! The choice of instruction set, and the dispatch from it to the generic loops.
+//!
+//! | Kernel | Primes below 2^50 | Wider primes |
+//! |---|---|---|
+//! | `avx512` | [`float`], 8 lanes | [`integer`], 8 lanes |
+//! | `avx2` | [`float`], 4 lanes | [`integer`], scalar |
+//! | `neon` | [`float`], 2 lanes | [`integer`], scalar |
+//! | `portable` | [`integer`], scalar | [`integer`], scalar |
+
+pub(crate) mod arithmetic;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+pub(crate) mod complex;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
+pub(crate) mod float;
+pub(crate) mod integer;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+pub(crate) mod pointwise;
+pub(crate) mod scalar;
+pub(crate) mod simd;
+pub(crate) mod transform;
+
+const VARIABLE: &str = "TACIT_KERNEL";
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel(pub(crate) Isa);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Isa {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+    Portable,
+}
+
+/// `TACIT_KERNEL` names no kernel that this CPU has.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "{VARIABLE} is {asked:?}, but the kernels of this CPU are {available}; name one of them, or unset it"
+)]
+pub struct KernelError {
+    asked: String,
+    available: String,
+}
+
+/// Evaluates `$work` with `$simd` bound to the kernel's instruction set.
+macro_rules! with_simd {
+    ($kernel:expr, |$simd:ident| $work:expr) => {
+        match $kernel.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::kernel::Isa::Avx512($simd) => $simd.enable(
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::kernel::Isa::Avx2($simd) => $simd.enable(
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::kernel::Isa::Neon($simd) => $work,
+            $crate::kernel::Isa::Portable => {
+                let $simd = $crate::kernel::scalar::Scalar;
+                $work
+            }
+        }
+    };
+}
+
+/// Evaluates `$work` with `$field` bound to the kernel's arithmetic modulo `$q`.
+macro_rules! with_field {
+    ($kernel:expr, $q:expr, |$field:ident| $work:expr) => {{
+        use $crate::kernel::{Isa, float, integer::Integer, scalar::Scalar};
+        macro_rules! on {
+            ($arithmetic:expr) => {{
+                let $field = $arithmetic;
+                $work
+            }};
+        }
+        match ($kernel.0, $q >> float::MAX_BITS == 0) {
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(simd), true) => simd.enable(
+                #[inline(always)]
+                || on!(float::Float::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(simd), false) => simd.enable(
+                #[inline(always)]
+                || on!(Integer::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2(simd), true) => simd.enable(
+                #[inline(always)]
+                || on!(float::Float::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon(simd), true) => on!(float::Float::new(simd, $q)),
+            _ => on!(Integer::new(Scalar, $q)),
+        }
+    }};
+}
+pub(crate) use {with_field, with_simd};
+
+impl Kernel {
+    /// Every kernel that this CPU has, fastest first.
+    pub fn available() -> Vec<Self> {
+        let detected = [
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Isa::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Isa::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Isa::Neon),
+            Some(Isa::Portable),
+        ];
+        detected.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The kernel that `TACIT_KERNEL` names, or else the fastest.
+    pub fn from_environment() -> Result<Self, KernelError> {
+        let asked = std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let available = Self::available();
+        let found = available.iter().find(|kernel| asked.is_empty() || kernel.name() == asked);
+        found.copied().ok_or_else(|| {
+            let names: Vec<_> = available.iter().map(|kernel| kernel.name()).collect();
+            KernelError { asked, available: names.join(", ") }
+        })
+    }
+
+    /// `avx512`, `avx2`, `neon` or `portable`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(_) => "neon",
+            Isa::Portable => "portable",
+        }
+    }
+
+    /// Runs a plain loop with this instruction set enabled, for the compiler to vectorise. Mark the
+    /// closure `#[inline(always)]`.
+    #[inline]
+    pub fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+        with_simd!(self, |_simd| work())
+    }
+}

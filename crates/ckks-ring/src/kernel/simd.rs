@@ -1,0 +1,63 @@
+//! The little that the kernels need from an instruction set.
+
+/// Vectors of 64-bit lanes, read as integers or as floats. A value of the implementing type is
+/// proof that the CPU has the instructions.
+pub trait Simd: Copy {
+    const LANES: usize;
+    type V: Copy;
+
+    fn splat(self, word: u64) -> Self::V;
+    fn load(self, words: &[u64]) -> Self::V;
+    fn store(self, words: &mut [u64], v: Self::V);
+    /// The first `count` words, repeated across the lanes; `count` is a power of two up to `LANES`.
+    fn load_repeated(self, words: &[u64], count: usize) -> Self::V;
+    /// `a0 b0 a1 b1 ...`, as two vectors.
+    fn zip(self, a: Self::V, b: Self::V) -> (Self::V, Self::V);
+    /// The inverse of `zip`.
+    fn unzip(self, a: Self::V, b: Self::V) -> (Self::V, Self::V);
+
+    fn add(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sub(self, a: Self::V, b: Self::V) -> Self::V;
+    fn and(self, a: Self::V, b: Self::V) -> Self::V;
+    fn high_half(self, a: Self::V) -> Self::V;
+    /// `x mod m` without a branch, for `x < 2m` and `m <= 2^63`.
+    fn fold(self, x: Self::V, m: Self::V) -> Self::V;
+
+    fn fadd(self, a: Self::V, b: Self::V) -> Self::V;
+    fn fsub(self, a: Self::V, b: Self::V) -> Self::V;
+    fn fmul(self, a: Self::V, b: Self::V) -> Self::V;
+    /// `a * b + c`.
+    fn fmadd(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
+    /// `c - a * b`.
+    fn fnmadd(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
+
+    #[inline(always)]
+    fn fsplat(self, value: f64) -> Self::V {
+        self.splat(value.to_bits())
+    }
+}
+
+/// Instruction sets whose `fmadd` and `fnmadd` round only once.
+pub trait Fused: Simd {}
+
+/// Instruction sets on which 64-bit products pay.
+pub trait WideMul: Simd {
+    fn mul_low(self, a: Self::V, b: Self::V) -> Self::V;
+    /// The high word of `a * b`, or up to 2 less.
+    fn mul_high(self, a: Self::V, b: Self::V) -> Self::V;
+    fn shift_left(self, a: Self::V, bits: Self::V) -> Self::V;
+}
+
+/// Implements `Simd` methods that are one expression of intrinsics on registers.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! lanewise {
+    ($(fn $name:ident($($argument:ident),*) -> $output:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: Self::V),*) -> $output {
+            // SAFETY: `self` proves that the CPU has these instructions, and they touch no memory.
+            unsafe { $body }
+        }
+    )*};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) use lanewise;

@@ -1,0 +1,192 @@
+//! Polynomials over the integers: the way between primes, and between primes and floats.
+
+use std::ops::{Add, Neg};
+
+use crate::{Kernel, Modulus, Prime, Row, Term};
+
+const DIGIT_BITS: u32 = 48;
+/// Adding this rounds a float of magnitude up to 2^51 to an integer, which its low bits then hold.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// Stands for `(row - bias) * weight`, with every word of `row` in `[0, 2 bias]`.
+#[derive(Clone, Debug)]
+struct Digit {
+    row: Row,
+    bias: u64,
+    /// The factors of the weight's magnitude, which may be far larger than a word.
+    weight: Vec<u64>,
+    negative: bool,
+}
+
+impl Digit {
+    fn new(row: Row, bias: u64, weight: Vec<u64>) -> Self {
+        Self { row, bias, weight, negative: false }
+    }
+
+    #[inline(always)]
+    fn value(word: u64, bias: u64) -> f64 {
+        word.wrapping_sub(bias) as i64 as f64
+    }
+}
+
+/// An integer polynomial, held as a weighted sum of word-sized ones so that any prime can reduce it.
+#[derive(Clone, Debug, Default)]
+pub struct Lift {
+    digits: Vec<Digit>,
+}
+
+impl Lift {
+    /// The polynomial with coefficients `word - bias`, for words in `[0, 2 bias]`.
+    pub fn from_biased(row: Row, bias: u64) -> Self {
+        Self { digits: vec![Digit::new(row, bias, Vec::new())] }
+    }
+
+    /// Rounds a row of floats, whose magnitudes are at most `bound`. The work depends on `bound` alone.
+    pub fn from_reals(mut reals: Row, bound: f64, kernel: Kernel) -> Self {
+        const BIAS: u64 = (2 << DIGIT_BITS) - 1;
+        let biased = |rounded: f64| rounded.to_bits().wrapping_sub(ROUNDER.to_bits()).wrapping_add(BIAS);
+        let places = (bound.max(2.0).log2() / f64::from(DIGIT_BITS)).ceil() as usize;
+        let mut digits = Vec::with_capacity(places);
+        for place in (1..places).rev() {
+            let weight = 2f64.powi((DIGIT_BITS as usize * place) as i32);
+            let mut row = Row::scratch(reals.len()).secret();
+            kernel.vectorise(
+                #[inline(always)]
+                || {
+                    for (word, real) in row.iter_mut().zip(reals.reals_mut()) {
+                        let rounded = *real * weight.recip() + ROUNDER;
+                        *real -= (rounded - ROUNDER) * weight;
+                        *word = biased(rounded);
+                    }
+                },
+            );
+            digits.push(Digit::new(row, BIAS, vec![1 << DIGIT_BITS; place]));
+        }
+        kernel.vectorise(
+            #[inline(always)]
+            || reals.iter_mut().for_each(|word| *word = biased(f64::from_bits(*word) + ROUNDER)),
+        );
+        digits.push(Digit::new(reals, BIAS, Vec::new()));
+        Self { digits }
+    }
+
+    /// The polynomial of least magnitude that has these rows in NTT form: the first half of a base
+    /// conversion (Halevi, Polyakov and Shoup). With several primes, a coefficient within 2^-45 Q of
+    /// `Q/2` may come out with either sign.
+    pub fn from_residues(residues: Vec<(&Prime, Row)>) -> Self {
+        let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
+        let Some(&(first, _)) = residues.first() else { return Self::default() };
+        let crt_digit = |(prime, mut row): (&Prime, Row)| {
+            let q = prime.modulus();
+            let others: Vec<u64> = moduli.iter().copied().filter(|&other| other != q.0).collect();
+            let factor = if others.is_empty() { 1 } else { q.inv(q.product(others.iter().copied())) };
+            prime.inverse_affine(&mut row, factor, q.0 / 2);
+            Digit::new(row, q.0 / 2, others)
+        };
+        let mut digits: Vec<Digit> = residues.into_iter().map(crt_digit).collect();
+        if digits.len() > 1 {
+            digits.push(excess_multiples(&digits, moduli, first.kernel()));
+        }
+        Self { digits }
+    }
+
+    /// The coefficients of least magnitude that have these rows in NTT form, as floats. Garner's mixed
+    /// radix, with signed digits so that nothing cancels in the final sum.
+    pub fn reals_from_residues(residues: Vec<(&Prime, Row)>) -> Option<Row> {
+        let &(first, _) = residues.first()?;
+        let (mut lift, mut radices) = (Self::default(), Vec::new());
+        for (prime, mut row) in residues {
+            let q = prime.modulus();
+            let over_weight = q.inv(q.product(radices.iter().copied()));
+            prime.inverse_affine(&mut row, over_weight, q.0 / 2);
+            if !radices.is_empty() {
+                let (mut terms, offset) = lift.terms(q, q.neg(over_weight));
+                terms.push(prime.term(&row, 1));
+                row = prime.combine(&terms, offset).secret();
+            }
+            lift.digits.push(Digit::new(row, q.0 / 2, radices.clone()));
+            radices.push(q.0);
+        }
+        let mut reals = Row::zeroed(first.degree()).secret();
+        for (digit, &radix) in lift.digits.iter().zip(&radices).rev() {
+            first.kernel().vectorise(
+                #[inline(always)]
+                || {
+                    for (real, &word) in reals.reals_mut().iter_mut().zip(digit.row.iter()) {
+                        *real = *real * radix as f64 + Digit::value(word, digit.bias);
+                    }
+                },
+            );
+        }
+        Some(reals)
+    }
+
+    /// This polynomial times `factor`.
+    #[must_use]
+    pub fn times(mut self, factor: u64) -> Self {
+        self.digits.iter_mut().for_each(|digit| digit.weight.push(factor));
+        self
+    }
+
+    /// The row modulo `prime`, in NTT form.
+    pub fn residues(&self, prime: &Prime) -> Row {
+        let (terms, offset) = self.terms(prime.modulus(), 1);
+        let mut row = prime.combine(&terms, offset);
+        prime.forward(&mut row);
+        row
+    }
+
+    /// The terms and offset whose sum modulo `q` is this polynomial times `factor`.
+    fn terms(&self, q: Modulus, factor: u64) -> (Vec<Term<'_>>, u64) {
+        let (mut terms, mut offset) = (Vec::with_capacity(self.digits.len() + 1), 0);
+        for digit in &self.digits {
+            let magnitude = q.mul(factor, q.product(digit.weight.iter().copied()));
+            let factor = if digit.negative { q.neg(magnitude) } else { magnitude };
+            offset = q.add(offset, q.neg(q.mul(factor, digit.bias)));
+            terms.push(Term { row: &digit.row, bits: Modulus(2 * digit.bias).bits(), factor });
+        }
+        (terms, offset)
+    }
+}
+
+/// The digit that cancels the multiple of `Q` in a sum of CRT digits: `-round(sum of y_i / q_i)`.
+fn excess_multiples(digits: &[Digit], moduli: Vec<u64>, kernel: Kernel) -> Digit {
+    let bias = digits.len() as u64;
+    let mut row = Row::zeroed(digits[0].row.len());
+    kernel.vectorise(
+        #[inline(always)]
+        || {
+            for (digit, &q) in digits.iter().zip(&moduli) {
+                // A word's top 50 bits are plenty, and convert to a float without a scalar instruction.
+                let shift = Modulus(q).bits().saturating_sub(50);
+                let unit = (1u64 << shift) as f64 / q as f64;
+                let centre = ROUNDER + (digit.bias >> shift) as f64;
+                for (sum, &word) in row.reals_mut().iter_mut().zip(digit.row.iter()) {
+                    *sum -= (f64::from_bits(ROUNDER.to_bits().wrapping_add(word >> shift)) - centre) * unit;
+                }
+            }
+            let zero = ROUNDER.to_bits() - bias;
+            row.iter_mut()
+                .for_each(|word| *word = (f64::from_bits(*word) + ROUNDER).to_bits().wrapping_sub(zero));
+        },
+    );
+    Digit::new(row, bias, moduli)
+}
+
+impl Add for Lift {
+    type Output = Self;
+
+    fn add(mut self, other: Self) -> Self {
+        self.digits.extend(other.digits);
+        self
+    }
+}
+
+impl Neg for Lift {
+    type Output = Self;
+
+    fn neg(mut self) -> Self {
+        self.digits.iter_mut().for_each(|digit| digit.negative = !digit.negative);
+        self
+    }
+}

@@ -1,0 +1,142 @@
+//! Operations on rows modulo one prime.
+
+use std::sync::OnceLock;
+
+use crate::kernel::arithmetic::{Arithmetic, Factors, Field};
+use crate::kernel::simd::Simd;
+use crate::kernel::{pointwise, transform, with_field, with_simd};
+use crate::{Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
+
+/// The ring `Z_q[X]/(X^N + 1)` for one prime `q`. Rows come and go with every word in `[0, q)`.
+///
+/// NTT form is SEAL's: position `i` holds the value at `psi^(2 bit_reverse(i) + 1)`, where `psi` is
+/// the smallest primitive `2N`-th root of unity.
+#[derive(Debug)]
+pub struct Prime {
+    modulus: Modulus,
+    degree: usize,
+    kernel: Kernel,
+    /// Built at first use, so that describing a file costs nothing.
+    twiddles: OnceLock<[Factors; 2]>,
+}
+
+/// A row of words below `2^bits`, which need not be reduced, and a reduced factor.
+#[derive(Clone, Copy, Debug)]
+pub struct Term<'a> {
+    /// The words.
+    pub row: &'a [u64],
+    /// A bound on the words' bit length.
+    pub bits: u32,
+    /// What they are multiplied by.
+    pub factor: u64,
+}
+
+impl Prime {
+    /// `None` unless `degree` is a power of two from 256 up and `q` has an NTT of that size.
+    pub fn new(q: u64, degree: usize, kernel: Kernel) -> Option<Self> {
+        let valid = degree.is_power_of_two() && degree >= transform::MIN_WORDS && is_ntt_prime(q, degree);
+        valid.then(|| Self { modulus: Modulus(q), degree, kernel, twiddles: OnceLock::new() })
+    }
+
+    /// The prime, for arithmetic on constants.
+    pub fn modulus(&self) -> Modulus {
+        self.modulus
+    }
+
+    /// The ring degree `N`.
+    pub fn degree(&self) -> usize {
+        self.degree
+    }
+
+    /// The kernel in use.
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    fn twiddles(&self) -> &[Factors; 2] {
+        self.twiddles.get_or_init(|| {
+            let (q, n) = (self.modulus, self.degree);
+            let root = q.smallest_root(2 * n as u64);
+            let powers: Vec<u64> =
+                std::iter::successors(Some(1), |&x| Some(q.mul(x, root))).take(n + 1).collect();
+            let forward = (0..n).map(|i| powers[bit_reverse(i, n)]);
+            let inverse = (0..n).map(|i| q.0 - powers[n - bit_reverse(i, n)]);
+            with_field!(self.kernel, q.0, |f| [f.table(forward), f.table(inverse)])
+        })
+    }
+
+    /// From coefficients to NTT form.
+    pub fn forward(&self, row: &mut [u64]) {
+        let (row, twiddles) = (&mut row[..self.degree], &self.twiddles()[0]);
+        with_field!(self.kernel, self.modulus.0, |f| transform::forward(f, row, twiddles));
+    }
+
+    /// From NTT form to coefficients.
+    pub fn inverse(&self, row: &mut [u64]) {
+        self.inverse_affine(row, 1, 0);
+    }
+
+    /// From NTT form to `factor * coefficient + offset`, at no extra cost.
+    pub(crate) fn inverse_affine(&self, row: &mut [u64], factor: u64, offset: u64) {
+        let (q, row, twiddles) = (self.modulus, &mut row[..self.degree], &self.twiddles()[1]);
+        let over_degree = q.0 - (q.0 - 1) / self.degree as u64;
+        let scale = q.mul(factor, over_degree);
+        with_field!(self.kernel, q.0, |f| {
+            let scale = f.factors(&f.table(std::iter::once(scale)), 0, 1);
+            transform::inverse(f, row, twiddles, scale, f.enter(f.simd().splat(offset)));
+        });
+    }
+
+    /// `x + y`.
+    pub fn add(&self, x: &[u64], y: &[u64]) -> Row {
+        let mut out = Row::scratch(self.degree);
+        with_simd!(self.kernel, |s| pointwise::add::<_, false>(s, self.modulus.0, &mut out, x, y));
+        out
+    }
+
+    /// `x - y`.
+    pub fn sub(&self, x: &[u64], y: &[u64]) -> Row {
+        let mut out = Row::scratch(self.degree);
+        with_simd!(self.kernel, |s| pointwise::add::<_, true>(s, self.modulus.0, &mut out, x, y));
+        out
+    }
+
+    /// `x += y`.
+    pub fn add_assign(&self, x: &mut [u64], y: &[u64]) {
+        with_simd!(self.kernel, |s| pointwise::add_assign(s, self.modulus.0, x, y));
+    }
+
+    /// The sum of the pointwise products.
+    pub fn dot(&self, pairs: &[(&[u64], &[u64])]) -> Row {
+        let mut out = Row::scratch(self.degree);
+        self.dot_into(&mut out, pairs, false);
+        out
+    }
+
+    /// Adds the pointwise products to `sum`.
+    pub fn add_dot(&self, sum: &mut [u64], pairs: &[(&[u64], &[u64])]) {
+        self.dot_into(sum, pairs, true);
+    }
+
+    fn dot_into(&self, out: &mut [u64], pairs: &[(&[u64], &[u64])], accumulate: bool) {
+        with_field!(self.kernel, self.modulus.0, |f| pointwise::dot(f, out, pairs, accumulate));
+    }
+
+    /// A row of this prime's own residues, times `factor`.
+    pub fn term<'a>(&self, row: &'a [u64], factor: u64) -> Term<'a> {
+        Term { row, bits: self.modulus.bits(), factor }
+    }
+
+    /// The sum of the terms, plus a reduced `offset` in every position.
+    pub fn combine(&self, terms: &[Term<'_>], offset: u64) -> Row {
+        let mut out = Row::scratch(self.degree);
+        with_field!(self.kernel, self.modulus.0, |f| pointwise::combine(
+            f,
+            self.modulus,
+            &mut out,
+            terms,
+            offset
+        ));
+        out
+    }
+}
