@@ -1,0 +1,118 @@
+//! What crosses the seam.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use ckks_ring::Row;
+
+use crate::{Complex64, Error, Result};
+
+/// A key, plaintext or ciphertext in one backend's own form. Clones share it.
+#[derive(Clone)]
+pub struct Handle(Arc<dyn Any + Send + Sync>);
+
+impl Handle {
+    pub(crate) fn new(object: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(object))
+    }
+
+    pub(crate) fn get<T: Any>(&self) -> Result<&T> {
+        self.0.downcast_ref().ok_or(Error::WrongContext)
+    }
+
+    pub(crate) fn into_shared<T: Any + Send + Sync>(self) -> Result<Arc<T>> {
+        self.0.downcast().map_err(|_| Error::WrongContext)
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Handle")
+    }
+}
+
+/// One row in NTT form for each of the first so many primes.
+pub(crate) type Poly = Vec<Row>;
+
+/// Polynomials in NTT form, with SEAL's conventions.
+#[derive(Clone, Debug)]
+pub struct Residues {
+    pub(crate) polys: Vec<Poly>,
+    /// The seed that the polynomials at odd positions were expanded from, while they are unchanged.
+    pub(crate) seed: Option<[u8; 32]>,
+}
+
+/// What a set of residues is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Two polynomials over the primes of its level.
+    Ciphertext,
+    /// Two polynomials over the data primes and the first special one.
+    PublicKey,
+    /// Two polynomials for each digit, over all primes.
+    SwitchingKey(Purpose),
+    /// One polynomial over all primes.
+    SecretKey,
+}
+
+/// What a switching key is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// From the square of the secret.
+    Relinearise,
+    /// From the secret's image under `X -> X^element`.
+    Automorphism(usize),
+}
+
+#[derive(Clone)]
+pub(crate) enum Slots<'a> {
+    Real(Cow<'a, [f64]>),
+    Complex(Cow<'a, [Complex64]>),
+}
+
+impl Slots<'_> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Real(values) => values.len(),
+            Self::Complex(values) => values.len(),
+        }
+    }
+
+    /// The value at `index`, or zero past the end.
+    #[inline]
+    pub fn get(&self, index: usize) -> Complex64 {
+        match self {
+            Self::Real(values) => values.get(index).map(Complex64::from),
+            Self::Complex(values) => values.get(index).copied(),
+        }
+        .unwrap_or_default()
+    }
+
+    pub fn to_static(&self) -> Slots<'static> {
+        match self {
+            Self::Real(values) => Slots::Real(values.to_vec().into()),
+            Self::Complex(values) => Slots::Complex(values.to_vec().into()),
+        }
+    }
+}
+
+/// Checked values, and the scale and primes to encode them at.
+pub struct Message<'a> {
+    pub(crate) values: &'a Slots<'a>,
+    /// The values are padded with zeros to this power of two, and repeated around the ring.
+    pub(crate) slots: usize,
+    pub(crate) bound: f64,
+    pub(crate) scale: f64,
+    pub(crate) primes: usize,
+}
+
+impl Message<'_> {
+    #[inline]
+    pub(crate) fn slot(&self, index: usize) -> Complex64 {
+        self.values.get(index & (self.slots - 1))
+    }
+}

@@ -1,0 +1,113 @@
+//! The seam between the scheme and the engines that compute it.
+//!
+//! Programs do not call this module: they use [`Evaluator`](crate::Evaluator) and the keys, which
+//! check every argument before a backend sees it.
+
+mod data;
+pub(crate) mod native;
+pub(crate) mod random;
+pub(crate) mod simulated;
+
+use std::sync::Arc;
+
+pub use data::{Handle, Message, Purpose, Residues, Role};
+pub(crate) use data::{Poly, Slots};
+
+use crate::{Complex64, Result};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// One implementation of RNS-CKKS for one set of parameters. Sealed, so that it can grow.
+///
+/// A backend knows nothing of scales or levels. It computes on integer polynomials, each modulo the
+/// first so many primes, and the operands of one call have the same primes. Constants are integers
+/// held in floats. The fused operations at the end have defaults, which an engine may beat.
+pub trait Backend: sealed::Sealed + Send + Sync {
+    /// `native`, or `dry run`.
+    fn name(&self) -> &'static str;
+    /// The vector kernel in use: `avx512`, `avx2`, `neon` or `portable`.
+    fn kernel(&self) -> &'static str;
+
+    /// A uniform ternary secret.
+    fn secret_key(&self) -> Result<Handle>;
+    /// An encryption of zero, over the data primes and the first special one.
+    fn public_key(&self, secret: &Handle) -> Result<Handle>;
+    /// The key that brings a polynomial of the secret back under the secret.
+    fn switching_key(&self, secret: &Handle, purpose: Purpose) -> Result<Handle>;
+
+    /// The plaintext whose slots are the scaled values.
+    fn encode(&self, message: &Message<'_>) -> Result<Handle>;
+    /// Encodes, and encrypts with the secret key.
+    fn encrypt_secret(&self, secret: &Handle, message: &Message<'_>) -> Result<Handle>;
+    /// Encodes, and encrypts with the public key.
+    fn encrypt_public(&self, public: &Handle, message: &Message<'_>) -> Result<Handle>;
+    /// The first `count` slots, divided by `scale`.
+    fn decrypt(&self, secret: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>>;
+    /// All `N` coefficients.
+    fn decrypt_coefficients(&self, secret: &Handle, a: &Handle) -> Result<Vec<f64>>;
+
+    /// `a + b`, where both have two polynomials or both have three.
+    fn add(&self, a: &Handle, b: &Handle) -> Result<Handle>;
+    /// `a - b`.
+    fn sub(&self, a: &Handle, b: &Handle) -> Result<Handle>;
+    /// `-a`.
+    fn negate(&self, a: &Handle) -> Result<Handle>;
+    /// `a + plain`.
+    fn add_plain(&self, a: &Handle, plain: &Handle) -> Result<Handle>;
+    /// `a + constant`.
+    fn add_constant(&self, a: &Handle, constant: f64) -> Result<Handle>;
+    /// `a * plain`.
+    fn mul_plain(&self, a: &Handle, plain: &Handle) -> Result<Handle>;
+    /// `a * constant`.
+    fn mul_constant(&self, a: &Handle, constant: f64) -> Result<Handle>;
+    /// `a * b`, as three polynomials.
+    fn tensor(&self, a: &Handle, b: &Handle) -> Result<Handle>;
+    /// From three polynomials back to two.
+    fn relinearise(&self, a: &Handle, key: &Handle) -> Result<Handle>;
+    /// Divides by the last prime, rounds, and drops that prime.
+    fn rescale(&self, a: &Handle) -> Result<Handle>;
+    /// Keeps only the first `primes` primes.
+    fn truncate(&self, a: &Handle, primes: usize) -> Result<Handle>;
+    /// `a(X^element)`, under the same secret.
+    fn automorphism(&self, a: &Handle, element: usize, key: &Handle) -> Result<Handle>;
+    /// Whether the mask is gone modulo some prime, so that no key is needed to read `a`.
+    fn is_transparent(&self, a: &Handle) -> Result<bool>;
+
+    /// The form that all engines share, and that the wire carries.
+    fn export(&self, object: &Handle, role: Role) -> Result<Arc<Residues>>;
+    /// The inverse of `export`, for residues whose sizes and ranges have been checked.
+    fn import(&self, residues: Residues, role: Role) -> Result<Handle>;
+
+    /// `sum + a`, in place if `sum` is not shared.
+    fn add_into(&self, sum: Handle, a: &Handle) -> Result<Handle> {
+        self.add(&sum, a)
+    }
+
+    /// `sum + a * b`, as three polynomials.
+    fn add_tensor(&self, sum: Handle, a: &Handle, b: &Handle) -> Result<Handle> {
+        self.add_into(sum, &self.tensor(a, b)?)
+    }
+
+    /// `sum + a * plain`.
+    fn add_plain_product(&self, sum: Handle, a: &Handle, plain: &Handle) -> Result<Handle> {
+        self.add_into(sum, &self.mul_plain(a, plain)?)
+    }
+
+    /// The sum of one or more ciphertexts times constants, over their first `primes` primes.
+    fn weighted_sum(&self, terms: &[(&Handle, f64)], primes: usize) -> Result<Handle> {
+        let term = |&(a, constant): &(&Handle, f64)| self.mul_constant(&self.truncate(a, primes)?, constant);
+        terms[1..].iter().try_fold(term(&terms[0])?, |sum, next| self.add_into(sum, &term(next)?))
+    }
+
+    /// `relinearise`, then `rescale`.
+    fn relinearise_rescale(&self, a: &Handle, key: &Handle) -> Result<Handle> {
+        self.rescale(&self.relinearise(a, key)?)
+    }
+
+    /// Many automorphisms of one ciphertext.
+    fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
+        keys.iter().map(|(element, key)| self.automorphism(a, *element, key)).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! All that touches a secret: encoding, encryption, key generation and decryption.
+
+use ckks_ring::{Embedding, Lift, Row};
+
+use super::{Native, transposed};
+use crate::backend::random::{Sampler, random_bytes, uniform};
+use crate::backend::{Handle, Message, Poly, Purpose, Residues};
+use crate::{Error, Result};
+
+impl Native {
+    pub(super) fn sampler(&self) -> Result<Sampler> {
+        Sampler::new(self.parameters.ring(), self.kernel)
+    }
+
+    pub(super) fn embedding(&self) -> &Embedding {
+        self.embedding.get_or_init(|| Embedding::new(self.parameters.ring(), self.kernel))
+    }
+
+    /// The integer polynomial whose slots are nearest to the scaled values.
+    pub(super) fn rounded(&self, message: &Message<'_>) -> Lift {
+        let coefficients = self.embedding().coefficients(|j| message.slot(j), message.scale);
+        // No coefficient is larger than the largest slot.
+        Lift::from_reals(coefficients, message.bound * message.scale, self.kernel)
+    }
+
+    /// For each polynomial `m` of `contents`, the pair `(m + extra - a s, a)` with a seeded uniform `a`.
+    /// `extra` is asked for by the pair's number and the prime's.
+    pub(super) fn mask(
+        &self,
+        secret: &Poly,
+        primes: usize,
+        contents: Vec<Lift>,
+        extra: impl Fn(usize, usize) -> Option<Row> + Sync,
+    ) -> Result<Handle> {
+        let seed = random_bytes()?;
+        let pair = |(number, content): (usize, Lift)| {
+            transposed(self.each(primes, |i| {
+                let prime = &self.primes[i];
+                let a = uniform(&seed, 2 * number + 1, i, prime.modulus().0, prime.degree());
+                let mut b = content.residues(prime).secret();
+                if let Some(extra) = extra(number, i) {
+                    prime.add_assign(&mut b, &extra);
+                }
+                [prime.sub(&b, &prime.dot(&[(&a, &secret[i])]).secret()), a]
+            }))
+        };
+        Ok(Handle::new(Residues {
+            polys: contents.into_iter().enumerate().flat_map(pair).collect(),
+            seed: Some(seed),
+        }))
+    }
+
+    /// For each digit, an encryption of `P` times the source secret at that digit's primes, and of
+    /// zero at all others.
+    pub(super) fn make_switching_key(&self, secret: &Poly, purpose: Purpose) -> Result<Handle> {
+        let parameters = &self.parameters;
+        let mut sampler = self.sampler()?;
+        let noises = (0..parameters.digits()).map(|_| sampler.noise()).collect();
+        self.mask(secret, self.primes.len(), noises, |digit, i| {
+            (i < parameters.data_primes() && i / parameters.digit_primes == digit).then(|| {
+                let prime = &self.primes[i];
+                let source = match purpose {
+                    Purpose::Relinearise => prime.dot(&[(&secret[i], &secret[i])]).secret(),
+                    Purpose::Automorphism(element) => self.permutation(element).apply(&secret[i]).secret(),
+                };
+                let special = prime.modulus().product(parameters.special().iter().copied());
+                prime.combine(&[prime.term(&source, special)], 0).secret()
+            })
+        })
+    }
+
+    /// `(u b + e0 + m, u a + e1)`. With a special prime `p` it is made modulo `p` too, of `p m`, and
+    /// divided by `p`, which leaves only the noise of rounding.
+    pub(super) fn encrypt_with_public_key(&self, key: &[Poly], plain: Lift, primes: usize) -> Result<Handle> {
+        let mut sampler = self.sampler()?;
+        let (blind, last) = (sampler.ternary(), self.parameters.data_primes());
+        let special = self.primes.get(last).map(|special| (special, blind.residues(special).secret()));
+        let divisor = special.as_ref().map_or(1, |(special, _)| special.modulus().0);
+        let [first, second] = [0, 1].map(|k| {
+            let noise = sampler.noise();
+            let Some((special, blind)) = &special else { return noise };
+            let mut row = noise.residues(special).secret();
+            special.add_dot(&mut row, &[(blind, &key[k][last])]);
+            noise + -Lift::from_residues(vec![(special, row)])
+        });
+        let addends = [first + plain.times(divisor), second];
+        Ok(self.build(primes, |prime, i| {
+            let (blind, inverse) = (blind.residues(prime).secret(), prime.modulus().inv(divisor));
+            [0, 1].map(|k| {
+                let mut row = addends[k].residues(prime).secret();
+                prime.add_dot(&mut row, &[(&blind, &key[k][i])]);
+                prime.combine(&[prime.term(&row, inverse)], 0)
+            })
+        }))
+    }
+
+    /// The coefficients of `c0 + c1 s`, as floats.
+    pub(super) fn unmask(&self, secret: &Poly, ciphertext: &[Poly]) -> Result<Row> {
+        let rows = self.each(ciphertext[0].len(), |i| {
+            let mut row = ciphertext[0][i].clone().secret();
+            self.primes[i].add_dot(&mut row, &[(&ciphertext[1][i], &secret[i])]);
+            (&self.primes[i], row)
+        });
+        Lift::reals_from_residues(rows).ok_or(Error::WrongContext)
+    }
+}

@@ -1,0 +1,266 @@
+//! Tacit's own engine. Every object is a set of [`Residues`].
+
+mod encrypt;
+mod switch;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ckks_ring::{Automorphism, Embedding, Kernel, Prime, Row};
+use rayon::prelude::*;
+
+use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, sealed::Sealed};
+use crate::{Complex64, Error, Parameters, Result};
+
+/// Below this many words of output, handing work to other threads costs more than it saves.
+const PARALLEL_WORDS: usize = 1 << 17;
+
+pub(crate) struct Native {
+    parameters: Parameters,
+    kernel: Kernel,
+    primes: Vec<Prime>,
+    embedding: OnceLock<Embedding>,
+    permutations: Mutex<HashMap<usize, Arc<Automorphism>>>,
+}
+
+impl Native {
+    pub fn new(parameters: Parameters, kernel: Kernel) -> Result<Self> {
+        let prime = |&q| Prime::new(q, parameters.ring(), kernel);
+        let primes = parameters.primes().iter().map(prime).collect::<Option<_>>();
+        let primes = primes.ok_or_else(|| Error::Parameters("a prime has no NTT on this ring".into()))?;
+        Ok(Self { parameters, kernel, primes, embedding: OnceLock::new(), permutations: Mutex::default() })
+    }
+
+    fn is_worth_threads(&self, rows: usize) -> bool {
+        rows * self.parameters.ring() >= PARALLEL_WORDS && rayon::current_num_threads() > 1
+    }
+
+    /// `work(0)` to `work(count - 1)`, on all threads if they are worth it. Each makes about a row.
+    fn each<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+        if self.is_worth_threads(count) {
+            (0..count).into_par_iter().map(work).collect()
+        } else {
+            (0..count).map(work).collect()
+        }
+    }
+
+    /// An object whose rows at prime number `i` are `rows(prime, i)`.
+    fn build<const POLYS: usize>(
+        &self,
+        primes: usize,
+        rows: impl Fn(&Prime, usize) -> [Row; POLYS] + Sync,
+    ) -> Handle {
+        unseeded(transposed(self.each(primes, |i| rows(&self.primes[i], i))))
+    }
+
+    /// `sum` after `update(prime, i, its rows at prime i)`.
+    fn update(&self, sum: Handle, update: impl Fn(&Prime, usize, &mut [&mut Row]) + Sync) -> Result<Handle> {
+        let mut polys = Arc::unwrap_or_clone(sum.into_shared::<Residues>()?).polys;
+        let mut by_prime: Vec<Vec<&mut Row>> = polys[0].iter().map(|_| Vec::new()).collect();
+        for (i, row) in polys.iter_mut().flat_map(|poly| poly.iter_mut().enumerate()) {
+            by_prime[i].push(row);
+        }
+        let apply = |(i, mut rows): (usize, Vec<&mut Row>)| update(&self.primes[i], i, &mut rows);
+        match self.is_worth_threads(by_prime.len()) {
+            true => by_prime.into_par_iter().enumerate().for_each(apply),
+            false => by_prime.into_iter().enumerate().for_each(apply),
+        }
+        Ok(unseeded(polys))
+    }
+}
+
+fn polys(object: &Handle) -> Result<&[Poly]> {
+    Ok(&object.get::<Residues>()?.polys)
+}
+
+fn unseeded(polys: Vec<Poly>) -> Handle {
+    Handle::new(Residues { polys, seed: None })
+}
+
+/// From rows by prime to rows by polynomial.
+fn transposed<const POLYS: usize>(by_prime: Vec<[Row; POLYS]>) -> Vec<Poly> {
+    let mut polys: Vec<Poly> = (0..POLYS).map(|_| Vec::with_capacity(by_prime.len())).collect();
+    for rows in by_prime {
+        polys.iter_mut().zip(rows).for_each(|(poly, row)| poly.push(row));
+    }
+    polys
+}
+
+impl Sealed for Native {}
+
+impl Backend for Native {
+    fn name(&self) -> &'static str {
+        "native"
+    }
+
+    fn kernel(&self) -> &'static str {
+        self.kernel.name()
+    }
+
+    fn secret_key(&self) -> Result<Handle> {
+        let secret = self.sampler()?.ternary();
+        Ok(self.build(self.primes.len(), |prime, _| [secret.residues(prime).secret()]))
+    }
+
+    fn public_key(&self, secret: &Handle) -> Result<Handle> {
+        self.mask(
+            &polys(secret)?[0],
+            self.parameters.public_key_primes(),
+            vec![self.sampler()?.noise()],
+            |_, _| None,
+        )
+    }
+
+    fn switching_key(&self, secret: &Handle, purpose: Purpose) -> Result<Handle> {
+        self.make_switching_key(&polys(secret)?[0], purpose)
+    }
+
+    fn encode(&self, message: &Message<'_>) -> Result<Handle> {
+        let plain = self.rounded(message);
+        Ok(self.build(message.primes, |prime, _| [plain.residues(prime)]))
+    }
+
+    fn encrypt_secret(&self, secret: &Handle, message: &Message<'_>) -> Result<Handle> {
+        let noisy = self.rounded(message) + self.sampler()?.noise();
+        self.mask(&polys(secret)?[0], message.primes, vec![noisy], |_, _| None)
+    }
+
+    fn encrypt_public(&self, public: &Handle, message: &Message<'_>) -> Result<Handle> {
+        self.encrypt_with_public_key(polys(public)?, self.rounded(message), message.primes)
+    }
+
+    fn decrypt(&self, secret: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>> {
+        Ok(self.embedding().slots(&self.unmask(&polys(secret)?[0], polys(a)?)?, scale, count))
+    }
+
+    fn decrypt_coefficients(&self, secret: &Handle, a: &Handle) -> Result<Vec<f64>> {
+        Ok(self.unmask(&polys(secret)?[0], polys(a)?)?.reals().to_vec())
+    }
+
+    fn add(&self, a: &Handle, b: &Handle) -> Result<Handle> {
+        let sum = |(a, b): (&Poly, &Poly)| self.each(a.len(), |i| self.primes[i].add(&a[i], &b[i]));
+        Ok(unseeded(polys(a)?.iter().zip(polys(b)?).map(sum).collect()))
+    }
+
+    fn sub(&self, a: &Handle, b: &Handle) -> Result<Handle> {
+        let (a, b) = (polys(a)?, polys(b)?);
+        Ok(self.build(a[0].len(), |prime, i| [0, 1].map(|k| prime.sub(&a[k][i], &b[k][i]))))
+    }
+
+    fn negate(&self, a: &Handle) -> Result<Handle> {
+        let (a, zero) = (polys(a)?, Row::zeroed(self.parameters.ring()));
+        Ok(self.build(a[0].len(), |prime, i| [0, 1].map(|k| prime.sub(&zero, &a[k][i]))))
+    }
+
+    fn add_plain(&self, a: &Handle, plain: &Handle) -> Result<Handle> {
+        let (a, plain) = (polys(a)?, &polys(plain)?[0]);
+        Ok(self.build(a[0].len(), |prime, i| [prime.add(&a[0][i], &plain[i]), a[1][i].clone()]))
+    }
+
+    fn add_constant(&self, a: &Handle, constant: f64) -> Result<Handle> {
+        let a = polys(a)?;
+        Ok(self.build(a[0].len(), |prime, i| {
+            [prime.combine(&[prime.term(&a[0][i], 1)], prime.modulus().residue_of(constant)), a[1][i].clone()]
+        }))
+    }
+
+    fn mul_plain(&self, a: &Handle, plain: &Handle) -> Result<Handle> {
+        let (a, plain) = (polys(a)?, &polys(plain)?[0]);
+        Ok(self.build(a[0].len(), |prime, i| [0, 1].map(|k| prime.dot(&[(&a[k][i], &plain[i])]))))
+    }
+
+    fn mul_constant(&self, a: &Handle, constant: f64) -> Result<Handle> {
+        self.weighted_sum(&[(a, constant)], polys(a)?[0].len())
+    }
+
+    fn tensor(&self, a: &Handle, b: &Handle) -> Result<Handle> {
+        let (a, b) = (polys(a)?, polys(b)?);
+        Ok(self.build(a[0].len(), |prime, i| [0, 1, 2].map(|k| prime.dot(&tensor_pairs(a, b, k, i)))))
+    }
+
+    fn relinearise(&self, a: &Handle, key: &Handle) -> Result<Handle> {
+        let a = polys(a)?;
+        Ok(self.switch(&a[2], polys(key)?, &a[..2], false))
+    }
+
+    fn rescale(&self, a: &Handle) -> Result<Handle> {
+        Ok(self.divide_by_last_prime(polys(a)?))
+    }
+
+    fn truncate(&self, a: &Handle, primes: usize) -> Result<Handle> {
+        let Residues { polys, seed } = a.get()?;
+        if polys[0].len() == primes {
+            return Ok(a.clone());
+        }
+        Ok(Handle::new(Residues {
+            polys: polys.iter().map(|poly| poly[..primes].to_vec()).collect(),
+            seed: *seed,
+        }))
+    }
+
+    fn automorphism(&self, a: &Handle, element: usize, key: &Handle) -> Result<Handle> {
+        let (a, permutation) = (polys(a)?, self.permutation(element));
+        let image = transposed(self.each(a[0].len(), |i| [0, 1].map(|k| permutation.apply(&a[k][i]))));
+        Ok(self.switch(&image[1], polys(key)?, &image[..1], false))
+    }
+
+    fn is_transparent(&self, a: &Handle) -> Result<bool> {
+        Ok(polys(a)?[1].iter().any(|row| row.iter().all(|&word| word == 0)))
+    }
+
+    fn export(&self, object: &Handle, _: Role) -> Result<Arc<Residues>> {
+        object.clone().into_shared()
+    }
+
+    fn import(&self, residues: Residues, _: Role) -> Result<Handle> {
+        Ok(Handle::new(residues))
+    }
+
+    fn add_into(&self, sum: Handle, a: &Handle) -> Result<Handle> {
+        let a = polys(a)?;
+        self.update(sum, |prime, i, rows| {
+            rows.iter_mut().zip(a).for_each(|(row, a)| prime.add_assign(row, &a[i]))
+        })
+    }
+
+    fn add_tensor(&self, sum: Handle, a: &Handle, b: &Handle) -> Result<Handle> {
+        let (a, b) = (polys(a)?, polys(b)?);
+        self.update(sum, |prime, i, rows| {
+            rows.iter_mut().enumerate().for_each(|(k, row)| prime.add_dot(row, &tensor_pairs(a, b, k, i)));
+        })
+    }
+
+    fn add_plain_product(&self, sum: Handle, a: &Handle, plain: &Handle) -> Result<Handle> {
+        let (a, plain) = (polys(a)?, &polys(plain)?[0]);
+        self.update(sum, |prime, i, rows| {
+            rows.iter_mut().zip(a).for_each(|(row, a)| prime.add_dot(row, &[(&a[i], &plain[i])]));
+        })
+    }
+
+    fn weighted_sum(&self, terms: &[(&Handle, f64)], primes: usize) -> Result<Handle> {
+        let terms =
+            terms.iter().map(|&(a, constant)| Ok((polys(a)?, constant))).collect::<Result<Vec<_>>>()?;
+        Ok(self.build(primes, |prime, i| {
+            [0, 1].map(|k| {
+                let terms = terms
+                    .iter()
+                    .map(|&(a, constant)| prime.term(&a[k][i], prime.modulus().residue_of(constant)));
+                prime.combine(&terms.collect::<Vec<_>>(), 0)
+            })
+        }))
+    }
+
+    fn relinearise_rescale(&self, a: &Handle, key: &Handle) -> Result<Handle> {
+        let a = polys(a)?;
+        Ok(self.switch(&a[2], polys(key)?, &a[..2], true))
+    }
+
+    fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
+        self.hoisted_automorphisms(polys(a)?, keys)
+    }
+}
+
+/// The products that make up the coefficient of `s^power` in `a * b`, at prime number `i`.
+fn tensor_pairs<'a>(a: &'a [Poly], b: &'a [Poly], power: usize, i: usize) -> Vec<(&'a [u64], &'a [u64])> {
+    (power.saturating_sub(1)..=power.min(1)).map(|k| (&a[k][i][..], &b[power - k][i][..])).collect()
+}

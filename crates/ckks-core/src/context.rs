@@ -1,0 +1,98 @@
+//! Parameters joined to the backend that computes with them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use ckks_ring::Kernel;
+
+use crate::backend::Backend;
+use crate::backend::native::Native;
+use crate::{Error, Parameters, Result};
+
+/// A backend that encrypts for real.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Tacit's own, in Rust.
+    #[default]
+    Native,
+}
+
+impl Engine {
+    /// The engines in this build.
+    pub fn available() -> Vec<Self> {
+        vec![Self::Native]
+    }
+
+    /// The name that `--backend` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+        }
+    }
+}
+
+impl FromStr for Engine {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "native" => Ok(Self::Native),
+            _ => Err(Error::Argument(format!("there is no backend {name:?}; use native"))),
+        }
+    }
+}
+
+/// What every key, plaintext and ciphertext belongs to. Clones are cheap and share their tables.
+#[derive(Clone)]
+pub struct Context {
+    parameters: Arc<Parameters>,
+    backend: Arc<dyn Backend>,
+    kernel: Kernel,
+}
+
+impl Context {
+    /// A context on `engine`. The environment variable `TACIT_KERNEL` can force its vector kernel.
+    pub fn new(parameters: Parameters, engine: Engine) -> Result<Self> {
+        let backend = match engine {
+            Engine::Native => Arc::new(Native::new(parameters.clone(), kernel()?)?),
+        };
+        Self::with_backend(parameters, backend)
+    }
+
+    pub(crate) fn with_backend(parameters: Parameters, backend: Arc<dyn Backend>) -> Result<Self> {
+        Ok(Self { parameters: Arc::new(parameters), backend, kernel: kernel()? })
+    }
+
+    /// The parameters.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// The backend.
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    pub(crate) fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    pub(crate) fn require_same(&self, other: &Self) -> Result<()> {
+        let same = Arc::ptr_eq(&self.backend, &other.backend)
+            || (self.parameters == other.parameters && self.backend.name() == other.backend.name());
+        if same { Ok(()) } else { Err(Error::WrongContext) }
+    }
+}
+
+fn kernel() -> Result<Kernel> {
+    Kernel::from_environment().map_err(|error| Error::Kernel(error.to_string()))
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (ring, log_qp) = (self.parameters.ring(), self.parameters.log_qp());
+        write!(f, "Context({}, ring {ring}, {log_qp} bits)", self.backend.name())
+    }
+}

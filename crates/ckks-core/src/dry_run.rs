@@ -1,0 +1,86 @@
+//! Running a circuit on plain floats, to learn what it needs.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::backend::simulated::Simulated;
+use crate::{Context, Evaluator, KeySet, Parameters, Result, SecretKey};
+
+/// A primitive that a dry run counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named after the methods of `Backend`")]
+pub enum Operation {
+    Encode,
+    EncryptSecret,
+    EncryptPublic,
+    Decrypt,
+    Add,
+    Negate,
+    AddPlain,
+    AddConstant,
+    MulPlain,
+    MulConstant,
+    Tensor,
+    Relinearise,
+    Rescale,
+    Truncate,
+    Automorphism,
+}
+
+/// A stand-in for encryption: the same levels, scales, ranges, noise estimates and errors, on plain
+/// floats. Nothing of it can be written or sent.
+///
+/// ```
+/// use ckks_core::{DryRun, KeySet, Parameters, Values};
+///
+/// let run = DryRun::new(Parameters::fitting(1, 40, 100.0)?)?;
+/// let x = run.key().encrypt(&Values::new(&[1.0, 2.0], 10.0))?;
+/// let y = run.evaluator().rotate(&run.evaluator().square(&x)?, 1)?;
+/// assert_eq!(run.key().decrypt(&y)?[0], 4.0);
+/// assert_eq!(run.keys_used(), KeySet::new().products().rotations([1]));
+/// # Ok::<(), ckks_core::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct DryRun {
+    backend: Arc<Simulated>,
+    key: SecretKey,
+    evaluator: Evaluator,
+    keys_used: Arc<Mutex<KeySet>>,
+}
+
+impl DryRun {
+    /// A dry run of `parameters`.
+    pub fn new(parameters: Parameters) -> Result<Self> {
+        let backend = Arc::new(Simulated::new(parameters.clone()));
+        let key = SecretKey::generate(&Context::with_backend(parameters, backend.clone())?)?;
+        let keys_used = Arc::default();
+        let evaluator = Evaluator::recording(key.evaluation_keys(&KeySet::new())?, Arc::clone(&keys_used));
+        Ok(Self { backend, key, evaluator, keys_used })
+    }
+
+    /// The context, in which nothing is really encrypted.
+    pub fn context(&self) -> &Context {
+        self.key.context()
+    }
+
+    /// A make-believe key, to put values in and take them out.
+    pub fn key(&self) -> &SecretKey {
+        &self.key
+    }
+
+    /// An evaluator that has every key, and notes which it uses.
+    pub fn evaluator(&self) -> &Evaluator {
+        &self.evaluator
+    }
+
+    /// Exactly the keys that the circuit has needed so far.
+    pub fn keys_used(&self) -> KeySet {
+        self.keys_used.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// How often each operation has run, by the number of primes in its operands.
+    pub fn counts(&self) -> BTreeMap<(Operation, usize), u64> {
+        self.backend.counts()
+    }
+}

@@ -1,0 +1,78 @@
+//! Everything that can go wrong.
+
+use crate::KeyId;
+use crate::wire::Fault;
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation was refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("invalid parameters: {0}")]
+    Parameters(String),
+
+    #[error(
+        "a modulus of {log_qp} bits on a ring of {ring} is not secure: {security} bits of security allow at \
+         most {bound}; {}", match .ring_needed {
+            Some(ring) => format!("use a ring of {ring}, or fewer or smaller primes"),
+            None => "no ring is large enough, so use fewer or smaller primes".into(),
+        }
+    )]
+    Insecure { ring: usize, log_qp: u32, security: u32, bound: u32, ring_needed: Option<usize> },
+
+    #[error("the value at position {position} is {value:e}; only finite numbers can be encoded")]
+    NotFinite { position: usize, value: f64 },
+
+    #[error(
+        "the value at position {position} has magnitude {value:e}, past the declared bound {bound:e}; \
+         declare a larger bound"
+    )]
+    PastBound { position: usize, value: f64, bound: f64 },
+
+    #[error(
+        "the result can reach {bound:.3e}, but the range at level {level} is only ±{capacity:.3e}; scale the \
+         inputs down, declare tighter bounds, or use wider base primes"
+    )]
+    Range { bound: f64, capacity: f64, level: usize },
+
+    #[error(
+        "this step needs 1 level and 0 are left: the circuit needs a depth of at least {needed}, and the \
+         parameters have {available}; use deeper parameters"
+    )]
+    Depth { needed: usize, available: usize },
+
+    #[error("{0}")]
+    Argument(String),
+
+    #[error("the evaluation keys have no key for {purpose}; make them with {remedy}")]
+    MissingKey { purpose: String, remedy: String },
+
+    #[error(
+        "this was made under key {made_under}, and this is key {given}; use the keys that it was made with"
+    )]
+    WrongKey { made_under: KeyId, given: KeyId },
+
+    #[error("the operands were made with different parameters or engines; make them all in one context")]
+    WrongContext,
+
+    #[error(
+        "slot {position} decrypts outside the bound {bound:e} that the result should keep, so it is no result; \
+         a bound was assumed wrongly, or the ciphertext was altered"
+    )]
+    Implausible { position: usize, bound: f64 },
+
+    #[error("the {backend} backend {reason}")]
+    Backend { backend: &'static str, reason: String },
+
+    #[error("{0}")]
+    Kernel(String),
+
+    #[error("the operating system gave no random bytes ({0}); nothing can be encrypted without them")]
+    Randomness(String),
+
+    #[error("{name}: {fault}")]
+    Wire { name: String, fault: Fault },
+}

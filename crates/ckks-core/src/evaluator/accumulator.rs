@@ -1,0 +1,100 @@
+//! Long sums, in place.
+
+use super::{Evaluator, empty_sum};
+use crate::backend::{Backend, Handle, Purpose};
+use crate::keys::Need;
+use crate::{Ciphertext, Plaintext, Result};
+
+/// A running sum of ciphertexts and products, in constant memory. All its products at one level share
+/// one relinearisation and one rescaling.
+#[derive(Debug)]
+pub struct Accumulator {
+    evaluator: Evaluator,
+    /// One sum for each kind of term that has come, since unlike ones cannot be added in place.
+    partials: Vec<Partial>,
+}
+
+#[derive(Debug)]
+struct Partial {
+    sum: Ciphertext,
+    /// Whether the handle has three polynomials.
+    quadratic: bool,
+}
+
+impl Evaluator {
+    /// An empty sum.
+    pub fn accumulator(&self) -> Accumulator {
+        Accumulator { evaluator: self.clone(), partials: Vec::new() }
+    }
+}
+
+impl Accumulator {
+    /// Adds `a`.
+    pub fn add(&mut self, a: &Ciphertext) -> Result<()> {
+        let term = self.evaluator.accept(a)?.clone();
+        self.include(term, false, |backend, sum, a| {
+            sum.map_or_else(|| Ok(a.clone()), |sum| backend.add_into(sum, a))
+        })
+    }
+
+    /// Adds `a * b`.
+    pub fn add_product(&mut self, a: &Ciphertext, b: &Ciphertext) -> Result<()> {
+        self.evaluator.switching_key(Need::Products, Purpose::Relinearise)?;
+        let (term, b) = self.evaluator.factors(a, b)?;
+        self.include(term, true, |backend, sum, a| match sum {
+            Some(sum) => backend.add_tensor(sum, a, &b),
+            None => backend.tensor(a, &b),
+        })
+    }
+
+    /// Adds `a * plain`.
+    pub fn add_plain_product(&mut self, a: &Ciphertext, plain: &Plaintext) -> Result<()> {
+        let (term, plain) = self.evaluator.plain_factors(a, plain)?;
+        self.include(term, false, |backend, sum, a| match sum {
+            Some(sum) => backend.add_plain_product(sum, a, &plain),
+            None => backend.mul_plain(a, &plain),
+        })
+    }
+
+    /// The sum. Its rescaling is put off until the next product.
+    pub fn finish(self) -> Result<Ciphertext> {
+        let evaluator = &self.evaluator;
+        let mut sums = self.partials.into_iter().map(|Partial { sum, quadratic }| {
+            if !quadratic {
+                return evaluator.release(sum);
+            }
+            let key = evaluator.switching_key(Need::Products, Purpose::Relinearise)?;
+            let handle = evaluator.backend().relinearise(&sum.handle, &key)?;
+            evaluator.release(evaluator.switched(sum, handle))
+        });
+        let first = sums.next().ok_or_else(empty_sum)??;
+        sums.try_fold(first, |total, sum| evaluator.add(&total, &sum?))
+    }
+
+    /// A refused term leaves the sum as it was.
+    fn include(
+        &mut self,
+        term: Ciphertext,
+        quadratic: bool,
+        update: impl FnOnce(&dyn Backend, Option<Handle>, &Handle) -> Result<Handle>,
+    ) -> Result<()> {
+        let backend = self.evaluator.backend();
+        let alike = |partial: &&mut Partial| {
+            let sum = &partial.sum;
+            partial.quadratic == quadratic
+                && sum.position.matches(term.position)
+                && sum.slots() == term.slots()
+        };
+        let Some(Partial { sum, .. }) = self.partials.iter_mut().find(alike) else {
+            let handle = update(backend, None, &term.handle)?;
+            self.partials.push(Partial { sum: Ciphertext { handle, ..term }, quadratic });
+            return Ok(());
+        };
+        let (shape, estimate) = (sum.shape.join(term.shape)?, sum.estimate.plus(term.estimate));
+        let next = Ciphertext { shape, estimate, ..term }.in_range()?;
+        // Taking the handle out leaves it unshared, so that the backend can work in place.
+        let so_far = std::mem::replace(&mut sum.handle, Handle::new(()));
+        *sum = Ciphertext { handle: update(backend, Some(so_far), &next.handle)?, ..next };
+        Ok(())
+    }
+}

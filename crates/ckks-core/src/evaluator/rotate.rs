@@ -1,0 +1,68 @@
+//! Moving values between slots.
+
+use super::Evaluator;
+use crate::backend::{Handle, Purpose};
+use crate::keys::Need;
+use crate::shape::Shape;
+use crate::{Ciphertext, Result};
+
+impl Evaluator {
+    /// Slot `i` of the result is slot `i + step` of `a`, wrapping at [`Ciphertext::slots`]. All slots
+    /// of the result count as values.
+    pub fn rotate(&self, a: &Ciphertext, step: i64) -> Result<Ciphertext> {
+        let rotated = match self.rotation_key(self.accept(a)?, step)? {
+            Some((element, key)) => self.apply(a, element, &key)?,
+            None => a.clone(),
+        };
+        Ciphertext { shape: Shape::full(a.slots()), ..rotated }.in_range()
+    }
+
+    /// One rotation of `a` for each step. They share most of their work.
+    pub fn rotate_many(&self, a: &Ciphertext, steps: &[i64]) -> Result<Vec<Ciphertext>> {
+        let a = Ciphertext { shape: Shape::full(a.slots()), ..self.accept(a)?.clone() };
+        let keys = steps.iter().map(|&step| self.rotation_key(&a, step)).collect::<Result<Vec<_>>>()?;
+        let moving: Vec<_> = keys.iter().flatten().cloned().collect();
+        let mut images = self.backend().automorphisms(&a.handle, &moving)?.into_iter();
+        let image = |key: &Option<_>| match key.as_ref().and_then(|_| images.next()) {
+            Some(handle) => self.switched(a.clone(), handle).in_range(),
+            None => Ok(a.clone()),
+        };
+        keys.iter().map(image).collect()
+    }
+
+    /// The complex conjugate of every value.
+    pub fn conjugate(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        let element = 2 * self.parameters().ring() - 1;
+        let key = self.switching_key(Need::Conjugation, Purpose::Automorphism(element))?;
+        self.apply(self.accept(a)?, element, &key)?.in_range()
+    }
+
+    /// The sum of the values, as one value that repeats along any other operand.
+    pub fn sum_slots(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        let mut sum = self.accept(a)?.clone();
+        for step in (0..a.slots().ilog2()).map(|power| 1 << power) {
+            let rotated = self.rotate(&sum, step).map_err(|error| match error {
+                crate::Error::MissingKey { .. } => Need::SlotSums.missing(),
+                other => other,
+            })?;
+            sum.handle = self.backend().add(&sum.handle, &rotated.handle)?;
+            sum.estimate = sum.estimate.plus(rotated.estimate);
+            sum.estimate.bound = sum.estimate.bound.min(a.bound() * a.len() as f64);
+        }
+        self.release(Ciphertext { shape: Shape::full(1), ..sum })
+    }
+
+    /// `None` if the rotation moves nothing.
+    fn rotation_key(&self, a: &Ciphertext, step: i64) -> Result<Option<(usize, Handle)>> {
+        let moves = step.rem_euclid(a.slots() as i64) != 0;
+        let need = Need::Rotation(step);
+        let element = need.elements(self.parameters().ring()).pop().filter(|_| moves);
+        element
+            .map(|element| Ok((element, self.switching_key(need, Purpose::Automorphism(element))?)))
+            .transpose()
+    }
+
+    fn apply(&self, a: &Ciphertext, element: usize, key: &Handle) -> Result<Ciphertext> {
+        Ok(self.switched(a.clone(), self.backend().automorphism(&a.handle, element, key)?))
+    }
+}

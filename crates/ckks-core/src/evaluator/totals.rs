@@ -1,0 +1,92 @@
+//! The slot sums of many ciphertexts, in one.
+//!
+//! The constant coefficient of a plaintext is `2/N` times the sum of its slots' real parts. The packing
+//! of Chen, Dai, Kim and Song moves each input's constant coefficient to a place of its own, times `N`,
+//! and cancels every other coefficient. For `k` inputs it takes `k + log2(N/k)` automorphisms, where
+//! summing each by rotations would take `k log2(N/2)`.
+
+use std::f64::consts::PI;
+
+use super::{Evaluator, empty_sum};
+use crate::backend::{Handle, Message, Purpose, Slots};
+use crate::keys::Need;
+use crate::noise::Estimate;
+use crate::{Ciphertext, Complex64, Context, Error, KeyId, Result};
+use rayon::prelude::*;
+
+/// Encrypted sums, and nothing else of the values that went into them. Read them with
+/// [`SecretKey::decrypt_totals`](crate::SecretKey::decrypt_totals).
+#[derive(Clone, Debug)]
+pub struct Totals {
+    pub(crate) context: Context,
+    pub(crate) key: KeyId,
+    pub(crate) handle: Handle,
+    pub(crate) level: usize,
+    /// Each total's own scale and estimate. Never empty.
+    pub(crate) entries: Vec<(f64, Estimate)>,
+}
+
+impl Evaluator {
+    /// The sum of the real parts of each ciphertext's values, for up to `N` ciphertexts. It uses no
+    /// level, and needs room for twice the largest sum.
+    pub fn totals(&self, inputs: &[Ciphertext]) -> Result<Totals> {
+        let (backend, parameters, ring) = (self.backend(), self.parameters(), self.parameters().ring());
+        if inputs.len() > ring {
+            return Err(Error::Argument(format!(
+                "{} totals do not fit; take {ring} at a time",
+                inputs.len()
+            )));
+        }
+        inputs.iter().try_for_each(|a| self.accept(a).map(drop))?;
+        let level = inputs.iter().map(|a| a.position.level).min().ok_or_else(empty_sum)?;
+        let primes = parameters.primes_at(level);
+        // Switching keys adds the same noise at any scale, so all are raised to near the largest.
+        let top_scale = inputs.iter().map(|a| a.position.scale).fold(0.0, f64::max);
+        let prepare = |a: &Ciphertext| {
+            let factor = (top_scale / a.position.scale).floor();
+            let scale = a.position.scale * factor * (ring / a.slots()) as f64;
+            let switching = parameters.switching_noise(level) * (ring as f64).sqrt() / scale;
+            let estimate = a.estimate.summed(a.len(), a.slots()).with_noise(switching);
+            let capacity = parameters.capacity_at(level, scale);
+            if estimate.reach() >= capacity {
+                return Err(Error::Range { bound: estimate.reach(), capacity, level: a.level() });
+            }
+            Ok((backend.weighted_sum(&[(&a.handle, factor)], primes)?, (scale, estimate)))
+        };
+        let (mut packed, entries): (Vec<_>, Vec<_>) =
+            inputs.par_iter().map(prepare).collect::<Result<_>>()?;
+
+        let mut places = inputs.len().next_power_of_two();
+        for element in Need::Totals.elements(ring) {
+            let key = self.switching_key(Need::Totals, Purpose::Automorphism(element))?;
+            // The automorphism negates X^shift and keeps its even powers.
+            let shift = (places > 1).then(|| self.monomial(ring / (element - 1), primes)).transpose()?;
+            places = places.div_ceil(2);
+            let merge = |index: usize| {
+                let even = &packed[index];
+                let (sum, difference) = match packed.get(index + places).zip(shift.as_ref()) {
+                    None => (even.clone(), even.clone()),
+                    Some((odd, shift)) => {
+                        let odd = backend.mul_plain(odd, shift)?;
+                        (backend.add(even, &odd)?, backend.sub(even, &odd)?)
+                    }
+                };
+                backend.add_into(backend.automorphism(&difference, element, &key)?, &sum)
+            };
+            packed = (0..places).into_par_iter().map(merge).collect::<Result<_>>()?;
+        }
+        let handle = packed.pop().ok_or_else(empty_sum)?;
+        Ok(Totals { context: self.context.clone(), key: self.key, handle, level, entries })
+    }
+
+    /// The plaintext `X^power`, from its value in each slot.
+    fn monomial(&self, power: usize, primes: usize) -> Result<Handle> {
+        let ring = self.parameters().ring();
+        let exponents = std::iter::successors(Some(power), |exponent| Some(exponent * 3 % (2 * ring)));
+        // The slots of X^power repeat as soon as the powers of 3 do, modulo 2N / power.
+        let slots = (ring / 2 / power).max(2);
+        let values = exponents.take(slots).map(|exponent| Complex64::cis(PI * exponent as f64 / ring as f64));
+        let values = Slots::Complex(values.collect());
+        self.backend().encode(&Message { values: &values, slots, bound: 1.0, scale: 1.0, primes })
+    }
+}

@@ -1,0 +1,132 @@
+//! The key that decrypts.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::encrypt_with;
+use crate::backend::Handle;
+use crate::backend::random::random_bytes;
+use crate::noise::Estimate;
+use crate::{Approximate, Ciphertext, Complex64, Context, Error, EvaluationKeys, KeyId, KeySet, PublicKey};
+use crate::{Result, Totals, Values};
+
+/// Decrypts, and makes the other keys. It is wiped when dropped, and never printed.
+pub struct SecretKey {
+    pub(crate) context: Context,
+    pub(crate) id: KeyId,
+    pub(crate) handle: Handle,
+}
+
+impl SecretKey {
+    /// A new key, uniform over the ternary polynomials.
+    pub fn generate(context: &Context) -> Result<Self> {
+        Ok(Self {
+            context: context.clone(),
+            id: KeyId(random_bytes()?),
+            handle: context.backend().secret_key()?,
+        })
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Its public name.
+    pub fn id(&self) -> KeyId {
+        self.id
+    }
+
+    /// Makes a public key.
+    pub fn public_key(&self) -> Result<PublicKey> {
+        let handle = self.context.backend().public_key(&self.handle)?;
+        Ok(PublicKey { context: self.context.clone(), id: self.id, handle })
+    }
+
+    /// Makes the keys that an [`Evaluator`](crate::Evaluator) needs for `set`.
+    pub fn evaluation_keys(&self, set: &KeySet) -> Result<EvaluationKeys> {
+        let parameters = self.context.parameters();
+        let purposes: BTreeSet<_> = set.purposes(parameters.ring()).collect();
+        if !purposes.is_empty() && parameters.special().is_empty() {
+            return Err(Error::Parameters("products and rotations need a special prime; add one".into()));
+        }
+        let make = |purpose| Ok((purpose, self.context.backend().switching_key(&self.handle, purpose)?));
+        let switching = purposes.into_par_iter().map(make).collect::<Result<_>>()?;
+        Ok(EvaluationKeys { public: self.public_key()?, switching: Arc::new(switching) })
+    }
+
+    /// Encrypts up to `N/2` values. Next to [`PublicKey::encrypt`] it is quicker and less noisy, and
+    /// the result takes half the bytes.
+    pub fn encrypt(&self, values: &Values<'_>) -> Result<Ciphertext> {
+        let (backend, noise) = (self.context.backend(), self.context.parameters().secret_encryption_noise());
+        encrypt_with(&self.context, self.id, values, noise, |message| {
+            backend.encrypt_secret(&self.handle, message)
+        })
+    }
+
+    /// The real parts of the values, rounded to their precision.
+    pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Vec<f64>> {
+        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate));
+        Ok(self.context.kernel().vectorise(
+            #[inline(always)]
+            || {
+                let mut reals = vec![0.0; values.len()];
+                reals.iter_mut().zip(&values).for_each(|(real, value)| *real = round(value.re));
+                reals
+            },
+        ))
+    }
+
+    /// The values, rounded to their precision.
+    pub fn decrypt_complex(&self, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
+        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate));
+        Ok(values.into_iter().map(|value| Complex64::new(round(value.re), round(value.im))).collect())
+    }
+
+    /// The totals in order, each rounded to its precision.
+    pub fn decrypt_totals(&self, totals: &Totals) -> Result<Vec<Approximate>> {
+        self.id.require_owns(totals.key)?;
+        self.context.require_same(&totals.context)?;
+        let coefficients = self.context.backend().decrypt_coefficients(&self.handle, &totals.handle)?;
+        let spaced =
+            coefficients.iter().step_by(coefficients.len() / totals.entries.len().next_power_of_two());
+        let read = |(position, (coefficient, &(scale, estimate))): (usize, (&f64, &(f64, Estimate)))| {
+            let value = coefficient / scale;
+            match value.abs() <= estimate.bound + estimate.decrypted_error() {
+                true => Ok(Approximate::new(
+                    rounding(estimate)(value),
+                    estimate.noise.hypot(estimate.step() / 3.0),
+                )),
+                false => Err(Error::Implausible { position, bound: estimate.bound }),
+            }
+        };
+        spaced.zip(&totals.entries).enumerate().map(read).collect()
+    }
+
+    pub(crate) fn decrypt_unrounded(&self, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
+        ciphertext.require_under(&self.context, self.id)?;
+        let (handle, scale) = (&ciphertext.handle, ciphertext.position.scale);
+        let values = self.context.backend().decrypt(&self.handle, handle, scale, ciphertext.len())?;
+        let limit = ciphertext.bound() + ciphertext.error_bound();
+        match values.iter().position(|value| !(value.re.abs() <= limit && value.im.abs() <= limit)) {
+            Some(position) => Err(Error::Implausible { position, bound: ciphertext.bound() }),
+            None => Ok(values),
+        }
+    }
+}
+
+fn rounding(estimate: Estimate) -> impl Fn(f64) -> f64 {
+    let (step, per_step) = (estimate.step(), estimate.step().recip());
+    // Adding zero turns -0 into 0, whose sign would show a bit of the noise.
+    #[inline(always)]
+    move |value| (value * per_step).round_ties_even() * step + 0.0
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SecretKey({})", self.id)
+    }
+}

@@ -1,0 +1,62 @@
+//! CKKS homomorphic encryption that gives the right number or an error.
+//!
+//! Every input declares a bound on its magnitude. The [`Evaluator`] carries that bound, and an estimate
+//! of the noise, through each operation; it manages scales and levels, and refuses a step whose result
+//! could wrap around.
+//!
+//! ```
+//! use ckks_core::{Context, Engine, Evaluator, KeySet, Parameters, SecretKey, Values};
+//!
+//! // The trusted side: two products deep, a scale of 2^40, results up to 1000.
+//! let context = Context::new(Parameters::fitting(2, 40, 1000.0)?, Engine::Native)?;
+//! let secret = SecretKey::generate(&context)?;
+//! let keys = secret.evaluation_keys(&KeySet::new().products())?;
+//! let x = secret.encrypt(&Values::new(&[1.0, 2.0, 3.0], 5.0))?;
+//!
+//! // The untrusted side: x^3 + x / 2.
+//! let evaluator = Evaluator::new(keys);
+//! let cube = evaluator.mul(&evaluator.square(&x)?, &x)?;
+//! let result = evaluator.add(&cube, &evaluator.mul_scalar(&x, 0.5)?)?;
+//!
+//! for (got, want) in secret.decrypt(&result)?.into_iter().zip([1.5, 9.0, 28.5]) {
+//!     assert!((got - want).abs() <= result.error_bound());
+//! }
+//! # Ok::<(), ckks_core::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | choose parameters | [`Parameters::fitting`], or a [`ParameterSpec`] by hand |
+//! | encrypt more values than one ciphertext has slots | [`EncryptedVector`] |
+//! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
+//! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
+//! | store or send anything | [`wire`] |
+
+pub mod backend;
+mod ciphertext;
+mod context;
+pub mod danger;
+mod dry_run;
+mod error;
+mod evaluator;
+mod keys;
+mod noise;
+mod parameters;
+mod plaintext;
+mod security;
+mod shape;
+mod vector;
+pub mod wire;
+
+pub use ciphertext::Ciphertext;
+pub use context::{Context, Engine};
+pub use dry_run::{DryRun, Operation};
+pub use error::{Error, Result};
+pub use evaluator::{Accumulator, Evaluator, Totals};
+pub use keys::{EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
+pub use noise::Approximate;
+pub use num_complex::Complex64;
+pub use parameters::{ParameterSpec, Parameters};
+pub use plaintext::{Plaintext, Values};
+pub use security::Security;
+pub use vector::EncryptedVector;

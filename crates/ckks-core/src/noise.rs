@@ -1,0 +1,163 @@
+//! What is known of a ciphertext without the key: how large its values are, and how wrong.
+
+use crate::Parameters;
+
+/// The variance of one coefficient of fresh noise.
+pub(crate) const NOISE_VARIANCE: f64 = 10.5;
+
+/// The heaviest noise in a slot is a product of two complex Gaussians, which passes this many times
+/// its root mean square with probability 2^-32.
+const TAIL: f64 = 12.0;
+
+/// The error of encoding or decoding with doubles, relative to the largest value.
+const FLOAT_ERROR: f64 = 2.0 * f64::EPSILON;
+
+/// A decrypted number, and how far off it typically is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Approximate {
+    /// The number.
+    pub value: f64,
+    /// The root mean square of its error.
+    pub noise: f64,
+}
+
+impl Approximate {
+    /// A number with an error of about `noise`.
+    pub fn new(value: f64, noise: f64) -> Self {
+        Self { value, noise }
+    }
+
+    /// The value with only the decimal digits that noise has not reached.
+    pub fn rounded(self) -> f64 {
+        let place = (6.0 * self.noise).log10().ceil();
+        let units = (self.value / 10f64.powf(place)).round();
+        let rounded = match place {
+            _ if units.is_nan() || units.abs() >= 2f64.powi(53) => self.value,
+            // These powers of ten are exact, so the result is the double nearest to the decimal.
+            -22.0..0.0 => units / 10f64.powi(-place as i32),
+            _ => format!("{units}e{place}").parse().unwrap_or(self.value),
+        };
+        rounded + 0.0 // Turns -0 into 0.
+    }
+}
+
+/// Sizes in any one slot, in the units of the values. It follows from declared bounds alone, so it is public.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Estimate {
+    /// The true value's magnitude is at most this.
+    pub bound: f64,
+    /// The root mean square of the error, if separate ciphertexts have independent errors.
+    pub noise: f64,
+    /// The error is at most this, however errors line up.
+    pub error: f64,
+}
+
+impl Estimate {
+    pub fn exact(bound: f64) -> Self {
+        Self { bound, noise: 0.0, error: 0.0 }
+    }
+
+    /// Values up to `bound`, rounded to integer coefficients at `scale`.
+    pub fn encoded(parameters: &Parameters, bound: f64, scale: f64) -> Self {
+        let rounding = (parameters.ring() as f64 / 12.0).sqrt() / scale;
+        Self::exact(bound).with_noise(rounding.hypot(bound * FLOAT_ERROR))
+    }
+
+    /// A constant, rounded to an integer at `scale`.
+    pub fn constant(value: f64, scale: f64) -> Self {
+        let off = ((value * scale).round() - value * scale).abs() / scale + value.abs() * FLOAT_ERROR;
+        Self { bound: value.abs(), noise: off, error: off }
+    }
+
+    /// After new, independent noise with this root mean square.
+    pub fn with_noise(self, noise: f64) -> Self {
+        self.plus(Self { bound: 0.0, noise, error: TAIL * noise })
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            bound: self.bound + other.bound,
+            noise: self.noise.hypot(other.noise),
+            error: self.error + other.error,
+        }
+    }
+
+    pub fn times(self, other: Self) -> Self {
+        Self {
+            bound: self.bound * other.bound,
+            noise: self.bound * other.noise + other.bound * self.noise + self.noise * other.noise,
+            error: self.bound * other.error + other.bound * self.error + self.error * other.error,
+        }
+    }
+
+    /// The sum of `slots` slots, of which `values` are not padding.
+    pub fn summed(self, values: usize, slots: usize) -> Self {
+        let slots = slots as f64;
+        Self {
+            bound: self.bound * values as f64,
+            noise: self.noise * slots.sqrt(),
+            error: self.error * slots,
+        }
+    }
+
+    /// What the modulus has to hold.
+    pub fn reach(self) -> f64 {
+        self.bound + self.error
+    }
+
+    /// The power of two that decrypted values are rounded to a multiple of.
+    pub fn step(self) -> f64 {
+        (2.0 * self.noise).max(f64::MIN_POSITIVE).log2().ceil().exp2()
+    }
+
+    /// The error after decoding and rounding too.
+    pub fn decrypted_error(self) -> f64 {
+        self.error + TAIL * FLOAT_ERROR * self.bound + self.step()
+    }
+}
+
+/// The root mean square that each step adds to a slot, before dividing by the scale.
+impl Parameters {
+    pub(crate) fn secret_encryption_noise(&self) -> f64 {
+        (self.ring() as f64 * NOISE_VARIANCE).sqrt()
+    }
+
+    pub(crate) fn public_encryption_noise(&self) -> f64 {
+        let undivided = self.secret_encryption_noise() * (1.0 + 4.0 * self.ring() as f64 / 3.0).sqrt();
+        self.special().first().map_or(undivided, |&p| (undivided / p as f64).hypot(self.rounding_noise()))
+    }
+
+    /// Dividing both polynomials leaves `r0 + r1 s`, with each `r` uniform within a half.
+    pub(crate) fn rounding_noise(&self) -> f64 {
+        let n = self.ring() as f64;
+        (n * (1.0 + 2.0 * n / 3.0) / 12.0).sqrt()
+    }
+
+    pub(crate) fn switching_noise(&self, level: usize) -> f64 {
+        let log2 = |primes: &[u64]| primes.iter().map(|&q| (q as f64).log2()).sum::<f64>();
+        let digits = self.primes()[..self.primes_at(level)].chunks(self.digit_primes);
+        let squares: f64 = digits.map(|digit| (2.0 * (log2(digit) - log2(self.special()))).exp2()).sum();
+        (self.ring() as f64 * (NOISE_VARIANCE * squares / 12.0).sqrt()).hypot(self.rounding_noise())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Approximate;
+
+    #[test]
+    fn rounding_keeps_the_digits_that_noise_has_not_reached() {
+        for (value, noise, want) in [
+            (2.500_000_000_3, 1e-9, 2.5_f64),
+            (0.123_456_789, 1e-6, 0.12346),
+            (-1e-12, 1e-9, 0.0),
+            (1.234_567_8e30, 1e25, 1.2346e30),
+            (1.234_567_8e-30, 1e-35, 1.2346e-30),
+            (1e9 + 0.1, 1e-20, 1e9 + 0.1),
+            (7.5, 0.0, 7.5),
+        ] {
+            assert_eq!(Approximate::new(value, noise).rounded().to_bits(), want.to_bits(), "{value}");
+        }
+    }
+}

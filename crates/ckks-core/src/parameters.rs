@@ -1,0 +1,256 @@
+//! An editable description of parameters, and the checked ones that it builds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
+
+use crate::security::LOG_RINGS;
+use crate::{Error, Result, Security};
+
+const PRIME_BITS: RangeInclusive<u32> = 16..=MAX_PRIME_BITS;
+/// Primes up to this width take the fastest kernels.
+const FAST_PRIME_BITS: u32 = 50;
+pub(crate) const MAX_PRIMES: usize = 192;
+
+/// Parameters by the sizes of their primes, in bits.
+///
+/// ```
+/// // SEAL's [60, 40, 40, 60], at a scale of 2^40.
+/// let parameters = ckks_core::ParameterSpec::new(8192, &[60, 40, 40, 60], 40).build()?;
+/// assert_eq!(parameters.depth(), 2);
+/// # Ok::<(), ckks_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ParameterSpec {
+    /// The ring degree `N`, a power of two from 2^10 to 2^17. A ciphertext has `N/2` slots.
+    pub ring: usize,
+    /// log2 of the scale at the last level.
+    pub scale_bits: u32,
+    /// The primes that stay to the end. They hold the scale and the result's magnitude.
+    pub base: Vec<u32>,
+    /// One prime for each product in depth, the last spent first. Best as wide as the scale.
+    pub levels: Vec<u32>,
+    /// The primes that only keys use. Products of ciphertexts and rotations need at least one.
+    pub special: Vec<u32>,
+    /// How many primes make one digit in key switching. Best with as many special primes.
+    pub digit_primes: usize,
+    /// The security to insist on.
+    pub security: Security,
+}
+
+impl ParameterSpec {
+    /// From a list in SEAL's order: the base prime, the levels, and last the special prime.
+    pub fn new(ring: usize, prime_bits: &[u32], scale_bits: u32) -> Self {
+        let (base, rest) = prime_bits.split_at(prime_bits.len().min(1));
+        let (levels, special) = rest.split_at(rest.len().saturating_sub(1));
+        let (base, levels, special) = (base.to_vec(), levels.to_vec(), special.to_vec());
+        Self { ring, scale_bits, base, levels, special, digit_primes: 1, security: Security::default() }
+    }
+
+    /// Picks the primes, and checks them against the security table.
+    pub fn build(&self) -> Result<Parameters> {
+        let parameters = self.build_unchecked()?;
+        parameters.require(self.security)?;
+        Ok(parameters)
+    }
+
+    pub(crate) fn build_unchecked(&self) -> Result<Parameters> {
+        let sizes = [&self.base[..], &self.levels, &self.special].concat();
+        check_sizes(self.ring, &sizes)?;
+        // Like SEAL, give the largest prime of each size to its last use.
+        let mut supplies = BTreeMap::new();
+        let mut primes = vec![0; sizes.len()];
+        for (prime, &bits) in primes.iter_mut().zip(&sizes).rev() {
+            let supply = supplies.entry(bits).or_insert_with(|| ntt_primes(bits, self.ring));
+            *prime = supply.next().ok_or_else(|| {
+                invalid(format!("a ring of {} has too few primes of {bits} bits; use wider ones", self.ring))
+            })?;
+        }
+        Parameters::assemble(
+            self.ring,
+            self.scale_bits,
+            primes,
+            self.base.len(),
+            self.special.len(),
+            self.digit_primes,
+        )
+    }
+}
+
+/// Checked parameters: a ring, its primes and the scale of each level.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameters {
+    ring: usize,
+    pub(crate) scale_bits: u32,
+    /// Base, level and special primes, in that order.
+    primes: Vec<u64>,
+    pub(crate) base_primes: usize,
+    pub(crate) special_primes: usize,
+    pub(crate) digit_primes: usize,
+    scales: Vec<f64>,
+}
+
+impl Parameters {
+    /// The smallest 128-bit parameters for `depth` products at a scale of `2^scale_bits`, with results
+    /// up to `largest` in magnitude. A result keeps about `scale_bits - 18` bits after the point.
+    pub fn fitting(depth: usize, scale_bits: u32, largest: f64) -> Result<Self> {
+        if !(largest.is_finite() && largest >= 0.0) {
+            return Err(invalid(format!(
+                "the largest result is given as {largest}; give a finite magnitude"
+            )));
+        }
+        check_scale(scale_bits)?;
+        // One bit for the sign, and one because primes fall short of their power of two.
+        let base_bits = scale_bits + largest.max(1.0).log2().ceil() as u32 + 2;
+        let count = base_bits.div_ceil(FAST_PRIME_BITS);
+        let base: Vec<u32> = (0..count).map(|i| (base_bits + i) / count).collect();
+        let special = vec![base_bits.div_ceil(count).max(scale_bits)];
+        let levels = vec![scale_bits; depth.min(MAX_PRIMES)];
+        let (security, log_qp) = (Security::default(), base.iter().chain(&levels).chain(&special).sum());
+        let ring = security.smallest_ring(log_qp).unwrap_or(1 << LOG_RINGS.end());
+        ParameterSpec { ring, scale_bits, base, levels, special, digit_primes: 1, security }.build()
+    }
+
+    pub(crate) fn assemble(
+        ring: usize,
+        scale_bits: u32,
+        primes: Vec<u64>,
+        base_primes: usize,
+        special_primes: usize,
+        digit_primes: usize,
+    ) -> Result<Self> {
+        check_sizes(ring, &primes.iter().map(|&q| Modulus(q).bits()).collect::<Vec<_>>())?;
+        check_scale(scale_bits)?;
+        let mut seen = BTreeSet::new();
+        if let Some(q) = primes.iter().find(|&&q| !is_ntt_prime(q, ring) || !seen.insert(q)) {
+            return Err(invalid(format!("{q} is repeated, or is not a prime that is 1 modulo {}", 2 * ring)));
+        }
+        let data_primes = primes.len().saturating_sub(special_primes);
+        if !(1..=data_primes).contains(&base_primes) {
+            return Err(invalid("there is no base prime; give at least one".into()));
+        }
+        if !(1..=data_primes).contains(&digit_primes) {
+            return Err(invalid(format!("a digit has {digit_primes} primes; use from 1 to {data_primes}")));
+        }
+        // A product at one level must rescale to exactly the scale of the next. Solved from the bottom
+        // up, that is a geometric mean, which settles; from the top down it would diverge.
+        let mut scales = vec![2f64.powi(scale_bits as i32)];
+        for (below, &q) in primes[base_primes..data_primes].iter().enumerate() {
+            scales.push((scales[below] * q as f64).sqrt());
+        }
+        Ok(Self { ring, scale_bits, primes, base_primes, special_primes, digit_primes, scales })
+    }
+
+    pub(crate) fn require(&self, security: Security) -> Result<()> {
+        let (ring, log_qp, bound) = (self.ring, self.log_qp(), security.max_log_qp(self.ring));
+        if log_qp <= bound {
+            return Ok(());
+        }
+        Err(Error::Insecure {
+            ring,
+            log_qp,
+            bound,
+            security: security.bits(),
+            ring_needed: security.smallest_ring(log_qp),
+        })
+    }
+
+    /// The ring degree `N`.
+    pub fn ring(&self) -> usize {
+        self.ring
+    }
+
+    /// How many values one ciphertext holds.
+    pub fn slots(&self) -> usize {
+        self.ring / 2
+    }
+
+    /// How many products can follow one another.
+    pub fn depth(&self) -> usize {
+        self.scales.len() - 1
+    }
+
+    /// The bits of all primes together.
+    pub fn log_qp(&self) -> u32 {
+        self.primes.iter().map(|&q| Modulus(q).bits()).sum()
+    }
+
+    /// The highest security level reached; `None` only for parameters from [`danger`](crate::danger).
+    pub fn security(&self) -> Option<Security> {
+        Security::reached(self.ring, self.log_qp())
+    }
+
+    /// The base, level and special primes, in that order.
+    pub fn primes(&self) -> &[u64] {
+        &self.primes
+    }
+
+    /// The largest magnitude that a ciphertext can hold at the last level.
+    pub fn capacity(&self) -> f64 {
+        self.capacity_at(0, self.scale(0))
+    }
+
+    pub(crate) fn capacity_at(&self, level: usize, scale: f64) -> f64 {
+        let modulus: f64 = self.primes[..self.primes_at(level)].iter().map(|&q| q as f64).product();
+        // The cap keeps every scaled value, and every sum of them, a finite float.
+        modulus.min(2f64.powi(900)) / 2.0 / scale
+    }
+
+    /// The scale of a ciphertext at `level` that owes no rescaling.
+    pub(crate) fn scale(&self, level: usize) -> f64 {
+        self.scales[level]
+    }
+
+    /// How many primes a ciphertext at `level` has.
+    pub(crate) fn primes_at(&self, level: usize) -> usize {
+        self.base_primes + level
+    }
+
+    /// The prime that rescaling at `level` divides by.
+    pub(crate) fn last_prime(&self, level: usize) -> f64 {
+        self.primes[self.primes_at(level) - 1] as f64
+    }
+
+    pub(crate) fn data_primes(&self) -> usize {
+        self.primes.len() - self.special_primes
+    }
+
+    pub(crate) fn special(&self) -> &[u64] {
+        &self.primes[self.data_primes()..]
+    }
+
+    /// A public key spans the data primes and the first special one.
+    pub(crate) fn public_key_primes(&self) -> usize {
+        self.data_primes() + self.special_primes.min(1)
+    }
+
+    pub(crate) fn digits(&self) -> usize {
+        self.data_primes().div_ceil(self.digit_primes)
+    }
+}
+
+fn invalid(reason: String) -> Error {
+    Error::Parameters(reason)
+}
+
+fn check_sizes(ring: usize, prime_bits: &[u32]) -> Result<()> {
+    if !ring.is_power_of_two() || !LOG_RINGS.contains(&ring.ilog2()) {
+        return Err(invalid(format!("the ring is {ring}; use a power of two from 2^10 to 2^17")));
+    }
+    if prime_bits.len() > MAX_PRIMES {
+        return Err(invalid(format!("there are over {MAX_PRIMES} primes; use fewer levels")));
+    }
+    match prime_bits.iter().find(|bits| !PRIME_BITS.contains(bits)) {
+        Some(bits) => Err(invalid(format!("a prime has {bits} bits; use {PRIME_BITS:?}"))),
+        None => Ok(()),
+    }
+}
+
+fn check_scale(bits: u32) -> Result<()> {
+    match PRIME_BITS.contains(&bits) {
+        true => Ok(()),
+        false => Err(invalid(format!("the scale has {bits} bits; use {PRIME_BITS:?}"))),
+    }
+}

@@ -1,0 +1,94 @@
+//! Encrypted vectors of any length.
+
+use rayon::prelude::*;
+
+use crate::{Ciphertext, Context, Error, Evaluator, PublicKey, Result, SecretKey, Values};
+
+/// Any number of values, split across ciphertexts that are worked on in parallel.
+#[derive(Clone, Debug)]
+pub struct EncryptedVector {
+    /// Never empty.
+    pub(crate) chunks: Vec<Ciphertext>,
+}
+
+impl EncryptedVector {
+    fn encrypt(
+        context: &Context,
+        values: &[f64],
+        bound: f64,
+        encrypt: impl Fn(&Values<'_>) -> Result<Ciphertext> + Sync,
+    ) -> Result<Self> {
+        // Checked whole, so that an error gives the position in the caller's list.
+        Values::new(values, bound).check_bound(context)?;
+        let mut chunks: Vec<&[f64]> = values.chunks(context.parameters().slots()).collect();
+        chunks.resize(chunks.len().max(1), &[]);
+        let chunks = chunks.par_iter().map(|chunk| encrypt(&Values::new(chunk, bound)));
+        Ok(Self { chunks: chunks.collect::<Result<_>>()? })
+    }
+
+    /// How many values it holds.
+    pub fn len(&self) -> usize {
+        self.chunks.iter().map(Ciphertext::len).sum()
+    }
+
+    /// Whether it holds no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The ciphertexts, in order.
+    pub fn chunks(&self) -> &[Ciphertext] {
+        &self.chunks
+    }
+
+    /// Applies a slot-wise `circuit` to every value.
+    pub fn map(&self, circuit: impl Fn(&Ciphertext) -> Result<Ciphertext> + Sync) -> Result<Self> {
+        self.zip_with(self, |chunk, _| circuit(chunk))
+    }
+
+    /// Applies a slot-wise `circuit` to every pair of values.
+    pub fn zip_with(
+        &self,
+        other: &Self,
+        circuit: impl Fn(&Ciphertext, &Ciphertext) -> Result<Ciphertext> + Sync,
+    ) -> Result<Self> {
+        if self.len() != other.len() {
+            let (left, right) = (self.len(), other.len());
+            return Err(Error::Argument(format!(
+                "the vectors have {left} and {right} values; make them equal"
+            )));
+        }
+        let apply = |(a, b): (&Ciphertext, &Ciphertext)| match circuit(a, b)? {
+            result if result.shape == a.shape => Ok(result),
+            _ => Err(Error::Argument("the circuit changed the number of values; use a slot-wise one".into())),
+        };
+        Ok(Self { chunks: self.chunks.par_iter().zip(&other.chunks).map(apply).collect::<Result<_>>()? })
+    }
+
+    /// The sum of all values, as by [`Evaluator::sum_slots`].
+    pub fn sum(&self, evaluator: &Evaluator) -> Result<Ciphertext> {
+        let mut sum = evaluator.accumulator();
+        self.chunks.iter().try_for_each(|chunk| sum.add(chunk))?;
+        evaluator.sum_slots(&sum.finish()?)
+    }
+}
+
+impl PublicKey {
+    /// Encrypts any number of values from `-bound` to `bound`.
+    pub fn encrypt_vector(&self, values: &[f64], bound: f64) -> Result<EncryptedVector> {
+        EncryptedVector::encrypt(self.context(), values, bound, |chunk| self.encrypt(chunk))
+    }
+}
+
+impl SecretKey {
+    /// Encrypts any number of values from `-bound` to `bound`.
+    pub fn encrypt_vector(&self, values: &[f64], bound: f64) -> Result<EncryptedVector> {
+        EncryptedVector::encrypt(self.context(), values, bound, |chunk| self.encrypt(chunk))
+    }
+
+    /// Decrypts every value of `vector`.
+    pub fn decrypt_vector(&self, vector: &EncryptedVector) -> Result<Vec<f64>> {
+        let chunks: Result<Vec<_>> = vector.chunks.par_iter().map(|chunk| self.decrypt(chunk)).collect();
+        Ok(chunks?.concat())
+    }
+}

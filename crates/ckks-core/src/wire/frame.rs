@@ -1,0 +1,153 @@
+//! Frames: a fixed header, and a payload whose length and checksum the header gives.
+
+use std::io::{self, ErrorKind, Read, Write};
+
+use super::Fault;
+use super::payload::Input;
+use crate::KeyId;
+
+const MAGIC: [u8; 4] = *b"TCIT";
+const VERSION: u16 = 1;
+const HEADER_BYTES: usize = 56;
+/// A claimed length is believed only this far ahead of the bytes that have really come.
+const RESERVE_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Parameters = 1,
+    End = 2,
+    Note = 3,
+    Ciphertext = 4,
+    Vector = 5,
+    Totals = 6,
+    PublicKey = 7,
+    EvaluationKeys = 8,
+    SwitchingKey = 9,
+    /// Every kind with the top bit set is secret.
+    SecretKey = 0x8000,
+}
+
+const KINDS: [(Kind, &str); 10] = [
+    (Kind::Parameters, "parameters"),
+    (Kind::End, "the end"),
+    (Kind::Note, "a description"),
+    (Kind::Ciphertext, "a ciphertext"),
+    (Kind::Vector, "an encrypted vector"),
+    (Kind::Totals, "encrypted totals"),
+    (Kind::PublicKey, "a public key"),
+    (Kind::EvaluationKeys, "evaluation keys"),
+    (Kind::SwitchingKey, "a switching key"),
+    (Kind::SecretKey, "a secret key"),
+];
+
+fn describe(tag: u16) -> &'static str {
+    KINDS.iter().find(|(kind, _)| *kind as u16 == tag).map_or("an unknown kind of object", |(_, name)| name)
+}
+
+/// Whose a frame is: a digest of the parameters, and the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Owner {
+    pub digest: [u8; 16],
+    pub key: KeyId,
+}
+
+/// Sums up the frames of a stream in order, so that its end can vouch that none was lost or moved.
+#[derive(Default)]
+pub(super) struct Tally {
+    frames: u64,
+    checksums: crc32fast::Hasher,
+}
+
+impl Tally {
+    /// The payload of the closing frame.
+    pub fn closing(&self) -> Vec<u8> {
+        [&self.frames.to_le_bytes()[..], &self.checksums.clone().finalize().to_le_bytes()].concat()
+    }
+
+    fn record(&mut self, header_checksum: u32) {
+        self.frames += 1;
+        self.checksums.update(&header_checksum.to_le_bytes());
+    }
+}
+
+pub(super) fn write(
+    sink: &mut impl Write,
+    tally: &mut Tally,
+    kind: Kind,
+    owner: Owner,
+    payload: &[u8],
+) -> io::Result<()> {
+    let mut header = Vec::with_capacity(HEADER_BYTES);
+    header.extend(MAGIC);
+    header.extend(VERSION.to_le_bytes());
+    header.extend((kind as u16).to_le_bytes());
+    header.extend(owner.digest);
+    header.extend(owner.key.0);
+    header.extend((payload.len() as u64).to_le_bytes());
+    header.extend(crc32fast::hash(payload).to_le_bytes());
+    let checksum = crc32fast::hash(&header);
+    header.extend(checksum.to_le_bytes());
+    tally.record(checksum);
+    sink.write_all(&header)?;
+    sink.write_all(payload)
+}
+
+/// Reads a frame of kind `expected`, of at most `limit` bytes. Any other is refused by its header alone.
+pub(super) fn read(
+    source: &mut impl Read,
+    tally: &mut Tally,
+    expected: Kind,
+    limit: usize,
+) -> Result<(Owner, Vec<u8>), Fault> {
+    let mut header = Vec::with_capacity(HEADER_BYTES);
+    source.take(HEADER_BYTES as u64).read_to_end(&mut header).map_err(cut_short)?;
+    if header.iter().zip(MAGIC).any(|(&got, want)| got != want) {
+        return Err(if tally.frames == 0 {
+            Fault::Foreign
+        } else {
+            Fault::damaged("a frame has no magic number")
+        });
+    }
+    if header.len() < HEADER_BYTES {
+        return Err(Fault::damaged(if header.is_empty() && tally.frames == 0 { "it is empty" } else { CUT }));
+    }
+    let mut fields = Input(&header[MAGIC.len()..]);
+    let (version, tag) = (fields.u16()?, fields.u16()?);
+    let owner = Owner { digest: fields.bytes()?, key: KeyId(fields.bytes()?) };
+    let (length, payload_checksum, checksum) = (fields.u64()?, fields.u32()?, fields.u32()?);
+    if checksum != crc32fast::hash(&header[..HEADER_BYTES - 4]) {
+        return Err(Fault::damaged("a header's checksum is wrong"));
+    }
+    if version != VERSION {
+        return Err(Fault::Version(version));
+    }
+    if tag != expected as u16 {
+        return Err(match tag & Kind::SecretKey as u16 {
+            0 => Fault::Unexpected { expected: describe(expected as u16), found: describe(tag) },
+            _ => Fault::SecretKey,
+        });
+    }
+    if length > limit as u64 {
+        return Err(Fault::damaged(format!(
+            "{} claims {length} bytes, and the limit is {limit}",
+            describe(tag)
+        )));
+    }
+    // A secret gets its whole buffer at once, since growing would leave copies behind.
+    let reserve = if expected == Kind::SecretKey { length } else { length.min(RESERVE_BYTES) };
+    let mut payload = Vec::with_capacity(reserve as usize);
+    if source.take(length).read_to_end(&mut payload).map_err(cut_short)? as u64 != length {
+        return Err(Fault::damaged(CUT));
+    }
+    if payload_checksum != crc32fast::hash(&payload) {
+        return Err(Fault::damaged(format!("the checksum of {} is wrong", describe(tag))));
+    }
+    tally.record(checksum);
+    Ok((owner, payload))
+}
+
+const CUT: &str = "it is cut short";
+
+fn cut_short(error: io::Error) -> Fault {
+    if error.kind() == ErrorKind::UnexpectedEof { Fault::damaged(CUT) } else { Fault::Io(error) }
+}

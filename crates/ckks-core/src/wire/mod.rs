@@ -1,0 +1,114 @@
+//! The one format for files and requests: a stream of checksummed frames that starts with its parameters.
+//!
+//! ```
+//! use ckks_core::wire::Stored;
+//! use ckks_core::{Ciphertext, Context, Engine, Parameters, SecretKey, Values};
+//!
+//! let context = Context::new(Parameters::fitting(0, 40, 10.0)?, Engine::Native)?;
+//! let secret = SecretKey::generate(&context)?;
+//! let mut bytes = secret.encrypt(&Values::new(&[1.5], 10.0))?.to_bytes()?;
+//! assert!((secret.decrypt(&Ciphertext::from_bytes(&bytes, &context)?)?[0] - 1.5).abs() < 1e-6);
+//!
+//! bytes[1000] ^= 1;
+//! assert!(Ciphertext::from_bytes(&bytes, &context).unwrap_err().to_string().contains("damaged"));
+//! # Ok::<(), ckks_core::Error>(())
+//! ```
+//!
+//! For many objects in one stream, use a [`Writer`] and a [`Reader`].
+
+mod file;
+mod frame;
+mod objects;
+mod payload;
+mod reader;
+mod secret;
+mod writer;
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+pub use file::OutputFile;
+pub use reader::Reader;
+pub use writer::Writer;
+
+use crate::{Context, Engine, Error, KeyId, Result};
+
+/// What is wrong with a file or a stream.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Fault {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("damaged ({0}); make or fetch it again")]
+    Damaged(String),
+    #[error("damaged, or not written by Tacit; check that it is the right file")]
+    Foreign,
+    #[error("written in format version {0}, which is newer than this program reads; upgrade Tacit")]
+    Version(u16),
+    #[error("holds {found} where {expected} should be; check that it is the right file")]
+    Unexpected { expected: &'static str, found: &'static str },
+    #[error("holds a secret key, which is never accepted here; keep it with its owner")]
+    SecretKey,
+    #[error("{0}")]
+    Refused(Box<Error>),
+}
+
+impl Fault {
+    fn damaged(how: impl Into<String>) -> Self {
+        Self::Damaged(how.into())
+    }
+
+    fn in_stream(self, name: &str) -> Error {
+        Error::Wire { name: name.to_owned(), fault: self }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Refused(Box::new(error))
+    }
+}
+
+mod sealed {
+    use super::{Context, KeyId, Read, Reader, Result, Write, Writer};
+
+    pub trait Frames: Sized {
+        fn owner(&self) -> (&Context, KeyId);
+        fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()>;
+        fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self>;
+    }
+}
+
+/// An object that holds no secret, and can be written and read.
+pub trait Stored: sealed::Frames {
+    /// A whole stream with only this object.
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        write_alone(self, Vec::new(), "the bytes")
+    }
+
+    /// Reads what [`Stored::to_bytes`] gave, which must have the parameters of `context`.
+    fn from_bytes(bytes: &[u8], context: &Context) -> Result<Self> {
+        Reader::in_context(bytes, "the bytes", context)?.read_last()
+    }
+
+    /// Writes a file, whole or not at all.
+    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        write_alone(self, OutputFile::create(path)?, &path.display().to_string())?.commit()
+    }
+
+    /// Reads a file, into a new context with the file's parameters.
+    fn load(path: impl AsRef<Path>, engine: Engine) -> Result<Self> {
+        Reader::open(path, engine)?.read_last()
+    }
+}
+
+impl<T: sealed::Frames> Stored for T {}
+
+fn write_alone<W: Write>(object: &impl Stored, sink: W, name: &str) -> Result<W> {
+    let (context, key) = object.owner();
+    let mut writer = Writer::new(sink, name, context, key)?;
+    writer.write(object)?;
+    writer.finish()
+}

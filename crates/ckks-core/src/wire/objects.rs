@@ -1,0 +1,192 @@
+//! The frames of each public object.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use super::frame::Kind;
+use super::payload::{Input, max_residue_bytes, put_counts, put_reals, put_residues, take_residues};
+use super::sealed::Frames;
+use super::{Fault, Reader, Writer};
+use crate::backend::{Purpose, Role};
+use crate::ciphertext::Position;
+use crate::noise::Estimate;
+use crate::shape::Shape;
+use crate::{
+    Ciphertext, Context, EncryptedVector, EvaluationKeys, KeyId, Parameters, PublicKey, Result, Totals,
+};
+
+/// A scale and an estimate.
+const MEASURE_BYTES: usize = 32;
+
+fn put_measure(out: &mut Vec<u8>, scale: f64, estimate: Estimate) {
+    put_reals(out, &[scale, estimate.bound, estimate.noise, estimate.error]);
+}
+
+fn take_measure(input: &mut Input<'_>) -> Result<(f64, Estimate), Fault> {
+    let (scale, bound) = (input.real("a scale", 1.0)?, input.real("a bound", 0.0)?);
+    Ok((
+        scale,
+        Estimate { bound, noise: input.real("the noise", 0.0)?, error: input.real("the error", 0.0)? },
+    ))
+}
+
+impl Ciphertext {
+    pub(super) fn max_payload(parameters: &Parameters) -> usize {
+        16 + MEASURE_BYTES + max_residue_bytes(parameters, Role::Ciphertext)
+    }
+
+    pub(super) fn payload(&self) -> Result<Vec<u8>> {
+        let (mut out, Position { level, pending, scale }) = (Vec::new(), self.position);
+        put_counts(&mut out, &[level, usize::from(pending), self.shape.slots, self.shape.len]);
+        put_measure(&mut out, scale, self.estimate);
+        put_residues(&mut out, &self.context, &self.handle, Role::Ciphertext)?;
+        Ok(out)
+    }
+
+    pub(super) fn parse(payload: &[u8], context: &Context, key: KeyId) -> Result<Self, Fault> {
+        let (mut input, parameters) = (Input(payload), context.parameters());
+        let level = input.count("the level", parameters.depth())?;
+        let pending = input.count("the number of rescalings owed", level.min(1))? == 1;
+        let slots = input.count("the number of slots", parameters.slots())?;
+        if !slots.is_power_of_two() {
+            return Err(Fault::damaged(format!("the number of slots is {slots}")));
+        }
+        let shape = Shape { slots, len: input.count("the number of values", slots)? };
+        let (scale, estimate) = take_measure(&mut input)?;
+        let handle = take_residues(input, context, Role::Ciphertext, Some(level))?;
+        let position = Position { level, pending, scale };
+        Ok(Self { context: context.clone(), key, handle, position, shape, estimate }.in_range()?)
+    }
+}
+
+impl Frames for Ciphertext {
+    fn owner(&self) -> (&Context, KeyId) {
+        (&self.context, self.key)
+    }
+
+    fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()> {
+        writer.frame(Kind::Ciphertext, &self.payload()?)
+    }
+
+    fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
+        reader.parse(Kind::Ciphertext, Self::max_payload(reader.context().parameters()), Self::parse)
+    }
+}
+
+impl Frames for EncryptedVector {
+    fn owner(&self) -> (&Context, KeyId) {
+        self.chunks[0].owner()
+    }
+
+    fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()> {
+        writer.frame(Kind::Vector, &(self.chunks.len() as u32).to_le_bytes())?;
+        writer.write_ciphertexts(&self.chunks)
+    }
+
+    fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
+        let count = reader.parse(Kind::Vector, 4, |payload, _, _| Input(payload).u32())?;
+        let (chunks, slots) =
+            (reader.read_ciphertexts(count as usize)?, reader.context().parameters().slots());
+        match chunks.split_last() {
+            Some((last, full)) if last.slots() == slots && full.iter().all(|chunk| chunk.len() == slots) => {
+                Ok(Self { chunks })
+            }
+            _ => Err(reader.damaged("a vector has gaps")),
+        }
+    }
+}
+
+impl Frames for Totals {
+    fn owner(&self) -> (&Context, KeyId) {
+        (&self.context, self.key)
+    }
+
+    fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()> {
+        let mut out = Vec::new();
+        put_counts(&mut out, &[self.level, self.entries.len()]);
+        self.entries.iter().for_each(|&(scale, estimate)| put_measure(&mut out, scale, estimate));
+        put_residues(&mut out, &self.context, &self.handle, Role::Ciphertext)?;
+        writer.frame(Kind::Totals, &out)
+    }
+
+    fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
+        let parameters = reader.context().parameters();
+        let limit = Ciphertext::max_payload(parameters) + MEASURE_BYTES * parameters.ring();
+        reader.parse(Kind::Totals, limit, |payload, context, key| {
+            let mut input = Input(payload);
+            let level = input.count("the level", context.parameters().depth())?;
+            let count = input.count("the number of totals", context.parameters().ring())?;
+            if count == 0 {
+                return Err(Fault::damaged("there are no totals"));
+            }
+            let entries = (0..count).map(|_| take_measure(&mut input)).collect::<Result<_, _>>()?;
+            let handle = take_residues(input, context, Role::Ciphertext, Some(level))?;
+            Ok(Self { context: context.clone(), key, handle, level, entries })
+        })
+    }
+}
+
+impl Frames for PublicKey {
+    fn owner(&self) -> (&Context, KeyId) {
+        (&self.context, self.id)
+    }
+
+    fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()> {
+        let mut out = Vec::new();
+        put_residues(&mut out, &self.context, &self.handle, Role::PublicKey)?;
+        writer.frame(Kind::PublicKey, &out)
+    }
+
+    fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
+        let limit = max_residue_bytes(reader.context().parameters(), Role::PublicKey);
+        reader.parse(Kind::PublicKey, limit, |payload, context, id| {
+            Ok(Self {
+                context: context.clone(),
+                id,
+                handle: take_residues(Input(payload), context, Role::PublicKey, None)?,
+            })
+        })
+    }
+}
+
+impl Frames for EvaluationKeys {
+    fn owner(&self) -> (&Context, KeyId) {
+        self.public.owner()
+    }
+
+    fn write_frames(&self, writer: &mut Writer<impl Write>) -> Result<()> {
+        writer.frame(Kind::EvaluationKeys, &(self.switching.len() as u32).to_le_bytes())?;
+        self.public.write_frames(writer)?;
+        self.switching.iter().try_for_each(|(&purpose, handle)| {
+            let mut out = Vec::new();
+            put_counts(&mut out, &[if let Purpose::Automorphism(element) = purpose { element } else { 0 }]);
+            put_residues(&mut out, &self.public.context, handle, Role::SwitchingKey(purpose))?;
+            writer.frame(Kind::SwitchingKey, &out)
+        })
+    }
+
+    fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
+        let count = reader.parse(Kind::EvaluationKeys, 4, |payload, context, _| {
+            let parameters = context.parameters();
+            Input(payload).count("the number of keys", parameters.ring() * parameters.special_primes.min(1))
+        })?;
+        let (public, mut switching) = (PublicKey::read_frames(reader)?, BTreeMap::new());
+        let limit =
+            4 + max_residue_bytes(reader.context().parameters(), Role::SwitchingKey(Purpose::Relinearise));
+        reader.require_room_for_keys(count, limit)?;
+        for _ in 0..count {
+            let (purpose, handle) = reader.parse(Kind::SwitchingKey, limit, |payload, context, _| {
+                let mut input = Input(payload);
+                let purpose = match input.count("a Galois element", 2 * context.parameters().ring())? {
+                    0 => Purpose::Relinearise,
+                    element if element % 2 == 1 => Purpose::Automorphism(element),
+                    _ => return Err(Fault::damaged("a Galois element is even")),
+                };
+                Ok((purpose, take_residues(input, context, Role::SwitchingKey(purpose), None)?))
+            })?;
+            switching.insert(purpose, handle);
+        }
+        Ok(Self { public, switching: Arc::new(switching) })
+    }
+}

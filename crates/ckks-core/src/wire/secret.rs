@@ -1,0 +1,37 @@
+//! Secret key files. The key is not [`Stored`](super::Stored), so no other code can write or read one.
+
+use std::path::Path;
+
+use zeroize::Zeroizing;
+
+use super::frame::Kind;
+use super::payload::{Input, max_residue_bytes, put_residues, take_residues};
+use super::{OutputFile, Reader, Writer};
+use crate::backend::Role;
+use crate::{Engine, Result, SecretKey};
+
+impl SecretKey {
+    /// Writes a new file that only its owner can read. It never replaces one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, mut payload) = (path.as_ref(), Zeroizing::new(Vec::new()));
+        put_residues(&mut payload, &self.context, &self.handle, Role::SecretKey)?;
+        let mut writer =
+            Writer::new(OutputFile::private(path)?, &path.display().to_string(), &self.context, self.id)?;
+        writer.frame(Kind::SecretKey, &payload)?;
+        writer.finish()?.commit()
+    }
+
+    /// Reads a file, into a new context with the file's parameters.
+    pub fn load(path: impl AsRef<Path>, engine: Engine) -> Result<Self> {
+        let mut reader = Reader::open(path, engine)?;
+        let limit = max_residue_bytes(reader.context().parameters(), Role::SecretKey);
+        let key = reader.parse(Kind::SecretKey, limit, |payload, context, id| {
+            Ok(Self {
+                context: context.clone(),
+                id,
+                handle: take_residues(Input(payload), context, Role::SecretKey, None)?,
+            })
+        })?;
+        reader.finish().map(|()| key)
+    }
+}

@@ -1,0 +1,78 @@
+//! Writing a stream.
+
+use std::io::Write;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::frame::{self, Kind, Owner, Tally};
+use super::payload::{digest, parameter_bytes};
+use super::{Fault, Stored};
+use crate::{Ciphertext, Context, KeyId, Result};
+
+/// How many ciphertexts are packed or unpacked side by side.
+pub(super) const BATCH: usize = 32;
+
+/// Writes objects that share one context and one key. A stream is not whole until [`Writer::finish`].
+pub struct Writer<W> {
+    sink: W,
+    name: String,
+    context: Context,
+    owner: Owner,
+    tally: Tally,
+}
+
+impl<W: Write> Writer<W> {
+    /// Starts a stream. `name` is what errors call it.
+    pub fn new(sink: W, name: &str, context: &Context, key: KeyId) -> Result<Self> {
+        let parameters = parameter_bytes(context.parameters());
+        let owner = Owner { digest: digest(&parameters), key };
+        let mut writer =
+            Self { sink, name: name.to_owned(), context: context.clone(), owner, tally: Tally::default() };
+        writer.frame(Kind::Parameters, &parameters)?;
+        Ok(writer)
+    }
+
+    /// Writes one object.
+    pub fn write(&mut self, object: &impl Stored) -> Result<()> {
+        let (context, key) = object.owner();
+        self.owner.key.require_owns(key)?;
+        self.context.require_same(context)?;
+        object.write_frames(self)
+    }
+
+    /// Writes each ciphertext, packing them in parallel.
+    pub fn write_ciphertexts(&mut self, ciphertexts: &[Ciphertext]) -> Result<()> {
+        ciphertexts
+            .iter()
+            .try_for_each(|ciphertext| ciphertext.require_under(&self.context, self.owner.key))?;
+        for batch in ciphertexts.chunks(BATCH) {
+            let payloads: Result<Vec<_>> = batch.par_iter().map(Ciphertext::payload).collect();
+            payloads?.iter().try_for_each(|payload| self.frame(Kind::Ciphertext, payload))?;
+        }
+        Ok(())
+    }
+
+    /// Writes a description of what follows, as JSON. It is **not** encrypted.
+    pub fn write_note(&mut self, note: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec(note).map_err(|error| Fault::Io(error.into()).in_stream(&self.name))?;
+        if json.len() > super::reader::MAX_NOTE_BYTES {
+            let reason =
+                format!("a description of {} bytes is past the limit of 16 MiB; split the job", json.len());
+            return Err(crate::Error::Argument(reason));
+        }
+        self.frame(Kind::Note, &json)
+    }
+
+    /// Ends the stream, and gives the sink back.
+    pub fn finish(mut self) -> Result<W> {
+        self.frame(Kind::End, &self.tally.closing())?;
+        self.sink.flush().map_err(|error| Fault::Io(error).in_stream(&self.name))?;
+        Ok(self.sink)
+    }
+
+    pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+        frame::write(&mut self.sink, &mut self.tally, kind, self.owner, payload)
+            .map_err(|error| Fault::Io(error).in_stream(&self.name))
+    }
+}
