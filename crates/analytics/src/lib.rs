@@ -1,10 +1,40 @@
 //! Statistics and logistic scores of encrypted tables.
+//!
+//! The trusted side reads a [`Table`] and works through a [`Session`] with a server, which runs the
+//! functions in [`jobs`] and sees only ciphertext.
+//!
+//! ```
+//! use analytics::{Client, Session, Table};
+//!
+//! let server = analytics_server::Embedded::start(Default::default())?;
+//! let session = Session::new(Client::new(&server.url(), None)?);
+//!
+//! let table = Table::from_columns("ward", vec![("age".into(), vec![31.0, 45.0, f64::NAN, 62.0])])?;
+//! let statistics = session.statistics(&[table.column("age")?])?;
+//! assert_eq!(statistics.columns[0].count, 3);
+//! assert!((statistics.columns[0].mean.unwrap() - 46.0).abs() < 1e-6);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod client;
+mod error;
+pub mod jobs;
 mod model;
+mod run;
 pub mod sample;
+mod scaling;
+mod score;
+mod session;
+mod statistics;
 pub mod table;
 mod train;
 
+pub use client::Client;
+pub use error::{Error, Result};
 pub use model::{Model, ModelError};
+pub use run::Run;
+pub use score::Scores;
+pub use session::Session;
+pub use statistics::{ColumnStatistics, Statistics};
 pub use table::{Column, Labels, ReadOptions, Skipped, Table, TableError, spreadsheet_safe};
 pub use train::{TrainError, TrainOptions, Trained, train};

@@ -1,0 +1,42 @@
+//! Running a job on a request as it streams in, off the thread that moves the bytes.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::StatusCode;
+use ckks_core::Engine;
+use ckks_core::wire::{Reader, Writer};
+use futures_util::TryStreamExt;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use crate::error::Refusal;
+
+const MAX_KEY_BYTES: usize = 256 << 20;
+/// How long a refused client may go on sending. Most cannot read an answer until they have finished.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
+
+pub(crate) type Job = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> ckks_core::Result<()>;
+
+/// The reply is held back until the whole request has proved sound, so an error is always a status.
+pub(crate) async fn run(job: Job, engine: Engine, body: Body) -> Result<Vec<u8>, Refusal> {
+    let mut source = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(io::Error::other)));
+    let task = tokio::task::spawn_blocking(move || (reply(job, engine, &mut source), source.into_inner()));
+    let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the job failed; see the server's log");
+    let (reply, mut rest) = task.await.map_err(failed)?;
+    if reply.is_err() {
+        drop(tokio::time::timeout(DRAIN_TIME, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await);
+    }
+    Ok(reply?)
+}
+
+fn reply(job: Job, engine: Engine, source: &mut dyn Read) -> ckks_core::Result<Vec<u8>> {
+    let mut request = Reader::new(source, "the request", engine)?.with_key_limit(MAX_KEY_BYTES);
+    let mut bytes = Vec::new();
+    let mut reply =
+        Writer::new(&mut bytes as &mut dyn Write, "the reply", request.context(), request.key_id())?;
+    job(&mut request, &mut reply)?;
+    request.finish()?;
+    reply.finish()?;
+    Ok(bytes)
+}

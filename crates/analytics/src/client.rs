@@ -1,0 +1,149 @@
+//! The one HTTP client. Requests and replies are streams in Tacit's wire format, and are never held whole.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use ckks_core::wire::{Reader, Writer};
+use ckks_core::{Context, KeyId};
+use ureq::http::{HeaderValue, Response, Uri};
+use ureq::{Agent, Body, SendBody};
+
+use crate::{Error, Result, Run};
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// How long a server may stay silent in the middle of a job.
+const PATIENCE: Duration = Duration::from_secs(600);
+const MAX_ERROR_BYTES: u64 = 4096;
+
+/// A connection to an `analytics-server`.
+#[derive(Clone)]
+pub struct Client {
+    url: String,
+    authorization: Option<HeaderValue>,
+    agent: Agent,
+}
+
+impl Client {
+    /// A client for the server at `url`, such as `http://127.0.0.1:8000`, with its bearer token if it has one.
+    pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
+        let url = url.trim().trim_end_matches('/');
+        let uri =
+            url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http") && uri.query().is_none());
+        let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
+            Error::Argument(format!("{url:?} is not a server's address; give one like http://127.0.0.1:8000"))
+        })?;
+        let mut config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIME))
+            .timeout_per_read(Some(PATIENCE))
+            .timeout_per_write(Some(PATIENCE));
+        if host == "localhost"
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        {
+            config = config.proxy(None);
+        }
+        Ok(Self {
+            url: url.to_owned(),
+            authorization: token.map(bearer).transpose()?,
+            agent: config.build().into(),
+        })
+    }
+
+    /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
+    /// under the key `id`. The bytes go on `run`, and so does the time that neither closure accounts for.
+    pub fn exchange<T>(
+        &self,
+        route: &str,
+        (context, id): (&Context, KeyId),
+        run: &mut Run,
+        send: impl FnOnce(&mut Writer<&mut dyn Write>, &mut Run) -> Result<()> + Send,
+        receive: impl FnOnce(&mut Reader<&mut dyn Read>, &mut Run) -> Result<T>,
+    ) -> Result<T> {
+        let (start, accounted) = (Instant::now(), run.total_seconds());
+        let (source, mut sink) = io::pipe().map_err(|error| self.unreachable(&error))?;
+        let mut source = Counted { inner: source, bytes: 0 };
+        let (response, written) = std::thread::scope(|scope| {
+            let run = &mut *run;
+            let writing = scope.spawn(move || {
+                let mut writer = Writer::new(&mut sink as &mut dyn Write, "the request", context, id)?;
+                send(&mut writer, run)?;
+                Ok(writer.finish().map(drop)?)
+            });
+            let response = self.post(route, &mut source).map(|response| (response, source.bytes));
+            // Closing the pipe stops a writer that the server no longer listens to.
+            drop(source);
+            (response, writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        // Whichever side failed first broke the other; a broken pipe says nothing of its own.
+        let (response, bytes_up) = match (response, written) {
+            (Ok(response), Ok(())) => response,
+            (Err(error), Ok(())) => return Err(error),
+            (Err(error), Err(unsent)) if is_broken_pipe(&unsent) => return Err(error),
+            (_, Err(error)) => return Err(error),
+        };
+        let mut body = Counted { inner: response.into_body().into_reader(), bytes: 0 };
+        let name = format!("the reply from {}", self.url);
+        let mut reader = Reader::under_key(&mut body as &mut dyn Read, &name, context, id)?;
+        let result = receive(&mut reader, run)?;
+        reader.finish()?;
+        run.bytes_up += bytes_up;
+        run.bytes_down += body.bytes;
+        let in_stages = Duration::from_secs_f64((run.total_seconds() - accounted).max(0.0));
+        run.add_time("server", start.elapsed().saturating_sub(in_stages));
+        Ok(result)
+    }
+
+    fn post(&self, route: &str, body: &mut dyn Read) -> Result<Response<Body>> {
+        let mut request =
+            self.agent.post(format!("{}{route}", self.url)).content_type("application/octet-stream");
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let response = request.send(SendBody::from_reader(body)).map_err(|error| self.unreachable(&error))?;
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response)) }
+    }
+
+    fn refusal(&self, response: Response<Body>) -> Error {
+        let status = response.status().as_u16();
+        let body = response.into_body().into_reader().take(MAX_ERROR_BYTES);
+        let json: serde_json::Value = serde_json::from_reader(body).unwrap_or_default();
+        let message = json["error"].as_str().unwrap_or("that is not Tacit's answer; check the address");
+        Error::Refused { url: self.url.clone(), status, message: message.replace(char::is_control, " ") }
+    }
+
+    fn unreachable(&self, cause: &dyn fmt::Display) -> Error {
+        Error::Unreachable { url: self.url.clone(), cause: cause.to_string() }
+    }
+}
+
+fn bearer(token: &str) -> Result<HeaderValue> {
+    let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+        .map_err(|_| Error::Argument("the token has a control character; copy it again".into()))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn is_broken_pipe(error: &Error) -> bool {
+    use ckks_core::{Error::Wire, wire::Fault};
+    matches!(error, Error::Ckks(Wire { fault: Fault::Io(io), .. }) if io.kind() == io::ErrorKind::BrokenPipe)
+}
+
+struct Counted<R> {
+    inner: R,
+    bytes: u64,
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(buffer).inspect(|&count| self.bytes += count as u64)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Client({})", self.url)
+    }
+}

@@ -1,0 +1,121 @@
+//! The untrusted side: what a server does with a request. Nothing here can touch a secret key.
+//!
+//! A request is a description, evaluation keys, and ciphertexts that each hold one block of one
+//! column: up to `N/2` rows. They are consumed as they come.
+
+use std::io::{Read, Write};
+
+use ckks_core::wire::{Reader, Writer};
+use ckks_core::{Accumulator, Ciphertext, Error, EvaluationKeys, Evaluator, Result};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// The route of [`statistics`].
+pub const STATISTICS_ROUTE: &str = "/v1/statistics";
+/// The route of [`score`].
+pub const SCORE_ROUTE: &str = "/v1/score";
+
+/// How many columns are worked on at once. With the next two limits, it bounds a job's memory.
+pub(crate) const GROUP: usize = 32;
+/// The most blocks in one scoring request, whose reply is held until the request is seen whole.
+pub(crate) const MAX_SCORE_BLOCKS: usize = 256;
+/// The most residues in one polynomial.
+const MAX_RESIDUES: usize = 1 << 17;
+
+/// For each group of columns, for each block, for each column: its values, then its mask if it has gaps.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StatisticsRequest {
+    pub blocks: usize,
+    /// For each column, whether it has a mask.
+    pub gaps: Vec<bool>,
+}
+
+/// For each block, each feature's values.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ScoreRequest {
+    pub blocks: usize,
+    pub weights: Vec<f64>,
+}
+
+/// Replies to each group of columns with one set of totals: every column's sum, its sum of squares
+/// and, if it has gaps, its count.
+pub fn statistics(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let StatisticsRequest { blocks, gaps } = request.read_note()?;
+    let evaluator = evaluator(request)?;
+    for group in gaps.chunks(GROUP) {
+        let mut columns: Vec<_> = group.iter().map(|&gaps| Moments::new(&evaluator, gaps)).collect();
+        for _ in 0..blocks {
+            let block = request.read_ciphertexts(columns.iter().map(Moments::inputs).sum())?;
+            let mut rest = &block[..];
+            let inputs: Vec<_> =
+                columns.iter().flat_map(|column| rest.split_off(..column.inputs())).collect();
+            columns.par_iter_mut().zip(inputs).try_for_each(|(column, inputs)| column.add(inputs))?;
+        }
+        let sums = columns.into_par_iter().flat_map_iter(Moments::finish).collect::<Result<Vec<_>>>()?;
+        reply.write(&evaluator.totals(&sums)?)?;
+    }
+    Ok(())
+}
+
+/// Replies to each block with the weighted sum of its features, row by row.
+pub fn score(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let ScoreRequest { blocks, weights } = request.read_note()?;
+    if blocks > MAX_SCORE_BLOCKS {
+        return Err(Error::Argument(format!(
+            "{blocks} blocks are past the limit; send {MAX_SCORE_BLOCKS} at a time"
+        )));
+    }
+    let evaluator = evaluator(request)?;
+    for _ in 0..blocks {
+        let mut logits = evaluator.accumulator();
+        for weights in weights.chunks(GROUP) {
+            let features = request.read_ciphertexts(weights.len())?;
+            let terms: Vec<_> = features.iter().zip(weights.iter().copied()).collect();
+            logits.add(&evaluator.weighted_sum(&terms)?)?;
+        }
+        reply.write(&evaluator.compact(&logits.finish()?)?)?;
+    }
+    Ok(())
+}
+
+fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator> {
+    let parameters = request.context().parameters();
+    let (ring, primes) = (parameters.ring(), parameters.primes().len());
+    if ring * primes > MAX_RESIDUES {
+        let limit = format!(
+            "{primes} primes on a ring of {ring} are past this job's limit of {MAX_RESIDUES} residues"
+        );
+        return Err(Error::Argument(format!("{limit}; use smaller parameters")));
+    }
+    Ok(Evaluator::new(request.read::<EvaluationKeys>()?))
+}
+
+/// One column's running sums, slot by slot.
+struct Moments {
+    sum: Accumulator,
+    squares: Accumulator,
+    count: Option<Accumulator>,
+}
+
+impl Moments {
+    fn new(evaluator: &Evaluator, gaps: bool) -> Self {
+        let count = gaps.then(|| evaluator.accumulator());
+        Self { sum: evaluator.accumulator(), squares: evaluator.accumulator(), count }
+    }
+
+    fn inputs(&self) -> usize {
+        1 + usize::from(self.count.is_some())
+    }
+
+    fn add(&mut self, inputs: &[Ciphertext]) -> Result<()> {
+        self.sum.add(&inputs[0])?;
+        self.squares.add_product(&inputs[0], &inputs[0])?;
+        self.count.as_mut().map_or(Ok(()), |count| count.add(&inputs[1]))
+    }
+
+    fn finish(self) -> impl Iterator<Item = Result<Ciphertext>> {
+        [self.sum, self.squares].into_iter().chain(self.count).map(Accumulator::finish)
+    }
+}

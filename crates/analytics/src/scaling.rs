@@ -1,0 +1,67 @@
+//! Bringing a column into [-1, 1], by a bound too coarse to be a statistic.
+
+use crate::{Column, Error, Result};
+
+/// The map `x -> (x - centre) / radius`. It stays on the trusted side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Scaling {
+    /// The middle of the range, rounded to an eighth of its half-width or so.
+    pub centre: f64,
+    /// A power of two.
+    pub radius: f64,
+}
+
+impl Scaling {
+    /// The scaled values span at least 8/9, which bounds their variance from below.
+    pub fn of(column: Column<'_>) -> Result<Self> {
+        let (low, high) = column.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| {
+            (if x < low { x } else { low }, if x > high { x } else { high })
+        });
+        if low >= high {
+            return Ok(Self { centre: if low.is_finite() { low } else { 0.0 }, radius: f64::MIN_POSITIVE });
+        }
+        let grid = power_of_two_from(high / 2.0 - low / 2.0) / 8.0;
+        let centre = ((low / 2.0 + high / 2.0) / grid).round() * grid;
+        let radius = power_of_two_from((high - centre).max(centre - low));
+        match centre.is_finite() && radius.is_finite() {
+            true => Ok(Self { centre, radius }),
+            false => Err(Error::in_column(
+                column.name,
+                format!("runs from {low:e} to {high:e}; use a larger unit"),
+            )),
+        }
+    }
+
+    /// The scaled values, with zero for a missing one.
+    pub fn apply(self, values: &[f64]) -> Vec<f64> {
+        let per_radius = self.radius.recip();
+        values.iter().map(|x| if x.is_nan() { 0.0 } else { (x - self.centre) * per_radius }).collect()
+    }
+}
+
+/// The least normal power of two that is not below `magnitude`.
+fn power_of_two_from(magnitude: f64) -> f64 {
+    const FRACTION: u64 = (1 << 52) - 1;
+    f64::from_bits((magnitude.max(f64::MIN_POSITIVE).to_bits() + FRACTION) & !FRACTION)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_range_fills_most_of_the_unit_interval() {
+        for (low, high) in
+            [(143.5, 2501.0), (1e9, 1e9 + 2.0), (-3e-200, 1e-201), (1.0, 1.0 + f64::EPSILON), (-1e307, 5e307)]
+        {
+            let values = [high, f64::NAN, low];
+            let scaled = Scaling::of(Column { name: "x", values: &values }).unwrap().apply(&values);
+            assert!(
+                scaled[0] <= 1.0 && scaled[2] >= -1.0 && scaled[0] - scaled[2] >= 8.0 / 9.0,
+                "{scaled:?}"
+            );
+            assert_eq!(scaled[1], 0.0);
+        }
+        assert!(Scaling::of(Column { name: "x", values: &[f64::MIN, f64::MAX] }).is_err());
+    }
+}

@@ -1,0 +1,177 @@
+//! Counts, means and variances: the trusted side.
+
+use std::io::{Read, Write};
+
+use ckks_core::wire::{Reader, Writer};
+use ckks_core::{Approximate, KeySet, Parameters, SecretKey, Totals};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::jobs::{GROUP, STATISTICS_ROUTE, StatisticsRequest};
+use crate::scaling::Scaling;
+use crate::session::send_encrypted;
+use crate::{Column, Error, Result, Run, Session};
+
+/// The statistics of some columns.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// How many rows there are, missing cells included.
+    pub rows: usize,
+    /// In the order asked for.
+    pub columns: Vec<ColumnStatistics>,
+    /// How the job ran.
+    pub run: Run,
+}
+
+/// One column's statistics, rounded to their precision. Means are within 1e-6 of a standard deviation,
+/// and variances within 1e-6 of themselves.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnStatistics {
+    /// The column's name.
+    pub name: String,
+    /// How many cells are not missing.
+    pub count: usize,
+    /// `None` with no values.
+    pub mean: Option<f64>,
+    /// Divided by `count - 1`; `None` below two values.
+    pub variance: Option<f64>,
+    /// The square root of the variance.
+    pub std: Option<f64>,
+}
+
+/// A column, and what the trusted side knows of it before it is sent.
+struct Prepared<'a> {
+    column: Column<'a>,
+    scaling: Scaling,
+    gaps: bool,
+}
+
+impl Session {
+    /// Has the server compute the statistics of `columns`, which must be equally long.
+    pub fn statistics(&self, columns: &[Column<'_>]) -> Result<Statistics> {
+        let rows = columns.first().map_or(0, |column| column.values.len());
+        if rows == 0 || columns.iter().any(|column| column.values.len() != rows) {
+            return Err(Error::Argument(
+                "statistics need columns of equal length, with at least one row".into(),
+            ));
+        }
+        let prepare =
+            |&column: &Column<'_>| Ok((Scaling::of(column)?, column.values.iter().any(|x| x.is_nan())));
+        let found: Vec<_> = columns.par_iter().map(prepare).collect::<Result<_>>()?;
+        let columns =
+            columns.iter().zip(found).map(|(&column, (scaling, gaps))| Prepared { column, scaling, gaps });
+        let columns: Vec<_> = columns.collect();
+
+        let (secret, keys, mut run) = self.keys(parameters(rows)?, &KeySet::new().products().totals())?;
+        let blocks = rows.div_ceil(secret.context().parameters().slots());
+        let columns = self.client.exchange(
+            STATISTICS_ROUTE,
+            (secret.context(), secret.id()),
+            &mut run,
+            |writer, run| {
+                writer.write_note(&StatisticsRequest {
+                    blocks,
+                    gaps: columns.iter().map(|c| c.gaps).collect(),
+                })?;
+                writer.write(&keys)?;
+                self.send_columns(writer, &secret, run, &columns, blocks)
+            },
+            |reader, run| {
+                let groups = columns.chunks(GROUP).map(|group| receive_group(reader, &secret, run, group));
+                Ok(groups.collect::<Result<Vec<_>>>()?.concat())
+            },
+        )?;
+        Ok(Statistics { rows, columns, run })
+    }
+
+    fn send_columns(
+        &self,
+        writer: &mut Writer<impl Write>,
+        secret: &SecretKey,
+        run: &mut Run,
+        columns: &[Prepared<'_>],
+        blocks: usize,
+    ) -> Result<()> {
+        let (slots, groups) = (secret.context().parameters().slots(), columns.chunks(GROUP));
+        let steps = groups.len() * blocks;
+        for (index, group) in groups.enumerate() {
+            let with_mask = |column| [(column, false), (column, true)];
+            let items: Vec<(&Prepared<'_>, bool)> =
+                group.iter().flat_map(with_mask).filter(|(c, mask)| c.gaps || !mask).collect();
+            for block in 0..blocks {
+                send_encrypted(writer, secret, run, &items, |&(prepared, mask)| {
+                    let values = prepared.column.values.chunks(slots).nth(block).unwrap_or_default();
+                    match mask {
+                        true => values.iter().map(|x| f64::from(!x.is_nan())).collect(),
+                        false => prepared.scaling.apply(values),
+                    }
+                })?;
+                (self.progress)(index * blocks + block + 1, steps);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The hardest column is constant but for one outlier: its squared deviations sum to about 0.4 however
+/// long it is, while the noise of a sum grows as the root of its length. The scale grows to match.
+fn parameters(rows: usize) -> Result<Parameters> {
+    let slots = rows.next_multiple_of(4096) as f64;
+    // Totals need room for twice the largest sum.
+    Ok(Parameters::fitting(1, 38 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)?)
+}
+
+fn receive_group(
+    reader: &mut Reader<impl Read>,
+    secret: &SecretKey,
+    run: &mut Run,
+    group: &[Prepared<'_>],
+) -> Result<Vec<ColumnStatistics>> {
+    let totals: Totals = reader.read()?;
+    let mut totals = run.time("decrypt", || secret.decrypt_totals(&totals))?.into_iter();
+    let mut next = || totals.next().ok_or_else(|| reader.damaged("totals are missing"));
+    let summarise = |prepared: &Prepared<'_>| {
+        let (sum, squares) = (next()?, next()?);
+        let count = if prepared.gaps { next()?.value.round() as usize } else { prepared.column.values.len() };
+        ColumnStatistics::from_sums(prepared.column.name, prepared.scaling, count, sum, squares)
+    };
+    group.iter().map(summarise).collect()
+}
+
+impl ColumnStatistics {
+    /// From the sum and the sum of squares of the scaled values.
+    fn from_sums(
+        name: &str,
+        scaling: Scaling,
+        count: usize,
+        sum: Approximate,
+        squares: Approximate,
+    ) -> Result<Self> {
+        let (n, Scaling { centre, radius }) = (count as f64, scaling);
+        let mean = Approximate::new(centre + radius * (sum.value / n), radius * (sum.noise / n));
+        let mean = (count > 0).then(|| mean.rounded());
+        let mut statistics = Self { name: name.to_owned(), count, mean, variance: None, std: None };
+        if count < 2 {
+            return Ok(statistics);
+        }
+        let scaled = (squares.value - sum.value * sum.value / n) / (n - 1.0);
+        let noise = squares.noise.hypot(2.0 * sum.value / n * sum.noise) / (n - 1.0);
+        let (variance, std) = if scaled <= 10.0 * noise {
+            (0.0, 0.0)
+        } else {
+            let variance = Approximate::new(scaled * radius * radius, noise * radius * radius);
+            if !variance.noise.is_normal() || !variance.value.is_normal() {
+                return Err(Error::in_column(
+                    name,
+                    "has a variance past the range of a double; change its unit",
+                ));
+            }
+            let std = Approximate::new(scaled.sqrt() * radius, noise / (2.0 * scaled.sqrt()) * radius);
+            (variance.rounded(), std.rounded())
+        };
+        (statistics.variance, statistics.std) = (Some(variance), Some(std));
+        Ok(statistics)
+    }
+}

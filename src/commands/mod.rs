@@ -1,0 +1,47 @@
+//! One file for each subcommand.
+
+mod demo;
+mod score;
+mod stats;
+mod train;
+
+use anyhow::Result;
+
+use crate::options::Common;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Statistics and scores of the Wisconsin breast cancer table, beside the plaintext ones
+    Demo(demo::Demo),
+    /// The count, mean and variance of each numeric column, computed under encryption
+    Stats(stats::Stats),
+    /// Fit a logistic model, on this machine
+    Train(train::Train),
+    /// The probability that a model gives each row, computed under encryption
+    Score(score::Score),
+}
+
+impl Command {
+    pub fn run(self, common: &Common) -> Result<()> {
+        match self {
+            Self::Demo(command) => command.run(common),
+            Self::Stats(command) => command.run(common),
+            Self::Train(command) => command.run(common),
+            Self::Score(command) => command.run(common),
+        }
+    }
+}
+
+/// The names in lists such as `A,B`. A list that is itself a column's name, commas and all, is that name.
+fn column_names(lists: &[String], table: &analytics::Table) -> Vec<String> {
+    let known = table.names();
+    let split = |list: &String| match known.contains(&list.trim()) {
+        true => vec![list.trim().to_owned()],
+        false => list.split(',').map(|name| name.trim().to_owned()).collect(),
+    };
+    lists.iter().flat_map(split).collect()
+}
+
+fn skipped_lines(skipped: &[analytics::Skipped]) -> String {
+    skipped.iter().map(|s| crate::output::printable(&format!("skipped {}: {}\n", s.name, s.reason))).collect()
+}

@@ -1,0 +1,68 @@
+//! `tacit score`.
+
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use analytics::{Model, Table};
+use anyhow::Result;
+use ckks_core::wire::OutputFile;
+
+use crate::options::{Common, Compute, TableFile, require_distinct};
+use crate::output::{self, number};
+
+#[derive(clap::Args)]
+pub struct Score {
+    /// A model from `tacit train`, or one written by hand
+    #[arg(long, value_name = "MODEL")]
+    model: PathBuf,
+    /// Write each row's number, line in the table and probability here
+    #[arg(long, value_name = "CSV")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    table: TableFile,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Score {
+    pub fn run(self, common: &Common) -> Result<()> {
+        if let Some(out) = &self.out {
+            [&self.table.path, &self.model].into_iter().try_for_each(|input| require_distinct(out, input))?;
+        }
+        let (model, file) =
+            (Model::read(&self.model)?, self.out.as_ref().map(OutputFile::create).transpose()?);
+        let (table, reading) = self.table.read()?;
+        let mut scores = self.compute.with_session(|session| session.score(&table, &model))?;
+        scores.run.add_time("read", reading);
+        if let Some(mut file) = file {
+            write_csv(BufWriter::new(&mut file), &table, &scores.probabilities)?;
+            file.commit()?;
+        }
+        output::report(common, &scores, || {
+            let rows = scores
+                .probabilities
+                .iter()
+                .enumerate()
+                .map(|(row, &p)| vec![(row + 1).to_string(), number(p)]);
+            let listing = match &self.out {
+                Some(out) => format!("wrote {}", out.display()),
+                None => output::table(&["row", "probability"], rows) + "\n",
+            };
+            let unscored = scores.probabilities.iter().filter(|p| p.is_none()).count();
+            format!(
+                "{listing}\n{} rows, of which {unscored} lack a feature\n{}",
+                table.rows(),
+                output::run(&scores.run)
+            )
+        })
+    }
+}
+
+fn write_csv(mut out: impl Write, table: &Table, probabilities: &[Option<f64>]) -> std::io::Result<()> {
+    writeln!(out, "row,line,probability")?;
+    for (row, probability) in probabilities.iter().enumerate() {
+        let probability = probability.map(|p| number(Some(p))).unwrap_or_default();
+        writeln!(out, "{},{},{probability}", row + 1, table.line(row))?;
+    }
+    out.flush()
+}

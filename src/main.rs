@@ -1,0 +1,32 @@
+//! The `tacit` command: the trusted side.
+
+mod commands;
+mod options;
+mod output;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Compute on encrypted data: this side encrypts and decrypts, and an untrusted server does the work.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    common: options::Common,
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, common } = Arguments::parse();
+    match common.start_threads().and_then(|()| command.run(&common)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // If standard error is closed too, the status is all that is left.
+            let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Flags that several subcommands share.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use analytics::{Client, ReadOptions, Session, Table};
+use analytics_server::{Config, Embedded};
+use anyhow::{Result, anyhow, bail};
+use ckks_core::Engine;
+use clap::Args;
+
+use crate::output;
+
+/// Flags of every subcommand.
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Worker threads [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Common {
+    pub fn start_threads(&self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
+    }
+}
+
+/// Where, and on what, a job is computed.
+#[derive(Args)]
+#[command(next_help_heading = "Computing")]
+pub struct Compute {
+    /// The server that computes; its token comes from TACIT_TOKEN [default: an embedded one, on loopback]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// The engine
+    #[arg(long, value_name = "NAME", default_value = "native")]
+    pub backend: Engine,
+}
+
+impl Compute {
+    /// Does `work` with a client of the chosen server, or of one that lives for this call.
+    pub fn with_client<T>(&self, work: impl FnOnce(Client) -> Result<T>) -> Result<T> {
+        if let Some(url) = &self.server {
+            let token = std::env::var("TACIT_TOKEN").ok().filter(|token| !token.is_empty());
+            return work(Client::new(url, token.as_deref())?);
+        }
+        let mut config = Config::default();
+        config.engine = self.backend;
+        let server = Embedded::start(config).map_err(|error| {
+            anyhow!("cannot start a server on loopback ({error}); name one with --server")
+        })?;
+        work(Client::new(&server.url(), None)?)
+    }
+
+    /// As `with_client`, in a session that shows its progress.
+    pub fn with_session<T>(&self, work: impl FnOnce(&Session) -> analytics::Result<T>) -> Result<T> {
+        self.with_client(|client| {
+            let session =
+                Session::new(client).with_engine(self.backend).with_progress(output::progress("encrypting"));
+            Ok(work(&session)?)
+        })
+    }
+}
+
+/// A table, and how to read it where the file does not say.
+#[derive(Args)]
+pub struct TableFile {
+    /// A CSV, TSV or xlsx file
+    #[arg(value_name = "TABLE")]
+    pub path: PathBuf,
+    #[command(flatten)]
+    format: TableFormat,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading the table (each is detected when absent)")]
+struct TableFormat {
+    /// The character between cells, or "tab"
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    delimiter: Option<char>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "CHAR")]
+    decimal: Option<char>,
+    /// The first row holds names
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// The first row holds data
+    #[arg(long)]
+    no_header: bool,
+    /// Rows to leave out at the top
+    #[arg(long, value_name = "N")]
+    skip_rows: Option<usize>,
+    /// The text encoding, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// A workbook's sheet, by name or by position from 1
+    #[arg(long, value_name = "SHEET")]
+    sheet: Option<String>,
+}
+
+fn delimiter(text: &str) -> Result<char, std::char::ParseCharError> {
+    if ["tab", "\\t"].contains(&text) { Ok('\t') } else { text.parse() }
+}
+
+impl TableFile {
+    /// Reads the table and prints its warnings. Also gives the time that it took.
+    pub fn read(&self) -> Result<(Table, Duration)> {
+        let (format, mut options, start) = (&self.format, ReadOptions::default(), Instant::now());
+        (options.delimiter, options.decimal, options.skip_rows) =
+            (format.delimiter, format.decimal, format.skip_rows);
+        (options.encoding, options.sheet) = (format.encoding.clone(), format.sheet.clone());
+        options.header = (format.header || format.no_header).then_some(format.header);
+        let table = Table::read(&self.path, &options)?;
+        table.warnings().iter().for_each(|warning| output::warn(warning));
+        Ok((table, start.elapsed()))
+    }
+}
+
+/// Refuses to write a result over the file that it is made from.
+pub fn require_distinct(out: &Path, input: &Path) -> Result<()> {
+    if out.is_file() && out.canonicalize().ok() == input.canonicalize().ok() {
+        bail!("{} is an input; choose another name for the output", out.display());
+    }
+    Ok(())
+}

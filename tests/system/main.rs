@@ -1,0 +1,79 @@
+//! Tests that need both sides. They share one program, which keeps the build short.
+
+mod command;
+mod scores;
+mod server;
+mod statistics;
+
+use std::path::Path;
+use std::process::Command;
+
+use analytics::{Client, Session, Table};
+use analytics_server::{Config, Embedded};
+use serde_json::Value;
+
+/// A session, and the server that it needs alive.
+fn session() -> (Session, Embedded) {
+    let server = Embedded::start(Config::default()).unwrap();
+    (Session::new(Client::new(&server.url(), None).unwrap()), server)
+}
+
+fn table(columns: &[(&str, Vec<f64>)]) -> Table {
+    Table::from_columns(
+        "table",
+        columns.iter().map(|(name, values)| (name.to_string(), values.clone())).collect(),
+    )
+    .unwrap()
+}
+
+/// Seeded values in [-1, 1].
+fn sample(seed: usize, count: usize) -> Vec<f64> {
+    (0..count).map(|i| ((i * i + 7919 * seed + 1) as f64 * 0.754_877_666).sin()).collect()
+}
+
+/// A scratch folder to run the command in.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        folder
+    }
+
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tacit"));
+        command.args(line.split_whitespace()).current_dir(self.path()).env_remove("TACIT_TOKEN");
+        command
+    }
+
+    #[track_caller]
+    fn text(&self, line: &str) -> String {
+        let done = self.command(line).output().unwrap();
+        assert!(done.status.success(), "{line}: {}", String::from_utf8_lossy(&done.stderr));
+        String::from_utf8(done.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+
+    /// The command fails cleanly, says all of `words`, and leaves no file behind.
+    #[track_caller]
+    fn refused(&self, line: &str, words: &[&str]) {
+        let files = || self.path().read_dir().unwrap().count();
+        let (before, done) = (files(), self.command(line).output().unwrap());
+        let message = String::from_utf8_lossy(&done.stderr);
+        assert!(matches!(done.status.code(), Some(1 | 2)), "{line}: {} {message}", done.status);
+        assert!(
+            words.iter().all(|word| message.contains(word)),
+            "{line}: {message:?} lacks one of {words:?}"
+        );
+        assert_eq!(files(), before, "{line} left a file");
+    }
+}
