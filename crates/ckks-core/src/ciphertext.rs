@@ -94,7 +94,8 @@ impl Ciphertext {
         self.estimate.bound
     }
 
-    /// The typical error of a value, as a root mean square.
+    /// The typical error of a value, as a root mean square. It takes the errors of operands to be
+    /// independent, so it is too low for `x + x`; [`Ciphertext::error_bound`] is not.
     pub fn noise(&self) -> f64 {
         self.estimate.noise
     }

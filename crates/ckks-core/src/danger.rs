@@ -11,5 +11,5 @@ pub fn insecure_parameters(spec: &ParameterSpec) -> Result<Parameters> {
 /// Decrypts without rounding the noise away. Anyone who sees both the ciphertext and these values can
 /// compute the secret key (Li and Micciancio, 2021).
 pub fn decrypt_unrounded(secret: &SecretKey, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
-    secret.decrypt_unrounded(ciphertext)
+    Ok(secret.decrypt_unrounded(ciphertext)?.0.clone())
 }

@@ -40,7 +40,7 @@ pub enum Error {
 
     #[error(
         "this step needs 1 level and 0 are left: the circuit needs a depth of at least {needed}, and the \
-         parameters have {available}; use deeper parameters"
+         parameters have {available}; use deeper parameters, or keep the inputs at a higher level"
     )]
     Depth { needed: usize, available: usize },
 
@@ -63,6 +63,12 @@ pub enum Error {
          a bound was assumed wrongly, or the ciphertext was altered"
     )]
     Implausible { position: usize, bound: f64 },
+
+    #[error(
+        "noise of about {noise:.3e} has drowned a result of at most {bound:.3e}; use a larger scale, level \
+         primes as wide as the scale, and a special prime as wide as any other"
+    )]
+    Drowned { noise: f64, bound: f64 },
 
     #[error("the {backend} backend {reason}")]
     Backend { backend: &'static str, reason: String },

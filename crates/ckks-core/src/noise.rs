@@ -1,6 +1,6 @@
 //! What is known of a ciphertext without the key: how large its values are, and how wrong.
 
-use crate::Parameters;
+use crate::{Error, Parameters, Result};
 
 /// The variance of one coefficient of fresh noise.
 pub(crate) const NOISE_VARIANCE: f64 = 10.5;
@@ -54,14 +54,12 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    pub fn exact(bound: f64) -> Self {
-        Self { bound, noise: 0.0, error: 0.0 }
-    }
-
     /// Values up to `bound`, rounded to integer coefficients at `scale`.
     pub fn encoded(parameters: &Parameters, bound: f64, scale: f64) -> Self {
-        let rounding = (parameters.ring() as f64 / 12.0).sqrt() / scale;
-        Self::exact(bound).with_noise(rounding.hypot(bound * FLOAT_ERROR))
+        // Rounding is not random: for a few small values, every coefficient errs the same way.
+        let ring = parameters.ring() as f64;
+        Self { bound, noise: (ring / 12.0).sqrt() / scale, error: ring / 2.0 / scale }
+            .with_noise(bound * FLOAT_ERROR)
     }
 
     /// A constant, rounded to an integer at `scale`.
@@ -109,6 +107,15 @@ impl Estimate {
     /// The power of two that decrypted values are rounded to a multiple of.
     pub fn step(self) -> f64 {
         (2.0 * self.noise).max(f64::MIN_POSITIVE).log2().ceil().exp2()
+    }
+
+    /// Refuses values that rounding would turn to zero whatever they are. Noise below a half always
+    /// passes, because a result such as `x * 0` is rightly smaller than its noise.
+    pub fn require_signal(self) -> Result<()> {
+        match 2.0 * self.noise < self.bound.max(1.0) {
+            true => Ok(()),
+            false => Err(Error::Drowned { noise: self.noise, bound: self.bound }),
+        }
     }
 
     /// The error after decoding and rounding too.

@@ -139,3 +139,29 @@ fn streams_keep_to_one_key_and_to_secure_parameters() {
     assert!(message(Reader::new(&bytes[..], "weak", Engine::Native)).contains("not secure"));
     assert!(message(PublicKey::from_bytes(&bytes, secret.context())).contains("different parameters"));
 }
+
+#[test]
+fn a_claim_of_no_noise_cannot_switch_off_the_rounding() {
+    let secret = key();
+    let mut claim = frames(&secret.encrypt(&Values::new(&[4.0], 4.0)).unwrap().to_bytes().unwrap());
+    claim[1][88..96].fill(0);
+    reseal(&mut claim[1]);
+    let bytes = claim.concat();
+    let mut reader = Reader::in_context(&bytes[..], "claim", secret.context()).unwrap();
+    assert!(message(reader.read::<Ciphertext>()).contains("the noise is 0"));
+}
+
+#[test]
+fn the_key_limit_counts_bytes_in_memory() {
+    let secret = key();
+    let bytes = secret.evaluation_keys(&KeySet::new().products()).unwrap().to_bytes().unwrap();
+    let read = |limit| {
+        Reader::in_context(&bytes[..], "keys", secret.context())?
+            .with_key_limit(limit)
+            .read::<EvaluationKeys>()
+    };
+    // Two digits of two polynomials, over three primes.
+    let size = 2 * 2 * 3 * secret.context().parameters().ring() * 8;
+    assert!(read(size).is_ok());
+    assert!(message(read(size - 1)).contains("past the limit"));
+}

@@ -28,7 +28,7 @@ pub struct Totals {
 
 impl Evaluator {
     /// The sum of the real parts of each ciphertext's values, for up to `N` ciphertexts. It uses no
-    /// level, and needs room for twice the largest sum.
+    /// level, and needs room for each sum times `N / slots`: twice the sum, with full slots.
     pub fn totals(&self, inputs: &[Ciphertext]) -> Result<Totals> {
         let (backend, parameters, ring) = (self.backend(), self.parameters(), self.parameters().ring());
         if inputs.len() > ring {

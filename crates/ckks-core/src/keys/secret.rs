@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use zeroize::Zeroizing;
 
 use super::encrypt_with;
 use crate::backend::Handle;
@@ -69,12 +70,12 @@ impl SecretKey {
 
     /// The real parts of the values, rounded to their precision.
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Vec<f64>> {
-        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate));
+        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate)?);
         Ok(self.context.kernel().vectorise(
             #[inline(always)]
             || {
-                let mut reals = vec![0.0; values.len()];
-                reals.iter_mut().zip(&values).for_each(|(real, value)| *real = round(value.re));
+                let mut reals = vec![0.0; values.0.len()];
+                reals.iter_mut().zip(&values.0).for_each(|(real, value)| *real = round(value.re));
                 reals
             },
         ))
@@ -82,22 +83,23 @@ impl SecretKey {
 
     /// The values, rounded to their precision.
     pub fn decrypt_complex(&self, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
-        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate));
-        Ok(values.into_iter().map(|value| Complex64::new(round(value.re), round(value.im))).collect())
+        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate)?);
+        Ok(values.0.iter().map(|value| Complex64::new(round(value.re), round(value.im))).collect())
     }
 
     /// The totals in order, each rounded to its precision.
     pub fn decrypt_totals(&self, totals: &Totals) -> Result<Vec<Approximate>> {
         self.id.require_owns(totals.key)?;
         self.context.require_same(&totals.context)?;
-        let coefficients = self.context.backend().decrypt_coefficients(&self.handle, &totals.handle)?;
+        let coefficients =
+            Zeroizing::new(self.context.backend().decrypt_coefficients(&self.handle, &totals.handle)?);
         let spaced =
             coefficients.iter().step_by(coefficients.len() / totals.entries.len().next_power_of_two());
         let read = |(position, (coefficient, &(scale, estimate))): (usize, (&f64, &(f64, Estimate)))| {
             let value = coefficient / scale;
             match value.abs() <= estimate.bound + estimate.decrypted_error() {
                 true => Ok(Approximate::new(
-                    rounding(estimate)(value),
+                    rounding(estimate)?(value),
                     estimate.noise.hypot(estimate.step() / 3.0),
                 )),
                 false => Err(Error::Implausible { position, bound: estimate.bound }),
@@ -106,23 +108,37 @@ impl SecretKey {
         spaced.zip(&totals.entries).enumerate().map(read).collect()
     }
 
-    pub(crate) fn decrypt_unrounded(&self, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
+    pub(crate) fn decrypt_unrounded(&self, ciphertext: &Ciphertext) -> Result<Unrounded> {
         ciphertext.require_under(&self.context, self.id)?;
         let (handle, scale) = (&ciphertext.handle, ciphertext.position.scale);
-        let values = self.context.backend().decrypt(&self.handle, handle, scale, ciphertext.len())?;
+        let values =
+            Unrounded(self.context.backend().decrypt(&self.handle, handle, scale, ciphertext.len())?);
         let limit = ciphertext.bound() + ciphertext.error_bound();
-        match values.iter().position(|value| !(value.re.abs() <= limit && value.im.abs() <= limit)) {
+        match values.0.iter().position(|value| !(value.re.abs() <= limit && value.im.abs() <= limit)) {
             Some(position) => Err(Error::Implausible { position, bound: ciphertext.bound() }),
             None => Ok(values),
         }
     }
 }
 
-fn rounding(estimate: Estimate) -> impl Fn(f64) -> f64 {
+/// Values with their noise. Beside their ciphertext they give away the key, so they are wiped like it.
+pub(crate) struct Unrounded(pub Vec<Complex64>);
+
+impl Drop for Unrounded {
+    fn drop(&mut self) {
+        self.0.fill(Complex64::ZERO);
+        zeroize::optimization_barrier(self.0.as_slice());
+    }
+}
+
+fn rounding(estimate: Estimate) -> Result<impl Fn(f64) -> f64> {
+    estimate.require_signal()?;
     let (step, per_step) = (estimate.step(), estimate.step().recip());
     // Adding zero turns -0 into 0, whose sign would show a bit of the noise.
-    #[inline(always)]
-    move |value| (value * per_step).round_ties_even() * step + 0.0
+    Ok(
+        #[inline(always)]
+        move |value: f64| (value * per_step).round_ties_even() * step + 0.0,
+    )
 }
 
 impl fmt::Debug for SecretKey {

@@ -136,14 +136,20 @@ pub(super) fn read(
     // A secret gets its whole buffer at once, since growing would leave copies behind.
     let reserve = if expected == Kind::SecretKey { length } else { length.min(RESERVE_BYTES) };
     let mut payload = Vec::with_capacity(reserve as usize);
-    if source.take(length).read_to_end(&mut payload).map_err(cut_short)? as u64 != length {
-        return Err(Fault::damaged(CUT));
-    }
-    if payload_checksum != crc32fast::hash(&payload) {
-        return Err(Fault::damaged(format!("the checksum of {} is wrong", describe(tag))));
-    }
-    tally.record(checksum);
-    Ok((owner, payload))
+    let fault = match source.take(length).read_to_end(&mut payload) {
+        Err(error) => cut_short(error),
+        Ok(count) if count as u64 != length => Fault::damaged(CUT),
+        Ok(_) if payload_checksum != crc32fast::hash(&payload) => {
+            Fault::damaged(format!("the checksum of {} is wrong", describe(tag)))
+        }
+        Ok(_) => {
+            tally.record(checksum);
+            return Ok((owner, payload));
+        }
+    };
+    // A damaged secret key is still mostly the key.
+    zeroize::Zeroize::zeroize(&mut payload);
+    Err(fault)
 }
 
 const CUT: &str = "it is cut short";

@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use super::frame::Kind;
-use super::payload::{Input, max_residue_bytes, put_counts, put_reals, put_residues, take_residues};
+use super::payload::{
+    Input, max_residue_bytes, memory_bytes, put_counts, put_reals, put_residues, take_residues,
+};
 use super::sealed::Frames;
 use super::{Fault, Reader, Writer};
 use crate::backend::{Purpose, Role};
@@ -25,10 +27,9 @@ fn put_measure(out: &mut Vec<u8>, scale: f64, estimate: Estimate) {
 
 fn take_measure(input: &mut Input<'_>) -> Result<(f64, Estimate), Fault> {
     let (scale, bound) = (input.real("a scale", 1.0)?, input.real("a bound", 0.0)?);
-    Ok((
-        scale,
-        Estimate { bound, noise: input.real("the noise", 0.0)?, error: input.real("the error", 0.0)? },
-    ))
+    // Real noise is never below one unit of the scale, and decryption divides by it to round.
+    let noise = input.real("the noise", scale.recip())?;
+    Ok((scale, Estimate { bound, noise, error: input.real("the error", 0.0)? }))
 }
 
 impl Ciphertext {
@@ -172,9 +173,9 @@ impl Frames for EvaluationKeys {
             Input(payload).count("the number of keys", parameters.ring() * parameters.special_primes.min(1))
         })?;
         let (public, mut switching) = (PublicKey::read_frames(reader)?, BTreeMap::new());
-        let limit =
-            4 + max_residue_bytes(reader.context().parameters(), Role::SwitchingKey(Purpose::Relinearise));
-        reader.require_room_for_keys(count, limit)?;
+        let (parameters, role) = (reader.context().parameters(), Role::SwitchingKey(Purpose::Relinearise));
+        let limit = 4 + max_residue_bytes(parameters, role);
+        reader.require_room_for_keys(count, memory_bytes(parameters, role))?;
         for _ in 0..count {
             let (purpose, handle) = reader.parse(Kind::SwitchingKey, limit, |payload, context, _| {
                 let mut input = Input(payload);

@@ -111,6 +111,12 @@ pub(super) fn max_residue_bytes(parameters: &Parameters, role: Role) -> usize {
     36 + polys * parameters.primes()[..primes].iter().map(|&q| row_bytes(q, parameters.ring())).sum::<usize>()
 }
 
+/// The most bytes that they take once unpacked and expanded from their seed.
+pub(super) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
+    let (polys, primes) = extent(parameters, role);
+    polys * primes * parameters.ring() * size_of::<u64>()
+}
+
 pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle, role: Role) -> Result<()> {
     let residues = context.backend().export(handle, role)?;
     out.reserve_exact(max_residue_bytes(context.parameters(), role));

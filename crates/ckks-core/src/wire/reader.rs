@@ -74,7 +74,7 @@ impl<R: Read> Reader<R> {
         Ok(Self { source, name: name.to_owned(), context, owner, tally, key_limit: usize::MAX })
     }
 
-    /// Refuses, before reading them, evaluation keys that would take more than `bytes` with their seeds expanded.
+    /// Refuses, before reading them, evaluation keys that would take more than `bytes` of memory.
     #[must_use]
     pub fn with_key_limit(self, bytes: usize) -> Self {
         Self { key_limit: bytes, ..self }

@@ -156,3 +156,28 @@ fn unsound_parameters_are_refused_with_the_numbers() {
     spec.security = Security::Bits192;
     refused(spec.build(), &["147", "16384"]);
 }
+
+#[test]
+fn a_plaintext_that_rounds_away_stays_within_the_stated_error() {
+    for rig in rigs(&usual(), &KeySet::new()) {
+        // Every coefficient is just under a half, so all their rounding errors line up in one slot.
+        let tiny = Plaintext::new(rig.context(), &[1.8e-9]).unwrap();
+        rig.check(rig.eval.mul_plain(&rig.encrypt(&[1e4], 1e4), &tiny), &[1.8e-5], 2e-5);
+    }
+}
+
+#[test]
+fn a_result_that_noise_has_drowned_is_refused() {
+    let narrow_special = ParameterSpec::new(8192, &[60, 40, 30], 40).build().unwrap();
+    for rig in rigs(&narrow_special, &KeySet::new().rotations([1]).totals()) {
+        let x = rig.encrypt(&[1.0, 2.0], 2.0);
+        let rotated = rig.eval.rotate(&x, 1).unwrap();
+        refused(rig.secret.decrypt(&rotated), &["noise", "special prime"]);
+        refused(rig.secret.decrypt_complex(&rotated), &["noise"]);
+        refused(rig.secret.decrypt_totals(&rig.eval.totals(&[x]).unwrap()), &["noise"]);
+    }
+    // The factor that aligns these scales rounds to zero.
+    for rig in rigs(&ParameterSpec::new(8192, &[40, 20, 60, 60, 30], 20).build().unwrap(), &KeySet::new()) {
+        refused(rig.secret.decrypt(&rig.eval.lower(&rig.encrypt(&[3.0], 3.0), 0).unwrap()), &["noise"]);
+    }
+}
