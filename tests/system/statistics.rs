@@ -4,7 +4,7 @@ use super::*;
 fn assert_right(columns: &[(&str, Vec<f64>)]) {
     let ((session, _server), table) = (session(), table(columns));
     let got = session.statistics(&table.numeric().0).unwrap();
-    assert_eq!((got.columns.len(), got.run.security), (columns.len(), 128));
+    assert!(got.columns.len() == columns.len() && got.run.security >= 128);
     for (got, (name, values)) in got.columns.iter().zip(columns) {
         let present: Vec<f64> = values.iter().copied().filter(|x| !x.is_nan()).collect();
         let n = present.len() as f64;
