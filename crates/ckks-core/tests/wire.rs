@@ -122,6 +122,7 @@ fn a_secret_key_is_private_never_replaced_and_read_only_as_one() {
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::PermissionsExt::mode(&path.metadata().unwrap().permissions()) & 0o077, 0);
     assert!(message(key().save(&path)).contains("secret.key"));
+    assert!(message(secret.public_key().unwrap().save(&path)).contains("holds a secret key"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     assert!(message(PublicKey::load(&path, Engine::Native)).contains("secret.key: holds a secret key"));
     assert_eq!(format!("{secret:?}"), format!("SecretKey({})", secret.id()));

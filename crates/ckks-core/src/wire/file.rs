@@ -21,13 +21,14 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    /// Starts a file that will replace any other at `path`, and keep its permissions.
+    /// Starts a file that will replace any other at `path` but a secret key, and keep its permissions.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let open = || match fs::metadata(path) {
             Ok(found) if !found.is_file() => {
                 Ok(Self { file: File::create(path)?, draft: None, path: path.to_owned(), replace: true })
             }
+            Ok(_) if super::secret::holds_secret_key(path) => Err(io::Error::other("it holds a secret key")),
             Ok(found) => {
                 let output = Self::draft(&fs::canonicalize(path)?, true, 0o600)?;
                 output.file.set_permissions(found.permissions()).map(|()| output)
