@@ -88,3 +88,40 @@ fn a_job_sends_only_the_keys_that_it_uses_and_gets_only_totals_back() {
     let run = session.statistics(&table(&[("x", sample(1, 20_000))]).numeric().0).unwrap().run;
     assert!(run.bytes_up < 8_000_000 && run.bytes_down < 300_000, "{run:?}");
 }
+
+fn failure_at(url: &str) -> String {
+    let session = Session::new(Client::new(url, None).unwrap());
+    session.statistics(&table(&[("x", sample(1, 9))]).numeric().0).unwrap_err().to_string()
+}
+
+#[test]
+fn a_wrong_path_is_named_though_the_request_is_long() {
+    let (_, server) = session();
+    let message = failure_at(&format!("{}/v1", server.url()));
+    assert!(message.contains("no such route"), "{message}");
+    assert_eq!(http(&server, "POST /healthz", &vec![0; 16 << 20]).0, 405);
+    for url in ["https://127.0.0.1:1", "http://127.0.0.1:1/#top"] {
+        assert!(Client::new(url, None).unwrap_err().to_string().contains("plain HTTP"));
+    }
+}
+
+#[test]
+fn an_answer_from_a_web_page_or_a_proxy_is_explained() {
+    for (status, reason) in [(200, "not Tacit's answer"), (413, "too large"), (502, "behind it")] {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut stream, mut request) = (listener.accept().unwrap().0, Vec::new());
+            let mut buffer = [0; 1 << 16];
+            while !request.ends_with(b"\r\n0\r\n\r\n") {
+                let count = stream.read(&mut buffer).unwrap();
+                assert!(count > 0);
+                request.extend(&buffer[..count]);
+            }
+            write!(stream, "HTTP/1.1 {status} X\r\nContent-Type: text/html\r\nContent-Length: 3\r\n\r\n<p>")
+                .unwrap();
+        });
+        let message = failure_at(&url);
+        assert!(message.contains(reason), "{message}");
+    }
+}

@@ -79,3 +79,12 @@ fn a_variance_that_no_double_holds_is_an_error() {
         assert!(error.to_string().contains("\"wild\" has a variance"), "{error}");
     }
 }
+
+#[test]
+fn a_constant_of_any_size_is_its_own_mean() {
+    let (session, _server) = session();
+    let table = table(&[("tiny", vec![1e-305; 3]), ("zero", vec![0.0; 3]), ("huge", vec![1.7e308; 3])]);
+    let columns = session.statistics(&table.numeric().0).unwrap().columns;
+    let found: Vec<_> = columns.iter().map(|column| (column.mean, column.variance)).collect();
+    assert_eq!(found, [1e-305, 0.0, 1.7e308].map(|mean| (Some(mean), Some(0.0))));
+}

@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
 use futures_util::TryStreamExt;
+use tokio::io::AsyncBufRead;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::error::Refusal;
@@ -20,14 +21,28 @@ pub(crate) type Job = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>
 
 /// The reply is held back until the whole request has proved sound, so an error is always a status.
 pub(crate) async fn run(job: Job, engine: Engine, body: Body) -> Result<Vec<u8>, Refusal> {
-    let mut source = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(io::Error::other)));
+    let mut source = SyncIoBridge::new(reader(body));
     let task = tokio::task::spawn_blocking(move || (reply(job, engine, &mut source), source.into_inner()));
     let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the job failed; see the server's log");
-    let (reply, mut rest) = task.await.map_err(failed)?;
+    let (reply, rest) = task.await.map_err(failed)?;
     if reply.is_err() {
-        drop(tokio::time::timeout(DRAIN_TIME, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await);
+        drain(rest).await;
     }
     Ok(reply?)
+}
+
+/// Refuses a request unread, in such a way that its sender gets to see why.
+pub(crate) async fn refuse(body: Body, status: StatusCode, message: &str) -> Refusal {
+    drain(reader(body)).await;
+    Refusal::new(status, message)
+}
+
+fn reader(body: Body) -> impl AsyncBufRead + Unpin {
+    StreamReader::new(body.into_data_stream().map_err(io::Error::other))
+}
+
+async fn drain(mut rest: impl AsyncBufRead + Unpin) {
+    drop(tokio::time::timeout(DRAIN_TIME, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await);
 }
 
 fn reply(job: Job, engine: Engine, source: &mut dyn Read) -> ckks_core::Result<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! Which request goes where.
 
 use analytics::jobs;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, get, post};
@@ -9,16 +10,17 @@ use serde_json::json;
 
 use crate::Config;
 use crate::compute::{self, Job};
-use crate::error::Refusal;
 
 pub(crate) fn router(config: Config) -> Router {
     Router::new()
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route(jobs::STATISTICS_ROUTE, job(jobs::statistics))
         .route(jobs::SCORE_ROUTE, job(jobs::score))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route; check the address"))
-        .method_not_allowed_fallback(async || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
+        .fallback(async |body: Body| {
+            compute::refuse(body, StatusCode::NOT_FOUND, "there is no such route; check the address").await
+        })
+        .method_not_allowed_fallback(async |body: Body| {
+            compute::refuse(body, StatusCode::METHOD_NOT_ALLOWED, "this route takes another method").await
         })
         .with_state(config)
 }

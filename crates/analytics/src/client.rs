@@ -31,8 +31,11 @@ impl Client {
         let url = url.trim().trim_end_matches('/');
         let uri =
             url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http") && uri.query().is_none());
+        let uri = uri.filter(|_| !url.contains('#'));
         let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
-            Error::Argument(format!("{url:?} is not a server's address; give one like http://127.0.0.1:8000"))
+            Error::Argument(format!(
+                "{url:?} is not a plain HTTP address; give one like http://127.0.0.1:8000"
+            ))
         })?;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
@@ -103,14 +106,21 @@ impl Client {
             request = request.header("authorization", authorization);
         }
         let response = request.send(SendBody::from_reader(body)).map_err(|error| self.unreachable(&error))?;
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response)) }
+        // A web page or another program's JSON can come with a 200 too.
+        let is_text = |kind: &str| kind.starts_with("text/") || kind == "application/json";
+        let is_reply = response.status().is_success() && !response.body().mime_type().is_some_and(is_text);
+        if is_reply { Ok(response) } else { Err(self.refusal(response)) }
     }
 
     fn refusal(&self, response: Response<Body>) -> Error {
         let status = response.status().as_u16();
         let body = response.into_body().into_reader().take(MAX_ERROR_BYTES);
         let json: serde_json::Value = serde_json::from_reader(body).unwrap_or_default();
-        let message = json["error"].as_str().unwrap_or("that is not Tacit's answer; check the address");
+        let message = json["error"].as_str().unwrap_or(match status {
+            413 => "a proxy finds the request too large; raise its limit on bodies",
+            502..=504 => "a proxy got no answer; check that analytics-server runs behind it",
+            _ => "that is not Tacit's answer; check the address",
+        });
         Error::Refused { url: self.url.clone(), status, message: message.replace(char::is_control, " ") }
     }
 

@@ -7,7 +7,7 @@ use crate::{Column, Error, Result};
 pub(crate) struct Scaling {
     /// The middle of the range, rounded to an eighth of its half-width or so.
     pub centre: f64,
-    /// A power of two.
+    /// A power of two, or zero for a constant column, whose mean is then free of noise.
     pub radius: f64,
 }
 
@@ -18,7 +18,7 @@ impl Scaling {
             (if x < low { x } else { low }, if x > high { x } else { high })
         });
         if low >= high {
-            return Ok(Self { centre: if low.is_finite() { low } else { 0.0 }, radius: f64::MIN_POSITIVE });
+            return Ok(Self { centre: if low.is_finite() { low } else { 0.0 }, radius: 0.0 });
         }
         let grid = power_of_two_from(high / 2.0 - low / 2.0) / 8.0;
         let centre = ((low / 2.0 + high / 2.0) / grid).round() * grid;
@@ -34,7 +34,7 @@ impl Scaling {
 
     /// The scaled values, with zero for a missing one.
     pub fn apply(self, values: &[f64]) -> Vec<f64> {
-        let per_radius = self.radius.recip();
+        let per_radius = self.radius.max(f64::MIN_POSITIVE).recip();
         values.iter().map(|x| if x.is_nan() { 0.0 } else { (x - self.centre) * per_radius }).collect()
     }
 }
