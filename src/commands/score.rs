@@ -29,12 +29,12 @@ impl Score {
         if let Some(out) = &self.out {
             [&self.table.path, &self.model].into_iter().try_for_each(|input| require_distinct(out, input))?;
         }
-        let (model, file) =
-            (Model::read(&self.model)?, self.out.as_ref().map(OutputFile::create).transpose()?);
+        let model = Model::read(&self.model)?;
         let (table, reading) = self.table.read()?;
         let mut scores = self.compute.with_session(|session| session.score(&table, &model))?;
         scores.run.add_time("read", reading);
-        if let Some(mut file) = file {
+        if let Some(out) = &self.out {
+            let mut file = OutputFile::create(out)?;
             write_csv(BufWriter::new(&mut file), &table, &scores.probabilities)?;
             file.commit()?;
         }

@@ -32,11 +32,12 @@ pub struct Train {
 impl Train {
     pub fn run(self, common: &Common) -> Result<()> {
         require_distinct(&self.out, &self.table.path)?;
-        let (mut file, (table, _)) = (OutputFile::create(&self.out)?, self.table.read()?);
+        let (table, _) = self.table.read()?;
         let mut options = TrainOptions::new(&self.label);
         (options.positive, options.ignore) = (self.positive, super::column_names(&self.ignore, &table));
         let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, .. } =
             analytics::train(&table, &options)?;
+        let mut file = OutputFile::create(&self.out)?;
         file.write_all(model.to_json().as_bytes())?;
         file.commit()?;
 

@@ -33,7 +33,7 @@ impl Approximate {
         let place = (6.0 * self.noise).log10().ceil();
         let units = (self.value / 10f64.powf(place)).round();
         let rounded = match place {
-            _ if units.is_nan() || units.abs() >= 2f64.powi(53) => self.value,
+            _ if !self.noise.is_normal() || units.is_nan() || units.abs() >= 2f64.powi(53) => self.value,
             // These powers of ten are exact, so the result is the double nearest to the decimal.
             -22.0..0.0 => units / 10f64.powi(-place as i32),
             _ => format!("{units}e{place}").parse().unwrap_or(self.value),
@@ -163,6 +163,7 @@ mod tests {
             (1.234_567_8e-30, 1e-35, 1.2346e-30),
             (1e9 + 0.1, 1e-20, 1e9 + 0.1),
             (7.5, 0.0, 7.5),
+            (1e-305, 1e-320, 1e-305),
         ] {
             assert_eq!(Approximate::new(value, noise).rounded().to_bits(), want.to_bits(), "{value}");
         }
