@@ -12,6 +12,7 @@
 mod compute;
 mod embedded;
 mod error;
+mod paper;
 mod routes;
 
 use std::io;

@@ -8,14 +8,17 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::json;
 
-use crate::Config;
-use crate::compute::{self, Job};
+use crate::compute::{self, Job, JsonJob};
+use crate::{Config, paper};
 
 pub(crate) fn router(config: Config) -> Router {
     Router::new()
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route(jobs::STATISTICS_ROUTE, job(jobs::statistics))
         .route(jobs::SCORE_ROUTE, job(jobs::score))
+        .route("/api/analytics/mean", paper_job(paper::mean))
+        .route("/api/analytics/variance", paper_job(paper::variance))
+        .route("/api/analytics/score", paper_job(paper::score))
         .fallback(async |body: Body| {
             compute::refuse(body, StatusCode::NOT_FOUND, "there is no such route; check the address").await
         })
@@ -27,4 +30,8 @@ pub(crate) fn router(config: Config) -> Router {
 
 fn job(job: Job) -> MethodRouter<Config> {
     post(async move |State(config): State<Config>, body| compute::run(job, config.engine, body).await)
+}
+
+fn paper_job(job: JsonJob) -> MethodRouter<Config> {
+    post(async move |State(config): State<Config>, body| compute::run_json(job, config.engine, body).await)
 }

@@ -79,6 +79,9 @@ pub enum Error {
     #[error("the operating system gave no random bytes ({0}); nothing can be encrypted without them")]
     Randomness(String),
 
+    #[error("{place}: {reason}")]
+    Tenseal { place: String, reason: String },
+
     #[error("{name}: {fault}")]
     Wire { name: String, fault: Fault },
 }

@@ -31,6 +31,7 @@
 //! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
 //! | store or send anything | [`wire`] |
+//! | compute on what TenSEAL encrypted | [`tenseal`] |
 
 pub mod backend;
 mod ciphertext;
@@ -45,6 +46,7 @@ mod parameters;
 mod plaintext;
 mod security;
 mod shape;
+pub mod tenseal;
 mod vector;
 pub mod wire;
 

@@ -5,6 +5,7 @@ mod align;
 mod rotate;
 mod totals;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use accumulator::Accumulator;
@@ -15,7 +16,8 @@ use crate::ciphertext::Position;
 use crate::keys::Need;
 use crate::noise::Estimate;
 use crate::{
-    Ciphertext, Context, Error, EvaluationKeys, KeyId, KeySet, Parameters, Plaintext, Result, Values,
+    Ciphertext, Context, Error, EvaluationKeys, KeyId, KeySet, Parameters, Plaintext, PublicKey, Result,
+    Values,
 };
 
 /// Computes on ciphertexts. It cannot hold or make a secret key. Clones are cheap.
@@ -30,21 +32,23 @@ use crate::{
 pub struct Evaluator {
     context: Context,
     key: KeyId,
-    keys: Option<EvaluationKeys>,
+    pub(crate) public: Option<PublicKey>,
+    pub(crate) switching: Arc<BTreeMap<Purpose, Handle>>,
     /// In a dry run every key exists, and is noted here when used.
     keys_used: Option<Arc<Mutex<KeySet>>>,
 }
 
 impl Evaluator {
-    /// An evaluator with [`EvaluationKeys`], or with only a [`PublicKey`](crate::PublicKey).
+    /// An evaluator with [`EvaluationKeys`], or with only a [`PublicKey`].
     pub fn new(keys: impl Into<EvaluationKeys>) -> Self {
-        let keys: EvaluationKeys = keys.into();
-        Self { context: keys.public.context.clone(), key: keys.public.id, keys: Some(keys), keys_used: None }
+        let EvaluationKeys { public, switching } = keys.into();
+        let keyless = Self::keyless(&public.context, public.id);
+        Self { public: Some(public), switching, ..keyless }
     }
 
     /// An evaluator with no key at all, for sums and scalings of what is under key `id`.
     pub fn keyless(context: &Context, id: KeyId) -> Self {
-        Self { context: context.clone(), key: id, keys: None, keys_used: None }
+        Self { context: context.clone(), key: id, public: None, switching: Arc::default(), keys_used: None }
     }
 
     pub(crate) fn recording(keys: EvaluationKeys, keys_used: Arc<Mutex<KeySet>>) -> Self {
@@ -192,11 +196,11 @@ impl Evaluator {
     /// The last step of an operation: the result must fit its modulus, and must need the key.
     fn release(&self, mut result: Ciphertext) -> Result<Ciphertext> {
         if self.backend().is_transparent(&result.handle)? {
-            let keys = self.keys.as_ref().ok_or_else(|| Error::MissingKey {
+            let public = self.public.as_ref().ok_or_else(|| Error::MissingKey {
                 purpose: "hiding a result that anyone could read, such as x - x".into(),
                 remedy: "`SecretKey::public_key`".into(),
             })?;
-            let zero = keys.public.encrypt(&Values::new(&[], 0.0).at_level(result.position.level))?;
+            let zero = public.encrypt(&Values::new(&[], 0.0).at_level(result.position.level))?;
             result.handle = self.backend().add(&result.handle, &zero.handle)?;
             let noise = self.parameters().public_encryption_noise() / result.position.scale;
             result.estimate = result.estimate.with_noise(noise);
@@ -209,11 +213,7 @@ impl Evaluator {
             used.lock().unwrap_or_else(PoisonError::into_inner).0.insert(need);
             return Ok(Handle::new(()));
         }
-        self.keys
-            .as_ref()
-            .and_then(|keys| keys.switching.get(&purpose))
-            .cloned()
-            .ok_or_else(|| need.missing())
+        self.switching.get(&purpose).cloned().ok_or_else(|| need.missing())
     }
 
     fn backend(&self) -> &dyn Backend {
