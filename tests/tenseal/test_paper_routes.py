@@ -84,6 +84,32 @@ def test_zero_weights_and_a_row_that_the_client_has_computed_on(address):
     assert client.result("mean", rows=[client.rows[0], halved]) == pytest.approx(TABLE[0] + TABLE[1] / 2, abs=1e-5)
 
 
+@pytest.mark.parametrize("global_scale", [20, 26])
+def test_a_scale_far_below_the_primes_keeps_its_digits(address, global_scale):
+    client = Client(address, 4096, (40, 29, 40), global_scale, galois=False)
+    row = text(ts.ckks_vector(client.context, TABLE[0], 2**20).serialize())
+    assert client.result("variance", rows=[row], mean=[0] * 30) == pytest.approx(TABLE[0] ** 2, abs=0.03)
+
+
+def test_a_scale_that_leaves_no_room_is_refused(address):
+    client = Client(address, 4096, (40, 29, 40), 35, galois=False)
+    client.refused("no room", "variance", rows=client.rows, mean=[0] * 30)
+
+
+def test_a_row_far_below_the_global_scale_is_refused(address):
+    client = Client(address, 4096, (40, 29, 40), 29, galois=False)
+    rows = [client.rows[0], text(ts.ckks_vector(client.context, TABLE[1], 2**18).serialize())]
+    client.refused("rows[1]: has a scale", "variance", rows=rows, mean=[0] * 30)
+
+
+def test_the_client_can_compute_on_a_logit(address):
+    client = Client(address, 8192, (60, 40, 40, 60), 40)
+    _, reply = client.post("score", row=client.encrypt([1, 2, 3]), weights=[1, 1, 1], bias=1)
+    logit = ts.ckks_vector_from(client.context, base64.b64decode(reply["result"]))
+    assert logit.mm([[1, 2]]).decrypt() == pytest.approx([7, 14], abs=1e-4)
+    assert ts.CKKSVector.pack_vectors([logit, logit]).decrypt() == pytest.approx([7, 7], abs=1e-4)
+
+
 def test_bad_input_is_named_and_the_server_goes_on(address):
     client = Client(address, galois=False)
     rows = client.rows[:2]

@@ -19,6 +19,8 @@ use crate::error::Refusal;
 const MAX_ENTRIES: usize = 16_384;
 /// The most that a request's rows may decompress to.
 const MAX_ROW_BYTES: usize = 1 << 30;
+/// The slots of SEAL's largest ring.
+const MAX_SLOTS: usize = 1 << 14;
 /// How many rows are decompressed side by side.
 const BATCH: usize = 16;
 
@@ -86,15 +88,19 @@ pub(crate) fn variance(body: &[u8], engine: Engine) -> Result<Value> {
 /// One row's logit. The slots are summed before the rescaling, where a rotation's noise is negligible.
 pub(crate) fn score(body: &[u8], engine: Engine) -> Result<Value> {
     let ScoreRequest { context, row, weights: List(weights), bias, bound } = parse(body)?;
-    let steps = || (0..weights.len().next_power_of_two().ilog2()).map(|power| 1 << power);
-    let client =
-        ClientContext::parse(&context.decode("the context")?, &KeySet::new().rotations(steps()), engine)?;
+    let steps = |slots: usize| (0..slots.ilog2()).map(|power| 1 << power);
+    let client = ClientContext::parse(
+        &context.decode("the context")?,
+        &KeySet::new().rotations(steps(MAX_SLOTS)),
+        engine,
+    )?;
     let (evaluator, row) =
         (client.evaluator(), client.read_vector(&row.decode("the row")?, "the row", bound)?);
     require_len("the list of weights", weights.len(), row.len)?;
     let largest = bound * weights.iter().map(|weight| weight.abs()).sum::<f64>();
     let mut sum = evaluator.mul_plain(&row.ciphertext, &Plaintext::new(evaluator.context(), &weights)?)?;
-    for step in steps() {
+    // TenSEAL's `mm` and `pack_vectors` expect a vector of one to fill every slot.
+    for step in steps(evaluator.context().parameters().slots()) {
         sum = evaluator.add(&sum, &evaluator.rotate(&sum, step)?)?.assume_bound(largest)?;
     }
     reply(&client, &evaluator.add_scalar(&sum, bias)?, 1)

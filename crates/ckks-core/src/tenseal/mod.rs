@@ -158,7 +158,8 @@ impl ClientContext {
         let ((residues, scale), _) =
             stream::open(&sealed, |input| self.chain.read_ciphertext(input)).map_err(at)?;
         // Plaintext factors are encoded at what the level's scale leaves, and that must not be nothing.
-        if !(1.0..=256.0 * parameters.scale(0)).contains(&scale) {
+        // A row far below the others would lose its digits when its square is rescaled.
+        if !(parameters.scale(0) / 256.0..=256.0 * parameters.scale(0)).contains(&scale) {
             return Err(at(format!(
                 "has a scale of {scale:e}; rescale it, or set `context.global_scale` to match"
             )));
@@ -195,12 +196,22 @@ impl ClientContext {
 
     /// The bytes for `tenseal.ckks_vector_from`, in the client's version of SEAL, of the first `len` slots.
     pub fn write_vector(&self, ciphertext: &Ciphertext, len: usize) -> Result<Vec<u8>> {
-        let (ciphertext, context) = (self.evaluator.rescale(ciphertext)?, self.evaluator.context());
+        let (rescaled, context) = (self.evaluator.rescale(ciphertext)?, self.evaluator.context());
+        let (parameters, Position { level, scale, .. }) = (context.parameters(), rescaled.position);
+        // A prime much wider than the client's scale would divide the result's digits away.
+        let keeps_digits = 16.0 * scale >= parameters.scale(0).min(parameters.scale(level));
+        let ciphertext = if keeps_digits { &rescaled } else { ciphertext };
+        if parameters.capacity_at(level, scale) < 1.0 {
+            let reason = format!(
+                "has a scale of 2^{:.0}, which leaves no room for a value; use a smaller scale or a wider first prime",
+                scale.log2()
+            );
+            return Err(foreign("the result", reason));
+        }
         let residues = context.backend().export(&ciphertext.handle, Role::Ciphertext)?;
         let sealed = self.chain.write_ciphertext(&residues.polys, ciphertext.position.scale, self.version);
-        let sizes = vec![len.min(context.parameters().slots()) as u32];
-        Ok(VectorProto { sizes, ciphertexts: vec![sealed], scale: context.parameters().scale(0) }
-            .encode_to_vec())
+        let sizes = vec![len.min(parameters.slots()) as u32];
+        Ok(VectorProto { sizes, ciphertexts: vec![sealed], scale: parameters.scale(0) }.encode_to_vec())
     }
 }
 
