@@ -36,7 +36,7 @@ pub struct Compute {
     /// The server that computes; its token comes from TACIT_TOKEN [default: an embedded one, on loopback]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
-    /// The engine
+    /// The engine: native or seal
     #[arg(long, value_name = "NAME", default_value = "native")]
     pub backend: Engine,
 }

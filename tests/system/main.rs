@@ -1,5 +1,6 @@
 //! Tests that need both sides. They share one program, which keeps the build short.
 
+mod backends;
 mod command;
 mod scores;
 mod server;

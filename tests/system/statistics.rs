@@ -2,7 +2,13 @@ use super::*;
 
 #[track_caller]
 fn assert_right(columns: &[(&str, Vec<f64>)]) {
-    let ((session, _server), table) = (session(), table(columns));
+    let (session, _server) = session();
+    assert_right_in(&session, columns);
+}
+
+#[track_caller]
+pub fn assert_right_in(session: &Session, columns: &[(&str, Vec<f64>)]) {
+    let table = table(columns);
     let got = session.statistics(&table.numeric().0).unwrap();
     assert!(got.columns.len() == columns.len() && got.run.security >= 128);
     for (got, (name, values)) in got.columns.iter().zip(columns) {

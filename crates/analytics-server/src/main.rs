@@ -16,7 +16,7 @@ struct Arguments {
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8000")]
     listen: String,
-    /// The engine that computes
+    /// The engine that computes: native or seal
     #[arg(long, value_name = "NAME", default_value = "native")]
     backend: Engine,
     /// Worker threads [default: all cores]

@@ -17,18 +17,21 @@ pub enum Engine {
     /// Tacit's own, in Rust.
     #[default]
     Native,
+    /// Microsoft SEAL. It needs the cargo feature `seal`, one special prime, and one prime a digit.
+    Seal,
 }
 
 impl Engine {
     /// The engines in this build.
     pub fn available() -> Vec<Self> {
-        vec![Self::Native]
+        if cfg!(feature = "seal") { vec![Self::Native, Self::Seal] } else { vec![Self::Native] }
     }
 
     /// The name that `--backend` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
+            Self::Seal => "seal",
         }
     }
 }
@@ -39,9 +42,19 @@ impl FromStr for Engine {
     fn from_str(name: &str) -> Result<Self> {
         match name {
             "native" => Ok(Self::Native),
-            _ => Err(Error::Argument(format!("there is no backend {name:?}; use native"))),
+            "seal" if cfg!(feature = "seal") => Ok(Self::Seal),
+            "seal" => Err(seal_is_missing()),
+            _ => Err(Error::Argument(format!("there is no backend {name:?}; use native or seal"))),
         }
     }
+}
+
+fn seal_is_missing() -> Error {
+    Error::Argument(
+        "this build has no seal backend; install cmake, g++, libclang-dev, libssl-dev and pkg-config, \
+         and build with `--release --features seal`"
+            .into(),
+    )
 }
 
 /// What every key, plaintext and ciphertext belongs to. Clones are cheap and share their tables.
@@ -55,8 +68,12 @@ pub struct Context {
 impl Context {
     /// A context on `engine`. The environment variable `TACIT_KERNEL` can force its vector kernel.
     pub fn new(parameters: Parameters, engine: Engine) -> Result<Self> {
-        let backend = match engine {
+        let backend: Arc<dyn Backend> = match engine {
             Engine::Native => Arc::new(Native::new(parameters.clone(), kernel()?)?),
+            #[cfg(feature = "seal")]
+            Engine::Seal => Arc::new(crate::backend::seal::Seal::new(parameters.clone(), kernel()?)?),
+            #[cfg(not(feature = "seal"))]
+            Engine::Seal => return Err(seal_is_missing()),
         };
         Self::with_backend(parameters, backend)
     }

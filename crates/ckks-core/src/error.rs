@@ -76,6 +76,9 @@ pub enum Error {
     #[error("{0}")]
     Kernel(String),
 
+    #[error("SEAL could not {action} (code {code:#x}); use the native backend")]
+    Seal { action: &'static str, code: u32 },
+
     #[error("the operating system gave no random bytes ({0}); nothing can be encrypted without them")]
     Randomness(String),
 

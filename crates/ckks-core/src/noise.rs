@@ -1,6 +1,8 @@
 //! What is known of a ciphertext without the key: how large its values are, and how wrong.
 
-use crate::{Error, Parameters, Result};
+use std::f64::consts::PI;
+
+use crate::{Context, Error, Parameters, Result};
 
 /// The variance of one coefficient of fresh noise.
 pub(crate) const NOISE_VARIANCE: f64 = 10.5;
@@ -141,11 +143,29 @@ impl Parameters {
         (n * (1.0 + 2.0 * n / 3.0) / 12.0).sqrt()
     }
 
-    pub(crate) fn switching_noise(&self, level: usize) -> f64 {
+    /// Key switching, where a digit modulo `q` has a mean square of `N q^2 power` in the slot.
+    fn switching_noise(&self, level: usize, power: f64) -> f64 {
         let log2 = |primes: &[u64]| primes.iter().map(|&q| (q as f64).log2()).sum::<f64>();
         let digits = self.primes()[..self.primes_at(level)].chunks(self.digit_primes);
         let squares: f64 = digits.map(|digit| (2.0 * (log2(digit) - log2(self.special()))).exp2()).sum();
-        (self.ring() as f64 * (NOISE_VARIANCE * squares / 12.0).sqrt()).hypot(self.rounding_noise())
+        (self.ring() as f64 * (NOISE_VARIANCE * squares * power).sqrt()).hypot(self.rounding_noise())
+    }
+}
+
+/// A digit from `0..q` is a centred one plus `q/2 (1 + X + X^2 + ...)`. That polynomial is `q / (1 - z)`
+/// at the root `z`: small in most slots, but `q N / pi` in the first.
+impl Context {
+    /// What key switching adds to the worst slot, before dividing by the scale.
+    pub(crate) fn switching_noise(&self, level: usize) -> f64 {
+        let ring = self.parameters().ring() as f64;
+        let offset = if self.backend().centres_digits() { 0.0 } else { ring / (PI * PI) };
+        self.parameters().switching_noise(level, 1.0 / 12.0 + offset)
+    }
+
+    /// The same over all slots together, which is what a coefficient feels.
+    pub(crate) fn mean_switching_noise(&self, level: usize) -> f64 {
+        let offset = if self.backend().centres_digits() { 0.0 } else { 0.25 };
+        self.parameters().switching_noise(level, 1.0 / 12.0 + offset)
     }
 }
 

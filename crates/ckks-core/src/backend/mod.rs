@@ -6,7 +6,11 @@
 mod data;
 pub(crate) mod native;
 pub(crate) mod random;
+#[cfg(feature = "seal")]
+pub(crate) mod seal;
 pub(crate) mod simulated;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -25,10 +29,14 @@ mod sealed {
 /// first so many primes, and the operands of one call have the same primes. Constants are integers
 /// held in floats. The fused operations at the end have defaults, which an engine may beat.
 pub trait Backend: sealed::Sealed + Send + Sync {
-    /// `native`, or `dry run`.
+    /// `native`, `seal` or `dry run`.
     fn name(&self) -> &'static str;
     /// The vector kernel in use: `avx512`, `avx2`, `neon` or `portable`.
     fn kernel(&self) -> &'static str;
+    /// Whether key switching takes its digits from `-q/2..q/2`. Digits from `0..q` leave more noise.
+    fn centres_digits(&self) -> bool {
+        true
+    }
 
     /// A uniform ternary secret.
     fn secret_key(&self) -> Result<Handle>;

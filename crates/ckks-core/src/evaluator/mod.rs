@@ -185,7 +185,7 @@ impl Evaluator {
 
     /// `a` with the handle that switching its key gave.
     fn switched(&self, a: Ciphertext, handle: Handle) -> Ciphertext {
-        let noise = self.parameters().switching_noise(a.position.level) / a.position.scale;
+        let noise = self.context.switching_noise(a.position.level) / a.position.scale;
         Ciphertext { handle, estimate: a.estimate.with_noise(noise), ..a }
     }
 

@@ -45,7 +45,7 @@ impl Evaluator {
         let prepare = |a: &Ciphertext| {
             let factor = (top_scale / a.position.scale).floor();
             let scale = a.position.scale * factor * (ring / a.slots()) as f64;
-            let switching = parameters.switching_noise(level) * (ring as f64).sqrt() / scale;
+            let switching = self.context.mean_switching_noise(level) * (ring as f64).sqrt() / scale;
             let estimate = a.estimate.summed(a.len(), a.slots()).with_noise(switching);
             let capacity = parameters.capacity_at(level, scale);
             if estimate.reach() >= capacity {

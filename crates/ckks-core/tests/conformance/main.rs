@@ -40,9 +40,12 @@ impl Rig {
 }
 
 fn rigs(parameters: &Parameters, keys: &KeySet) -> impl Iterator<Item = Rig> {
+    rigs_on(Engine::available(), parameters, keys)
+}
+
+fn rigs_on(engines: Vec<Engine>, parameters: &Parameters, keys: &KeySet) -> impl Iterator<Item = Rig> {
     let dry = DryRun::new(parameters.clone()).unwrap().context().clone();
-    let real =
-        Engine::available().into_iter().map(|engine| Context::new(parameters.clone(), engine).unwrap());
+    let real = engines.into_iter().map(|engine| Context::new(parameters.clone(), engine).unwrap());
     real.chain([dry]).map(|context| {
         let secret = SecretKey::generate(&context).unwrap();
         Rig { eval: Evaluator::new(secret.evaluation_keys(keys).unwrap()), secret }

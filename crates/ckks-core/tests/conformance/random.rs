@@ -20,7 +20,9 @@ fn results_keep_within_their_stated_error() {
         (spec.base, spec.levels, spec.special) = (base.into(), levels.into(), special.into());
         spec.digit_primes = digit_primes;
         let keys = if special.is_empty() { KeySet::new() } else { KeySet::new().products().slot_sums() };
-        for rig in rigs(&danger::insecure_parameters(&spec).unwrap(), &keys) {
+        let fits_seal = special.len() == 1 && digit_primes == 1;
+        let engines = if fits_seal { Engine::available() } else { vec![Engine::Native] };
+        for rig in rigs_on(engines, &danger::insecure_parameters(&spec).unwrap(), &keys) {
             let checked: usize = (0..20).map(|seed| run_circuit(&rig, seed)).sum();
             assert!(checked > 200, "only {checked} steps ran on {spec:?}");
         }

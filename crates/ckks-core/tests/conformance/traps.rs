@@ -35,7 +35,12 @@ fn products_past_the_range_or_the_depth_are_refused() {
 
 #[test]
 fn the_variance_of_five_values_ignores_the_padding() {
-    for rig in rigs(&Parameters::fitting(4, 40, 1000.0).unwrap(), &KeySet::new().products().slot_sums()) {
+    let keys = KeySet::new().products().slot_sums();
+    let at_scale = |engines, bits| {
+        rigs_on(engines, &Parameters::fitting(4, bits, 1000.0).unwrap(), &keys).collect::<Vec<_>>()
+    };
+    // SEAL's rotations need eight more bits for the same precision.
+    for rig in at_scale(vec![Engine::Native], 40).into_iter().chain(at_scale(Engine::available(), 48)) {
         let (e, x) = (&rig.eval, rig.encrypt(&[1.0, 2.0, 3.0, 4.0, 5.0], 5.0));
         let mean = e.mul_scalar(&e.sum_slots(&x).unwrap(), 0.2).unwrap();
         let squares = e.square(&e.sub(&x, &mean).unwrap()).unwrap();
