@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use analytics::{Client, ReadOptions, Session, Table};
 use analytics_server::{Config, Embedded};
 use anyhow::{Result, anyhow, bail};
+use caching::{Choice, Scheme};
 use ckks_core::Engine;
 use clap::Args;
 
@@ -57,10 +58,16 @@ impl Compute {
     }
 
     /// As `with_client`, in a session that shows its progress.
-    pub fn with_session<T>(&self, work: impl FnOnce(&Session) -> analytics::Result<T>) -> Result<T> {
+    pub fn with_session<T>(
+        &self,
+        encryptor: Choice,
+        work: impl FnOnce(&Session) -> analytics::Result<T>,
+    ) -> Result<T> {
         self.with_client(|client| {
-            let session =
-                Session::new(client).with_engine(self.backend).with_progress(output::progress("encrypting"));
+            let session = Session::new(client)
+                .with_engine(self.backend)
+                .with_encryptor(encryptor)
+                .with_progress(output::progress("encrypting"));
             Ok(work(&session)?)
         })
     }
@@ -126,4 +133,26 @@ pub fn require_distinct(out: &Path, input: &Path) -> Result<()> {
         bail!("{} is an input; choose another name for the output", out.display());
     }
     Ok(())
+}
+
+/// How values become ciphertexts.
+#[derive(Args)]
+#[command(next_help_heading = "Encrypting")]
+pub struct Encrypting {
+    /// fresh or pool or, with --allow-leaky: radix, radix-float, scan, full or nemesis
+    #[arg(long, value_name = "NAME", default_value = "fresh")]
+    encryptor: Scheme,
+    /// Accept an encryptor whose ciphertexts anyone can read; for research only
+    #[arg(long)]
+    allow_leaky: bool,
+}
+
+impl Encrypting {
+    pub fn choice(&self) -> Result<Choice> {
+        if !(self.allow_leaky && self.encryptor.leaks()) {
+            return Ok(Choice::safe(self.encryptor)?);
+        }
+        output::warn(&format!("the {} encryptor does not hide the data; see `tacit audit`", self.encryptor));
+        Ok(caching::danger::allow_leaky(self.encryptor))
+    }
 }

@@ -4,7 +4,7 @@ use analytics::{Column, Labels, Scores, Statistics, TrainOptions, sample};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::options::{Common, Compute};
+use crate::options::{Common, Compute, Encrypting};
 use crate::output::{self, number};
 
 const LABEL: &str = "diagnosis";
@@ -15,6 +15,8 @@ const LISTED_EVERY: usize = 50;
 pub struct Demo {
     #[command(flatten)]
     compute: Compute,
+    #[command(flatten)]
+    encrypting: Encrypting,
 }
 
 #[derive(Serialize)]
@@ -44,13 +46,14 @@ struct Errors {
 
 impl Demo {
     pub fn run(self, common: &Common) -> Result<()> {
+        let encryptor = self.encrypting.choice()?;
         let table = sample::breast_cancer()?;
         let (columns, mut options) = (table.numeric().0, TrainOptions::new(LABEL));
         options.positive = Some("M".into());
         let model = analytics::train(&table, &options)?.model;
-        let (statistics, scores) = self
-            .compute
-            .with_session(|session| Ok((session.statistics(&columns)?, session.score(&table, &model)?)))?;
+        let (statistics, scores) = self.compute.with_session(encryptor, |session| {
+            Ok((session.statistics(&columns)?, session.score(&table, &model)?))
+        })?;
 
         let (means, variances) = columns.iter().map(mean_and_variance).unzip();
         let plaintext = Plain { means, variances, probabilities: model.probabilities(&table)? };

@@ -7,7 +7,7 @@ use analytics::{Model, Table};
 use anyhow::Result;
 use ckks_core::wire::OutputFile;
 
-use crate::options::{Common, Compute, TableFile, require_distinct};
+use crate::options::{Common, Compute, Encrypting, TableFile, require_distinct};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
@@ -22,16 +22,19 @@ pub struct Score {
     table: TableFile,
     #[command(flatten)]
     compute: Compute,
+    #[command(flatten)]
+    encrypting: Encrypting,
 }
 
 impl Score {
     pub fn run(self, common: &Common) -> Result<()> {
+        let encryptor = self.encrypting.choice()?;
         if let Some(out) = &self.out {
             [&self.table.path, &self.model].into_iter().try_for_each(|input| require_distinct(out, input))?;
         }
         let model = Model::read(&self.model)?;
         let (table, reading) = self.table.read()?;
-        let mut scores = self.compute.with_session(|session| session.score(&table, &model))?;
+        let mut scores = self.compute.with_session(encryptor, |session| session.score(&table, &model))?;
         scores.run.add_time("read", reading);
         if let Some(out) = &self.out {
             let mut file = OutputFile::create(out)?;

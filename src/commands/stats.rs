@@ -4,7 +4,7 @@ use analytics::{Column, Skipped, Statistics, Table};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::options::{Common, Compute, TableFile};
+use crate::options::{Common, Compute, Encrypting, TableFile};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
@@ -16,6 +16,8 @@ pub struct Stats {
     table: TableFile,
     #[command(flatten)]
     compute: Compute,
+    #[command(flatten)]
+    encrypting: Encrypting,
 }
 
 #[derive(Serialize)]
@@ -27,9 +29,10 @@ struct Report {
 
 impl Stats {
     pub fn run(self, common: &Common) -> Result<()> {
+        let encryptor = self.encrypting.choice()?;
         let (table, reading) = self.table.read()?;
         let (columns, skipped) = self.choose(&table)?;
-        let mut statistics = self.compute.with_session(|session| session.statistics(&columns))?;
+        let mut statistics = self.compute.with_session(encryptor, |session| session.statistics(&columns))?;
         statistics.run.add_time("read", reading);
         let report = Report { statistics, skipped };
         output::report(common, &report, || report.text())

@@ -57,6 +57,14 @@ fn errors_name_their_cause_and_leave_no_file() {
 }
 
 #[test]
+fn a_leaky_encryptor_is_never_used_unasked() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    assert_eq!(folder.json("stats ward.csv --encryptor pool")["columns"][1]["mean"], 47.0);
+    folder.refused("stats ward.csv --encryptor nemesis", &["nemesis", "--allow-leaky"]);
+    folder.refused("stats ward.csv --encryptor full --allow-leaky", &["full", "single values"]);
+}
+
+#[test]
 fn the_environment_forces_a_kernel() {
     let folder = Folder::with(&[("ward.csv", WARD)]);
     let on = |kernel| folder.command("stats ward.csv --json").env("TACIT_KERNEL", kernel).output().unwrap();

@@ -16,6 +16,9 @@ pub enum Error {
     #[error(transparent)]
     Ckks(#[from] ckks_core::Error),
 
+    #[error(transparent)]
+    Encryptor(#[from] caching::Error),
+
     #[error("column {column:?} {reason}")]
     Column { column: String, reason: String },
 

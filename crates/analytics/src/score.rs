@@ -56,10 +56,10 @@ impl<'a> Linear<'a> {
         Ok(Self { features, weights, intercept })
     }
 
-    fn parameters(&self) -> Result<Parameters> {
+    fn parameters(&self, session: &Session) -> Result<Parameters> {
         // Rescaling adds as much noise as 16 units of weight would.
         let total = self.weights.iter().map(|weight| weight.abs()).sum::<f64>().max(16.0);
-        Ok(Parameters::fitting(1, SCALE_BITS_FOR_UNIT_WEIGHT + total.log2().ceil() as u32, total)?)
+        session.parameters(SCALE_BITS_FOR_UNIT_WEIGHT + total.log2().ceil() as u32, total)
     }
 
     fn probability(&self, row: usize, sum: f64, noise: f64) -> Option<f64> {
@@ -73,8 +73,9 @@ impl Session {
     /// Has the server score every row of `table`, whose columns are matched to the features by name.
     pub fn score(&self, table: &Table, model: &Model) -> Result<Scores> {
         let linear = Linear::new(model, table)?;
-        let (secret, keys, mut run) = self.keys(linear.parameters()?, &KeySet::new())?;
+        let (secret, keys, mut run) = self.keys(linear.parameters(self)?, &KeySet::new())?;
         let (rows, slots) = (table.rows(), secret.context().parameters().slots());
+        let encryptor = self.encryptor(&secret, rows, linear.features.len())?;
         let blocks: Vec<_> = (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
@@ -88,7 +89,7 @@ impl Session {
                     writer.write(&keys)?;
                     for block in batch {
                         for group in linear.features.chunks(GROUP) {
-                            send_encrypted(writer, &secret, run, group, |(column, scaling)| {
+                            send_encrypted(writer, &*encryptor, run, group, |(column, scaling)| {
                                 scaling.apply(&column.values[block.clone()])
                             })?;
                         }

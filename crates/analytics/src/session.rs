@@ -1,10 +1,12 @@
 //! The trusted side of a job.
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Instant;
 
+use caching::{Choice, Encryptor, Workload};
 use ckks_core::wire::Writer;
-use ckks_core::{Context, Engine, EvaluationKeys, KeySet, Parameters, SecretKey, Values};
+use ckks_core::{Context, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
 use rayon::prelude::*;
 
 use crate::{Client, Result, Run};
@@ -13,13 +15,14 @@ use crate::{Client, Result, Run};
 pub struct Session {
     pub(crate) client: Client,
     engine: Engine,
+    choice: Choice,
     pub(crate) progress: Box<dyn Fn(usize, usize) + Send + Sync>,
 }
 
 impl Session {
     /// A session with the server that `client` talks to.
     pub fn new(client: Client) -> Self {
-        Self { client, engine: Engine::default(), progress: Box::new(|_, _| {}) }
+        Self { client, engine: Engine::default(), choice: Choice::default(), progress: Box::new(|_, _| {}) }
     }
 
     /// Encrypts and decrypts on `engine`. The server chooses its own.
@@ -28,34 +31,60 @@ impl Session {
         Self { engine, ..self }
     }
 
+    /// Encrypts with `choice`, which must take batches.
+    #[must_use]
+    pub fn with_encryptor(self, choice: Choice) -> Self {
+        Self { choice, ..self }
+    }
+
     /// Calls `progress(done, total)` as a job is sent.
     #[must_use]
     pub fn with_progress(self, progress: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
         Self { progress: Box::new(progress), ..self }
     }
 
+    /// Parameters for one product, at a scale that suits fresh encryption under the secret key.
+    pub(crate) fn parameters(&self, scale_bits: u32, largest: f64) -> Result<Parameters> {
+        // An encryptor that spends a level also brings a rescaling's noise, which is 4 bits more, and
+        // may double the ring, and with it the padding.
+        let spent = self.choice.scheme().levels();
+        let scale_bits = (scale_bits + 4 * spent as u32).min(60);
+        Ok(Parameters::fitting(1 + spent, scale_bits, largest * (1 + spent) as f64)?)
+    }
+
+    /// The encryptor for a table of this size.
+    pub(crate) fn encryptor(
+        &self,
+        secret: &Arc<SecretKey>,
+        rows: usize,
+        columns: usize,
+    ) -> Result<Box<dyn Encryptor>> {
+        let batches = rows.div_ceil(secret.context().parameters().slots()) * columns;
+        Ok(self.choice.encryptor(Arc::clone(secret).into(), &Workload::Batches(batches))?)
+    }
+
     pub(crate) fn keys(
         &self,
         parameters: Parameters,
         set: &KeySet,
-    ) -> Result<(SecretKey, EvaluationKeys, Run)> {
+    ) -> Result<(Arc<SecretKey>, EvaluationKeys, Run)> {
         let start = Instant::now();
         let secret = SecretKey::generate(&Context::new(parameters, self.engine)?)?;
         let (keys, mut run) = (secret.evaluation_keys(set)?, Run::new(secret.context()));
         run.add_time("keys", start.elapsed());
-        Ok((secret, keys, run))
+        Ok((Arc::new(secret), keys, run))
     }
 }
 
 /// Encrypts `values(item)`, which lie in [-1, 1], for all items in parallel, and writes them in order.
 pub(crate) fn send_encrypted<T: Sync>(
     writer: &mut Writer<impl Write>,
-    secret: &SecretKey,
+    encryptor: &dyn Encryptor,
     run: &mut Run,
     items: &[T],
     values: impl Fn(&T) -> Vec<f64> + Sync,
 ) -> Result<()> {
-    let encrypt = |item| secret.encrypt(&Values::new(&values(item), 1.0));
+    let encrypt = |item| encryptor.encrypt_batch(&values(item), 1.0);
     let ciphertexts: Result<Vec<_>, _> = run.time("encrypt", || items.par_iter().map(encrypt).collect());
     Ok(writer.write_ciphertexts(&ciphertexts?)?)
 }

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use caching::Encryptor;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Approximate, KeySet, Parameters, SecretKey, Totals};
 use rayon::prelude::*;
@@ -64,8 +65,11 @@ impl Session {
             columns.iter().zip(found).map(|(&column, (scaling, gaps))| Prepared { column, scaling, gaps });
         let columns: Vec<_> = columns.collect();
 
-        let (secret, keys, mut run) = self.keys(parameters(rows)?, &KeySet::new().products().totals())?;
-        let blocks = rows.div_ceil(secret.context().parameters().slots());
+        let (secret, keys, mut run) =
+            self.keys(parameters(self, rows)?, &KeySet::new().products().totals())?;
+        let (slots, encryptor) =
+            (secret.context().parameters().slots(), self.encryptor(&secret, rows, columns.len())?);
+        let blocks = rows.div_ceil(slots);
         let columns = self.client.exchange(
             STATISTICS_ROUTE,
             (secret.context(), secret.id()),
@@ -76,7 +80,7 @@ impl Session {
                     gaps: columns.iter().map(|c| c.gaps).collect(),
                 })?;
                 writer.write(&keys)?;
-                self.send_columns(writer, &secret, run, &columns, blocks)
+                self.send_columns(writer, &*encryptor, run, &columns, slots)
             },
             |reader, run| {
                 let groups = columns.chunks(GROUP).map(|group| receive_group(reader, &secret, run, group));
@@ -89,19 +93,19 @@ impl Session {
     fn send_columns(
         &self,
         writer: &mut Writer<impl Write>,
-        secret: &SecretKey,
+        encryptor: &dyn Encryptor,
         run: &mut Run,
         columns: &[Prepared<'_>],
-        blocks: usize,
+        slots: usize,
     ) -> Result<()> {
-        let (slots, groups) = (secret.context().parameters().slots(), columns.chunks(GROUP));
+        let (blocks, groups) = (columns[0].column.values.len().div_ceil(slots), columns.chunks(GROUP));
         let steps = groups.len() * blocks;
         for (index, group) in groups.enumerate() {
             let with_mask = |column| [(column, false), (column, true)];
             let items: Vec<(&Prepared<'_>, bool)> =
                 group.iter().flat_map(with_mask).filter(|(c, mask)| c.gaps || !mask).collect();
             for block in 0..blocks {
-                send_encrypted(writer, secret, run, &items, |&(prepared, mask)| {
+                send_encrypted(writer, encryptor, run, &items, |&(prepared, mask)| {
                     let values = prepared.column.values.chunks(slots).nth(block).unwrap_or_default();
                     match mask {
                         true => values.iter().map(|x| f64::from(!x.is_nan())).collect(),
@@ -117,10 +121,10 @@ impl Session {
 
 /// The hardest column is constant but for one outlier: its squared deviations sum to about 0.4 however
 /// long it is, while the noise of a sum grows as the root of its length. The scale grows to match.
-fn parameters(rows: usize) -> Result<Parameters> {
+fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
     let slots = rows.next_multiple_of(4096) as f64;
     // Totals need room for twice the largest sum.
-    Ok(Parameters::fitting(1, 38 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)?)
+    session.parameters(38 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)
 }
 
 fn receive_group(

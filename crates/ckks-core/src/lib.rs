@@ -55,7 +55,7 @@ pub use context::{Context, Engine};
 pub use dry_run::{DryRun, Operation};
 pub use error::{Error, Result};
 pub use evaluator::{Accumulator, Evaluator, Totals};
-pub use keys::{EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
+pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};

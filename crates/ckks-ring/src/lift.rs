@@ -136,6 +136,15 @@ impl Lift {
         row
     }
 
+    /// The residue of one float of magnitude up to `bound`. Unlike [`Modulus::residue_of`], the work does
+    /// not depend on its value.
+    pub fn residue_of_secret(value: f64, bound: f64, prime: &Prime) -> u64 {
+        // The shortest row that every kernel takes.
+        let lift = Self::from_reals(Row::copy_of(&[value.to_bits(); 32]).secret(), bound, prime.kernel());
+        let (terms, offset) = lift.terms(prime.modulus(), 1);
+        prime.combine(&terms, offset).secret()[0]
+    }
+
     /// The terms and offset whose sum modulo `q` is this polynomial times `factor`.
     fn terms(&self, q: Modulus, factor: u64) -> (Vec<Term<'_>>, u64) {
         let (mut terms, mut offset) = (Vec::with_capacity(self.digits.len() + 1), 0);

@@ -129,7 +129,7 @@ impl Prime {
 
     /// The sum of the terms, plus a reduced `offset` in every position.
     pub fn combine(&self, terms: &[Term<'_>], offset: u64) -> Row {
-        let mut out = Row::scratch(self.degree);
+        let mut out = Row::scratch(terms.first().map_or(self.degree, |term| term.row.len()));
         with_field!(self.kernel, self.modulus.0, |f| pointwise::combine(
             f,
             self.modulus,

@@ -161,6 +161,7 @@ proptest! {
             let lift = -Lift::from_reals(row, bound, prime.kernel()).times(3);
             prop_assert!(lift.residues(&prime)[..] == ntt_of(&prime, &integers)[..]);
             let q = prime.modulus();
+            prop_assert_eq!(Lift::residue_of_secret(reals[5], bound, &prime), q.residue_of(reals[5].round_ties_even()));
             prop_assert_eq!(i128::from(q.residue_of(reals[5])), (reals[5].round() as i128).rem_euclid(q.0.into()));
         }
     }

@@ -88,6 +88,11 @@ pub trait Backend: sealed::Sealed + Send + Sync {
     /// The inverse of `export`, for residues whose sizes and ranges have been checked.
     fn import(&self, residues: Residues, role: Role) -> Result<Handle>;
 
+    /// Encodes, and adds to an exported ciphertext.
+    fn add_message(&self, a: Residues, message: &Message<'_>) -> Result<Handle> {
+        self.add_plain(&self.import(a, Role::Ciphertext)?, &self.encode(message)?)
+    }
+
     /// `sum + a`, in place if `sum` is not shared.
     fn add_into(&self, sum: Handle, a: &Handle) -> Result<Handle> {
         self.add(&sum, a)

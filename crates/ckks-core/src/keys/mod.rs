@@ -1,11 +1,13 @@
 //! The keys, one type for each role.
 
+mod blank;
 mod evaluation;
 mod public;
 mod secret;
 
 use std::fmt;
 
+pub use blank::Blank;
 pub(crate) use evaluation::Need;
 pub use evaluation::{EvaluationKeys, KeySet};
 pub use public::PublicKey;

@@ -4,7 +4,7 @@ use ckks_ring::{Embedding, Lift, Row};
 
 use super::{Native, transposed};
 use crate::backend::random::{Sampler, random_bytes, uniform};
-use crate::backend::{Handle, Message, Poly, Purpose, Residues};
+use crate::backend::{Handle, Message, Poly, Purpose, Residues, Slots};
 use crate::{Error, Result};
 
 impl Native {
@@ -18,9 +18,25 @@ impl Native {
 
     /// The integer polynomial whose slots are nearest to the scaled values.
     pub(super) fn rounded(&self, message: &Message<'_>) -> Lift {
+        if message.values.len() == 0 {
+            return Lift::default();
+        }
         let coefficients = self.embedding().coefficients(|j| message.slot(j), message.scale);
         // No coefficient is larger than the largest slot.
         Lift::from_reals(coefficients, message.bound * message.scale, self.kernel)
+    }
+
+    pub(super) fn plus_message(&self, poly: &Poly, message: &Message<'_>) -> Poly {
+        if message.slots == 1 && matches!(message.values, Slots::Real(_)) {
+            // One real value in every slot is a constant polynomial, whose NTT is itself in every place.
+            let (value, bound) = (message.slot(0).re * message.scale, message.bound * message.scale);
+            return self.each(message.primes, |i| {
+                let prime = &self.primes[i];
+                prime.combine(&[prime.term(&poly[i], 1)], Lift::residue_of_secret(value, bound, prime))
+            });
+        }
+        let plain = self.rounded(message);
+        self.each(message.primes, |i| self.primes[i].add(&poly[i], &plain.residues(&self.primes[i]).secret()))
     }
 
     /// For each polynomial `m` of `contents`, the pair `(m + extra - a s, a)` with a seeded uniform `a`.

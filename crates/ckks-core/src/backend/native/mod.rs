@@ -216,6 +216,11 @@ impl Backend for Native {
         Ok(Handle::new(residues))
     }
 
+    fn add_message(&self, mut a: Residues, message: &Message<'_>) -> Result<Handle> {
+        a.polys[0] = self.plus_message(&a.polys[0], message);
+        Ok(Handle::new(a))
+    }
+
     fn add_into(&self, sum: Handle, a: &Handle) -> Result<Handle> {
         let a = polys(a)?;
         self.update(sum, |prime, i, rows| {

@@ -1,0 +1,94 @@
+//! The one interface, and plain encryption behind it.
+
+use std::sync::Arc;
+
+use ckks_core::{Blank, Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
+use rayon::prelude::*;
+
+use crate::Result;
+
+/// A way to turn numbers into ciphertexts, on any backend. `bound` is their declared magnitude.
+pub trait Encryptor: Send + Sync {
+    /// One value, as a ciphertext of one slot.
+    fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext>;
+
+    /// Up to `N/2` values, in one ciphertext.
+    fn encrypt_batch(&self, values: &[f64], bound: f64) -> Result<Ciphertext>;
+
+    /// One ciphertext for each value, made in parallel.
+    fn encrypt_values(&self, values: &[f64], bound: f64) -> Result<Vec<Ciphertext>> {
+        values.par_iter().map(|&value| self.encrypt_value(value, bound)).collect()
+    }
+
+    /// One ciphertext for each batch, made in parallel.
+    fn encrypt_batches(&self, batches: &[&[f64]], bound: f64) -> Result<Vec<Ciphertext>> {
+        batches.par_iter().map(|batch| self.encrypt_batch(batch, bound)).collect()
+    }
+}
+
+/// Either key that encrypts. Clones are cheap.
+#[derive(Clone, Debug)]
+pub enum Key {
+    /// Anyone's.
+    Public(PublicKey),
+    /// The owner's: quicker, less noisy, and half the bytes.
+    Secret(Arc<SecretKey>),
+}
+
+impl Key {
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        match self {
+            Self::Public(key) => key.context(),
+            Self::Secret(key) => key.context(),
+        }
+    }
+
+    /// The name of the secret key.
+    pub fn id(&self) -> KeyId {
+        match self {
+            Self::Public(key) => key.id(),
+            Self::Secret(key) => key.id(),
+        }
+    }
+
+    pub(crate) fn encrypt(&self, values: &Values<'_>) -> Result<Ciphertext> {
+        Ok(match self {
+            Self::Public(key) => key.encrypt(values),
+            Self::Secret(key) => key.encrypt(values),
+        }?)
+    }
+
+    pub(crate) fn blank(&self) -> Result<Blank> {
+        Ok(match self {
+            Self::Public(key) => key.blank(),
+            Self::Secret(key) => key.blank(),
+        }?)
+    }
+}
+
+impl From<PublicKey> for Key {
+    fn from(key: PublicKey) -> Self {
+        Self::Public(key)
+    }
+}
+
+impl From<Arc<SecretKey>> for Key {
+    fn from(key: Arc<SecretKey>) -> Self {
+        Self::Secret(key)
+    }
+}
+
+/// Ordinary encryption, with nothing done ahead.
+#[derive(Clone, Debug)]
+pub struct Fresh(pub Key);
+
+impl Encryptor for Fresh {
+    fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {
+        self.0.encrypt(&Values::new(&[value], bound).with_slots(1))
+    }
+
+    fn encrypt_batch(&self, values: &[f64], bound: f64) -> Result<Ciphertext> {
+        self.0.encrypt(&Values::new(values, bound))
+    }
+}

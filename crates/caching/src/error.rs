@@ -1,0 +1,28 @@
+//! What can go wrong in an encryptor.
+
+use crate::Scheme;
+
+/// The result of an encryptor.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an encryptor refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(transparent)]
+    Ckks(#[from] ckks_core::Error),
+
+    #[error(
+        "there is no encryptor {0:?}; use fresh or pool or, with --allow-leaky, radix, radix-float, scan, full or nemesis"
+    )]
+    Unknown(String),
+
+    #[error(
+        "the {0} encryptor lets anyone read the data without the key; use pool, or for research add --allow-leaky"
+    )]
+    Leaky(Scheme),
+
+    #[error("the {scheme} encryptor {reason}")]
+    Unfit { scheme: Scheme, reason: String },
+}

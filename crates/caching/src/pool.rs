@@ -1,0 +1,121 @@
+//! Encryptions of zero, made ahead and used once.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use ckks_core::{Blank, Ciphertext, Values};
+use rayon::prelude::*;
+
+use crate::{Encryptor, Key, Result};
+
+/// A stock of [`Blank`]s, which leaves only an encoding and an addition for when the data comes.
+///
+/// Its output is distributed as a fresh encryption, because a fresh encryption *is* a new encryption of
+/// zero plus the encoded values, and it makes no difference when the zero was drawn. That holds only if
+/// each zero is used once and seen by no one: filling a blank consumes it, and a blank cannot be cloned
+/// or stored, and is wiped. An empty pool encrypts afresh.
+#[derive(Debug)]
+pub struct Pool {
+    shared: Arc<Shared>,
+    refilling: bool,
+}
+
+#[derive(Debug)]
+struct Shared {
+    key: Key,
+    capacity: usize,
+    /// A forked child has a copy of the stock, and must not use what its parent will use too.
+    process: u32,
+    stock: Mutex<Stock>,
+    has_room: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Stock {
+    blanks: Vec<Blank>,
+    closed: bool,
+}
+
+impl Shared {
+    fn stock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn make_one(&self) -> Result<()> {
+        let blank = self.key.blank()?;
+        let mut stock = self.stock();
+        if stock.blanks.len() < self.capacity {
+            stock.blanks.push(blank);
+        }
+        Ok(())
+    }
+
+    /// Waits until a blank is wanted; false once the pool is dropped.
+    fn wait_for_room(&self) -> bool {
+        let is_full = |stock: &mut Stock| stock.blanks.len() >= self.capacity && !stock.closed;
+        self.has_room.wait_while(self.stock(), is_full).is_ok_and(|stock| !stock.closed)
+    }
+
+    fn is_in_its_own_process(&self) -> bool {
+        self.process == std::process::id()
+    }
+}
+
+impl Pool {
+    /// An empty pool that will hold at most `max_bytes`.
+    pub fn new(key: Key, max_bytes: usize) -> Self {
+        let (capacity, process) = (max_bytes / Blank::bytes(key.context()), std::process::id());
+        let shared = Shared { key, capacity, process, stock: Mutex::default(), has_room: Condvar::new() };
+        Self { shared: Arc::new(shared), refilling: false }
+    }
+
+    /// Has a background thread keep the pool full until it is dropped. If the thread cannot start, or
+    /// fails, the pool still encrypts afresh.
+    #[must_use]
+    pub fn refilling(mut self) -> Self {
+        let shared = Arc::clone(&self.shared);
+        let refill = move || while shared.wait_for_room() && shared.make_one().is_ok() {};
+        if !self.refilling {
+            self.refilling = std::thread::Builder::new().name("tacit-pool".into()).spawn(refill).is_ok();
+        }
+        self
+    }
+
+    /// Fills the pool now, on all threads.
+    pub fn fill(&self) -> Result<()> {
+        (self.ready()..self.shared.capacity).into_par_iter().try_for_each(|_| self.shared.make_one())
+    }
+
+    /// How many encryptions are made ahead just now.
+    pub fn ready(&self) -> usize {
+        self.shared.stock().blanks.len()
+    }
+
+    fn encrypt(&self, values: &Values<'_>) -> Result<Ciphertext> {
+        let blank = self.shared.is_in_its_own_process().then(|| self.shared.stock().blanks.pop()).flatten();
+        let Some(blank) = blank else { return self.shared.key.encrypt(values) };
+        if self.refilling {
+            self.shared.has_room.notify_one();
+        }
+        Ok(blank.fill(values)?)
+    }
+}
+
+impl Encryptor for Pool {
+    fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {
+        self.encrypt(&Values::new(&[value], bound).with_slots(1))
+    }
+
+    fn encrypt_batch(&self, values: &[f64], bound: f64) -> Result<Ciphertext> {
+        self.encrypt(&Values::new(values, bound))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.shared.is_in_its_own_process() {
+            // Wiped here, and not whenever the refiller notices.
+            *self.shared.stock() = Stock { blanks: Vec::new(), closed: true };
+            self.shared.has_room.notify_one();
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Encryption in two halves, of which the costly one needs no data.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::encrypt_with;
+use crate::backend::{Residues, Role};
+use crate::{Ciphertext, Context, Error, KeyId, PublicKey, Result, SecretKey, Values};
+
+/// An encryption of zero that is waiting for its values.
+///
+/// Encrypting `m` is making an encryption of zero and adding `m` to its first polynomial, and the zero
+/// does not depend on `m`. So a blank that is filled once is distributed exactly as a fresh encryption.
+/// Whoever saw the blank could subtract it again, so it cannot be cloned, stored or filled twice, and it
+/// is wiped.
+///
+/// ```compile_fail
+/// # fn twice(blank: ckks_core::Blank, values: &ckks_core::Values) {
+/// blank.fill(values);
+/// blank.fill(values);
+/// # }
+/// ```
+pub struct Blank {
+    context: Context,
+    key: KeyId,
+    zero: Residues,
+    /// That of the key which made it, before dividing by the scale.
+    noise: f64,
+}
+
+impl Blank {
+    fn new(zero: Ciphertext, noise: f64) -> Result<Self> {
+        let Ciphertext { context, key, handle, .. } = zero;
+        let exported = context.backend().export(&handle, Role::Ciphertext)?;
+        // With the handle gone the residues are unshared, so they move here and leave no copy.
+        drop(handle);
+        let mut zero = Arc::unwrap_or_clone(exported);
+        zero.polys[0].iter_mut().for_each(|row| row.set_secret(true));
+        Ok(Self { context, key, zero, noise })
+    }
+
+    /// The memory that each blank of `context` takes.
+    pub fn bytes(context: &Context) -> usize {
+        16 * context.parameters().ring() * context.parameters().data_primes()
+    }
+
+    /// Encrypts `values`, at the top level, for the cost of encoding them and one addition.
+    pub fn fill(self, values: &Values<'_>) -> Result<Ciphertext> {
+        let Self { context, key, zero, noise } = self;
+        encrypt_with(&context, key, values, noise, |message| match message.primes == zero.polys[0].len() {
+            true => context.backend().add_message(zero, message),
+            false => {
+                Err(Error::Argument("a blank is at the top level; `lower` the ciphertext afterwards".into()))
+            }
+        })
+    }
+}
+
+impl PublicKey {
+    /// Does the part of [`PublicKey::encrypt`] that needs no values.
+    pub fn blank(&self) -> Result<Blank> {
+        Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().public_encryption_noise())
+    }
+}
+
+impl SecretKey {
+    /// Does the part of [`SecretKey::encrypt`] that needs no values.
+    pub fn blank(&self) -> Result<Blank> {
+        Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().secret_encryption_noise())
+    }
+}
+
+impl fmt::Debug for Blank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Blank(key {})", self.key)
+    }
+}
