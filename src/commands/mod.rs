@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 mod demo;
+mod keygen;
 mod score;
 mod stats;
 mod train;
@@ -19,6 +20,8 @@ pub enum Command {
     Train(train::Train),
     /// The probability that a model gives each row, computed under encryption
     Score(score::Score),
+    /// Make a key folder: a secret key to keep, and a public file to share
+    Keygen(keygen::Keygen),
 }
 
 impl Command {
@@ -28,6 +31,7 @@ impl Command {
             Self::Stats(command) => command.run(common),
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
+            Self::Keygen(command) => command.run(common),
         }
     }
 }

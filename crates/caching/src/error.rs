@@ -1,11 +1,11 @@
-//! What can go wrong in an encryptor.
+//! What can go wrong in an encryptor, or in federated averaging.
 
 use crate::Scheme;
 
-/// The result of an encryptor.
+/// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an encryptor refused.
+/// Why something was refused.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -25,4 +25,13 @@ pub enum Error {
 
     #[error("the {scheme} encryptor {reason}")]
     Unfit { scheme: Scheme, reason: String },
+
+    #[error("{place}: {reason}")]
+    Input { place: String, reason: String },
+}
+
+impl Error {
+    pub(crate) fn at(place: &str, reason: impl ToString) -> Self {
+        Self::Input { place: place.to_owned(), reason: reason.to_string() }
+    }
 }

@@ -18,6 +18,7 @@
 pub mod danger;
 mod encryptor;
 mod error;
+pub mod fed;
 mod pool;
 mod scheme;
 

@@ -68,11 +68,11 @@ impl OutputFile {
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> crate::Error {
+pub(super) fn cannot_write(path: &Path, error: &io::Error) -> crate::Error {
     let reason = format!("cannot be written ({error}); choose another name or folder");
     Fault::Io(io::Error::new(error.kind(), reason)).in_stream(&path.display().to_string())
 }

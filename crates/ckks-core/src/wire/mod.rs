@@ -17,6 +17,7 @@
 //! For many objects in one stream, use a [`Writer`] and a [`Reader`].
 
 mod file;
+mod folder;
 mod frame;
 mod objects;
 mod payload;
@@ -28,6 +29,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 pub use file::OutputFile;
+pub use folder::KeyFolder;
 pub use reader::Reader;
 pub use writer::Writer;
 

@@ -1,0 +1,233 @@
+//! Keys that outlive one run.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::file::{cannot_write, folder_of};
+use super::{Fault, OutputFile, Reader, Writer};
+use crate::{Context, Engine, Error, EvaluationKeys, KeyId, KeySet, Result, SecretKey};
+
+const SECRET_FILE: &str = "secret.key";
+const PUBLIC_FILE: &str = "public.key";
+
+/// A folder with `secret.key` and `public.key`. The public file holds what the keys are for, an
+/// application's note of type `N`, and the evaluation keys; a copy of it alone does all but decrypt.
+///
+/// ```
+/// use ckks_core::wire::KeyFolder;
+/// use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey, Values};
+///
+/// # let scratch = tempfile::tempdir().unwrap();
+/// # let path = scratch.path().join("keys");
+/// let secret = SecretKey::generate(&Context::new(Parameters::fitting(0, 40, 120.0)?, Engine::Native)?)?;
+/// KeyFolder::create(&path, "ages", 120.0, &secret, &KeySet::new())?;
+///
+/// let folder = KeyFolder::<f64>::open(&path, "ages", Engine::Native)?;
+/// let age = folder.keys().public_key().encrypt(&Values::new(&[42.0], *folder.note()))?;
+/// assert_eq!(folder.secret()?.decrypt(&age)?[0].round(), 42.0);
+/// # Ok::<(), ckks_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct KeyFolder<N> {
+    path: PathBuf,
+    engine: Engine,
+    note: N,
+    keys: EvaluationKeys,
+}
+
+/// A note of its own, so that the wrong purpose is named before the application's note fails to parse.
+#[derive(Serialize, Deserialize)]
+struct Label {
+    keys_for: String,
+}
+
+impl<N: Serialize> KeyFolder<N> {
+    /// Makes the evaluation keys for `set` and writes the folder, whole or not at all. Nothing may be at
+    /// `path` but an empty folder. The note is **not** encrypted.
+    pub fn create(
+        path: impl AsRef<Path>,
+        purpose: &str,
+        note: N,
+        secret: &SecretKey,
+        set: &KeySet,
+    ) -> Result<Self> {
+        let path = path.as_ref();
+        let unwritable = |error: io::Error| cannot_write(path, &error);
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let existing = fs::symlink_metadata(&target).ok();
+        if existing.is_some() && !fs::read_dir(&target).is_ok_and(|mut files| files.next().is_none()) {
+            return Err(refusal(path, "already exists, and keys are never overwritten; name a new folder"));
+        }
+        let (engine, keys) = (secret.context().backend().name().parse()?, secret.evaluation_keys(set)?);
+
+        let draft = tempfile::Builder::new().prefix(".tacit-").tempdir_in(folder_of(&target));
+        let mut draft = draft.map_err(|error| unwritable(error.kind().into()))?;
+        if let Some(existing) = existing {
+            fs::set_permissions(draft.path(), existing.permissions()).map_err(unwritable)?;
+        }
+        secret.save(draft.path().join(SECRET_FILE))?;
+        let (file, name) = (OutputFile::create(draft.path().join(PUBLIC_FILE))?, path.join(PUBLIC_FILE));
+        let mut writer = Writer::new(file, &name.display().to_string(), secret.context(), secret.id())?;
+        writer.write_note(&Label { keys_for: purpose.to_owned() })?;
+        writer.write_note(&note)?;
+        writer.write(&keys)?;
+        writer.finish()?.commit()?;
+
+        // A rename replaces only an empty folder, so keys that came meanwhile are safe too.
+        fs::rename(draft.path(), &target).map_err(unwritable)?;
+        draft.disable_cleanup(true);
+        #[cfg(unix)]
+        fs::File::open(folder_of(&target)).and_then(|parent| parent.sync_all()).map_err(unwritable)?;
+        Ok(Self { path: path.to_owned(), engine, note, keys })
+    }
+}
+
+impl<N: DeserializeOwned> KeyFolder<N> {
+    /// Reads the public file, which must have been made for `purpose`. It does not touch the secret key.
+    pub fn open(path: impl AsRef<Path>, purpose: &str, engine: Engine) -> Result<Self> {
+        let path = path.as_ref();
+        let remedy = format!("`tacit keygen --for {purpose}`");
+        if is_absent(&path.join(PUBLIC_FILE)) {
+            let reason = format!("is not a folder with a {PUBLIC_FILE}; name one that {remedy} made");
+            return Err(refusal(path, reason));
+        }
+        let mut reader = Reader::open(path.join(PUBLIC_FILE), engine)?;
+        let Label { keys_for } = reader.read_note()?;
+        if keys_for != purpose {
+            let reason =
+                format!("holds keys for {keys_for:?}, not for {purpose:?}; make those with {remedy}");
+            return Err(refusal(path, reason));
+        }
+        let note = reader.read_note()?;
+        Ok(Self { path: path.to_owned(), engine, note, keys: reader.read_last()? })
+    }
+}
+
+impl<N> KeyFolder<N> {
+    /// The application's note.
+    pub fn note(&self) -> &N {
+        &self.note
+    }
+
+    /// The evaluation keys, which include the public key.
+    pub fn keys(&self) -> &EvaluationKeys {
+        &self.keys
+    }
+
+    /// The context of the keys.
+    pub fn context(&self) -> &Context {
+        self.keys.public_key().context()
+    }
+
+    /// The name of the secret key.
+    pub fn id(&self) -> KeyId {
+        self.keys.public_key().id()
+    }
+
+    /// Where the public file is.
+    pub fn public_path(&self) -> PathBuf {
+        self.path.join(PUBLIC_FILE)
+    }
+
+    /// Reads the secret key, which must be the one that made the public keys.
+    pub fn secret(&self) -> Result<SecretKey> {
+        let path = self.path.join(SECRET_FILE);
+        if is_absent(&path) {
+            let reason =
+                format!("has no {SECRET_FILE}, and only the secret key decrypts; use its owner's folder");
+            return Err(refusal(&self.path, reason));
+        }
+        let secret = SecretKey::load(&path, self.engine)?;
+        if secret.id() != self.id() || secret.context().parameters() != self.context().parameters() {
+            let reason = format!(
+                "is the secret of key {}, but the {PUBLIC_FILE} beside it is of key {}; put back the two \
+                 files that were made together",
+                secret.id(),
+                self.id()
+            );
+            return Err(refusal(&path, reason));
+        }
+        Ok(secret)
+    }
+}
+
+/// A file that is there but out of reach is not absent: reading it gives the better message.
+fn is_absent(path: &Path) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    fs::metadata(path).is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+}
+
+fn refusal(path: &Path, reason: impl Into<String>) -> Error {
+    Fault::from(Error::Argument(reason.into())).in_stream(&path.display().to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Parameters;
+
+    fn create(path: &Path) -> Result<KeyFolder<Vec<u32>>> {
+        let secret = SecretKey::generate(&Context::new(Parameters::fitting(1, 30, 1.0)?, Engine::Native)?)?;
+        KeyFolder::create(path, "test", vec![1, 2], &secret, &KeySet::new().products())
+    }
+
+    fn open(path: &Path, purpose: &str) -> Result<KeyFolder<Vec<u32>>> {
+        KeyFolder::open(path, purpose, Engine::Native)
+    }
+
+    #[track_caller]
+    fn assert_says<T: std::fmt::Debug>(result: Result<T>, words: &str) {
+        let message = result.unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+
+    #[test]
+    fn a_folder_is_written_once_and_read_back() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("keys");
+        fs::create_dir(&path).unwrap();
+        let id = create(&path).unwrap().id();
+        assert_says(create(&path), "never overwritten");
+        assert_says(create(&path.join(PUBLIC_FILE)), "never overwritten");
+
+        let folder = open(&path, "test").unwrap();
+        assert_eq!((folder.note(), folder.secret().unwrap().id()), (&vec![1, 2], id));
+        assert!(folder.keys().cover(&KeySet::new().products()));
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            assert_eq!(fs::metadata(path.join(SECRET_FILE)).unwrap().permissions().mode() & 0o777, 0o600);
+        }
+    }
+
+    #[test]
+    fn a_failure_halfway_leaves_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let context = Context::new(Parameters::fitting(0, 30, 1.0).unwrap(), Engine::Native).unwrap();
+        let secret = SecretKey::generate(&context).unwrap();
+        let not_json = std::collections::BTreeMap::from([((1, 2), 3)]);
+        assert!(
+            KeyFolder::create(scratch.path().join("keys"), "test", not_json, &secret, &KeySet::new())
+                .is_err()
+        );
+        assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn the_wrong_keys_are_named() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [ours, theirs] = ["ours", "theirs"].map(|name| scratch.path().join(name));
+        assert_says(open(&ours, "test"), "tacit keygen --for test");
+        let folder = create(&ours).unwrap();
+        create(&theirs).unwrap();
+        assert_says(KeyFolder::<String>::open(&ours, "image", Engine::Native), "keys for \"test\"");
+
+        fs::rename(theirs.join(SECRET_FILE), ours.join(SECRET_FILE)).unwrap();
+        assert_says(folder.secret(), "made together");
+        assert_says(open(&theirs, "test").unwrap().secret(), "has no secret.key");
+    }
+}

@@ -1,0 +1,99 @@
+//! `tacit keygen`.
+
+use std::path::PathBuf;
+
+use analytics::Run;
+use anyhow::Result;
+use caching::fed::{self, Capacity};
+use ckks_core::wire::KeyFolder;
+use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::options::Common;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Keygen {
+    /// What the keys are for
+    #[arg(long = "for", value_name = "PURPOSE")]
+    purpose: Purpose,
+    /// The folder to make
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The engine: native or seal
+    #[arg(long, value_name = "NAME", default_value = "native")]
+    backend: Engine,
+    #[command(flatten)]
+    fed: FedCapacity,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Purpose {
+    /// Federated averaging
+    Fed,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Capacity, with --for fed")]
+struct FedCapacity {
+    /// The largest magnitude of a weight
+    #[arg(long, value_name = "X", default_value_t = Capacity::default().weight_range)]
+    weight_range: f64,
+    /// The largest magnitude in an integer buffer
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().integer_range)]
+    integer_range: u64,
+    /// The most samples in one sum, over all sites
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().samples)]
+    max_samples: u64,
+    /// Leave a level for the nemesis encryptor; updates are half as large again
+    #[arg(long)]
+    spare_level: bool,
+}
+
+impl FedCapacity {
+    fn capacity(&self) -> Capacity {
+        let mut capacity = Capacity::default();
+        (capacity.weight_range, capacity.integer_range) = (self.weight_range, self.integer_range);
+        (capacity.samples, capacity.spare_level) = (self.max_samples, self.spare_level);
+        capacity
+    }
+}
+
+impl Keygen {
+    pub fn run(self, common: &Common) -> Result<()> {
+        match self.purpose {
+            Purpose::Fed => {
+                let capacity = self.fed.capacity();
+                self.make(common, fed::PURPOSE, capacity.parameters()?, &KeySet::new(), capacity)
+            }
+        }
+    }
+
+    fn make(
+        &self,
+        common: &Common,
+        purpose: &str,
+        parameters: Parameters,
+        set: &KeySet,
+        note: impl Serialize,
+    ) -> Result<()> {
+        let context = Context::new(parameters, self.backend)?;
+        let mut run = Run::new(&context);
+        let folder = run.time("keys", || {
+            KeyFolder::create(&self.out, purpose, note, &SecretKey::generate(&context)?, set)
+        })?;
+        let key = folder.id().to_string();
+        output::report(
+            common,
+            &json!({ "for": purpose, "key": key, "note": folder.note(), "run": run }),
+            || {
+                let public = output::printable(&folder.public_path().display().to_string());
+                format!(
+                    "made key {key}; share {public}, and never the secret.key beside it\n{}",
+                    output::run(&run)
+                )
+            },
+        )
+    }
+}
