@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+mod audit;
 mod demo;
 mod keygen;
 mod score;
@@ -22,11 +23,14 @@ pub enum Command {
     Score(score::Score),
     /// Make a key folder: a secret key to keep, and a public file to share
     Keygen(keygen::Keygen),
+    /// Try to read each encryptor's ciphertexts without the key
+    Audit(audit::Audit),
 }
 
 impl Command {
     pub fn run(self, common: &Common) -> Result<()> {
         match self {
+            Self::Audit(command) => command.run(common),
             Self::Demo(command) => command.run(common),
             Self::Stats(command) => command.run(common),
             Self::Train(command) => command.run(common),

@@ -2,6 +2,7 @@
 
 mod backends;
 mod command;
+mod leaks;
 mod scores;
 mod server;
 mod statistics;

@@ -9,6 +9,7 @@ use ckks_core::{Blank, Ciphertext, Context, Engine, ParameterSpec, SecretKey};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::nemesis;
 use crate::report::{Report, table};
 
 const RING: usize = 4096;
@@ -24,6 +25,7 @@ pub struct Encryptors {
     ring: usize,
     scalar: BTreeMap<&'static str, Cost>,
     batch: BTreeMap<&'static str, Cost>,
+    nemesis_stages: Vec<nemesis::Stages>,
 }
 
 /// For one ciphertext, in the best round.
@@ -38,8 +40,13 @@ struct Cost {
 
 pub fn measure(engine: Engine) -> Result<Encryptors> {
     let pixels: Vec<f64> = (0..RING / 2).map(|i| (128.0 + 100.0 * (i as f64).sin()).round()).collect();
-    let mut report =
-        Encryptors { backend: engine.name(), ring: RING, scalar: BTreeMap::new(), batch: BTreeMap::new() };
+    let mut report = Encryptors {
+        backend: engine.name(),
+        ring: RING,
+        scalar: BTreeMap::new(),
+        batch: BTreeMap::new(),
+        nemesis_stages: Vec::new(),
+    };
     for &scheme in Scheme::ALL {
         let spec = match scheme.levels() {
             0 => ParameterSpec::new(RING, &[50, 50], 38),
@@ -56,6 +63,9 @@ pub fn measure(engine: Engine) -> Result<Encryptors> {
             let cost =
                 time(scheme, &secret, &workload, &batches, |encryptor, x| encryptor.encrypt_batch(x, WHITE))?;
             report.batch.insert(scheme.name(), cost);
+        }
+        if scheme == Scheme::Nemesis {
+            report.nemesis_stages = nemesis::measure(&secret, &pixels, WHITE)?;
         }
     }
     Ok(report)
@@ -107,9 +117,10 @@ impl Report for Encryptors {
         };
         let header = ["encryptor", "value, online", "value, total", "batch, online", "batch, total"];
         format!(
-            "{}\n\nMicroseconds a ciphertext; {} backend, ring {RING}, public key. A total spreads the precomputation \
+            "{}\n\n{}\n\nMicroseconds a ciphertext; {} backend, ring {RING}, public key. A total spreads the precomputation \
              over {VALUES} values or {BATCHES} batches.",
             table(&header, Scheme::ALL.iter().map(row)),
+            nemesis::text(&self.nemesis_stages),
             self.backend
         )
     }

@@ -1,6 +1,7 @@
 //! The `bench` program. Every measurement checks its decrypted result, and fails if it is wrong.
 
 mod encryptors;
+mod nemesis;
 mod report;
 
 use std::process::ExitCode;
