@@ -1,0 +1,172 @@
+//! Running operations on an encrypted tile.
+
+use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
+
+use crate::encrypted::{Frame, require_precise};
+use crate::error::require;
+use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
+use crate::plane::Plane;
+use crate::{Encrypted, Error, Format, Grid, Layout, Op, Result};
+
+const MAX_OPS: usize = 32;
+
+/// Operations to run in order. Nothing is rounded or clamped between them, and the edge pixels are
+/// repeated outwards once, before the first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chain {
+    pub(crate) ops: Vec<Op>,
+}
+
+impl Chain {
+    /// Checks each operation's numbers.
+    pub fn new(ops: Vec<Op>) -> Result<Self> {
+        require!(ops.len() <= MAX_OPS, "{} operations are past the limit of {MAX_OPS}; use fewer", ops.len());
+        ops.iter().try_for_each(Op::validate)?;
+        let chain = Self { ops };
+        require!(
+            chain.reach().iter().all(|&reach| reach <= MAX_REACH),
+            "filters may reach {MAX_REACH} pixels in all; use narrower ones"
+        );
+        Ok(chain)
+    }
+
+    /// How many pixels down and across its filters reach, in all.
+    pub fn reach(&self) -> [usize; 2] {
+        let reach_of = |step: Step<'_>, axis: usize| {
+            if let Step::Filter { weights, .. } = step { weights.size()[axis] / 2 } else { 0 }
+        };
+        [0, 1].map(|axis| self.steps(Format::grey(1, 1, 0..=1)).map(|step| reach_of(step, axis)).sum())
+    }
+
+    pub(crate) fn steps(&self, format: Format) -> impl Iterator<Item = Step<'_>> {
+        self.ops.iter().flat_map(move |op| op.steps(format))
+    }
+
+    /// What `image` will be after the chain, or why the chain does not fit it.
+    pub fn describe(&self, image: &Encrypted) -> Result<Encrypted> {
+        let ([down, across], [below, beside]) = (self.reach(), image.margin);
+        if down > below || across > beside {
+            return Err(Error::TooDeep(format!(
+                "it reaches {} pixels, and the margin left is {}",
+                down.max(across),
+                below.min(beside)
+            )));
+        }
+        let mut image = image.clone();
+        for step in self.steps(image.format) {
+            if let Step::Mark { corner: [y, x], pattern } = step {
+                let (Format { width, height, .. }, [rows, columns]) = (image.format, pattern.size());
+                require!(
+                    x.saturating_add(columns) <= width && y.saturating_add(rows) <= height,
+                    "a watermark of {columns} x {rows} at column {x}, row {y} is outside the image, which is {width} x {height}"
+                );
+            }
+            advance(&mut image, &step);
+        }
+        Ok(image)
+    }
+
+    /// Runs the chain on the ciphertexts of tile number `tile` of `image`.
+    pub fn apply(
+        &self,
+        evaluator: &Evaluator,
+        image: &Encrypted,
+        tile: usize,
+        ciphertexts: Vec<Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        let gain = self.describe(image)?.gain;
+        image.require_tile(tile, &ciphertexts)?;
+        let (mut image, mut rest) = (image.clone(), ciphertexts.into_iter());
+        let [rows, columns] = image.frame(tile, 0).block;
+        let mut plane = || Plane((0..rows).map(|_| rest.by_ref().take(columns).collect()).collect());
+        let mut planes: Vec<_> = (0..image.format.colours()).map(|_| plane()).collect();
+        for step in self.steps(image.format) {
+            planes = run(evaluator, &step, planes, image.gain, image.layout, Some(image.frame(tile, 0)))
+                .map_err(too_deep)?;
+            advance(&mut image, &step);
+        }
+        let colours: Vec<_> = planes.into_iter().flat_map(|plane| plane.0).flatten().collect();
+        colours.iter().try_for_each(|ciphertext| require_precise(ciphertext, gain))?;
+        Ok(colours.into_iter().chain(rest).collect())
+    }
+}
+
+/// What a step multiplies the gain by, on an image with this many colour channels.
+pub(crate) fn gain_of(step: &Step<'_>, colours: usize) -> f64 {
+    match step {
+        Step::Filter { divisor, .. } => *divisor,
+        Step::Gray if colours > 1 => GRAY_WEIGHTS.iter().sum(),
+        _ => 1.0,
+    }
+}
+
+fn advance(image: &mut Encrypted, step: &Step<'_>) {
+    image.gain *= gain_of(step, image.format.colours());
+    match step {
+        Step::Filter { weights, .. } => {
+            image.margin = [0, 1].map(|axis| image.margin[axis] - weights.size()[axis] / 2)
+        }
+        Step::Gray => image.format.colour = false,
+        Step::Affine { .. } | Step::Mark { .. } => {}
+    }
+}
+
+/// One step on the colour planes. A dry run has no `frame`, and takes every pixel to be marked.
+pub(crate) fn run(
+    evaluator: &Evaluator,
+    step: &Step<'_>,
+    mut planes: Vec<Plane>,
+    gain: f64,
+    layout: Layout,
+    frame: Option<Frame>,
+) -> ckks_core::Result<Vec<Plane>> {
+    if matches!(step, Step::Gray) && planes.len() > 1 {
+        let (rest, columns) = (planes.split_off(1), planes[0].0[0].len());
+        let grey = planes.remove(0).map(|index, red| {
+            let [green, blue] = [0, 1].map(|channel| &rest[channel].0[index / columns][index % columns]);
+            evaluator.weighted_sum(&[&red, green, blue].into_iter().zip(GRAY_WEIGHTS).collect::<Vec<_>>())
+        });
+        return Ok(vec![grey?]);
+    }
+    let change = |plane: Plane| match *step {
+        Step::Filter { ref weights, .. } => plane.filter(evaluator, weights, layout == Layout::Packed),
+        Step::Affine { factor, offset } => plane.map(|_, a| {
+            let scaled = if factor == 1.0 { a } else { evaluator.mul_scalar(&a, factor)? };
+            evaluator.add_scalar(&scaled, offset * gain)
+        }),
+        Step::Mark { corner, pattern } => {
+            let largest = largest_in(pattern) * gain;
+            plane.map(|index, a| {
+                let mark = |row: usize, column: usize| {
+                    pattern.get(row.wrapping_sub(corner[0]), column.wrapping_sub(corner[1]))
+                };
+                let marks = frame.map_or(vec![largest], |frame| {
+                    frame.gather(index, |y, x| mark(y, x).unwrap_or(0.0) * gain)
+                });
+                if marks.iter().all(|&mark| mark == 0.0) {
+                    return Ok(a);
+                }
+                let marks = Values::new(&marks, largest).with_slots(a.slots()).at_level(a.level());
+                evaluator.add_plain(&a, &Plaintext::encode(evaluator.context(), &marks)?)
+            })
+        }
+        Step::Gray => Ok(plane),
+    };
+    planes.into_iter().map(change).collect()
+}
+
+fn largest_in(grid: &Grid) -> f64 {
+    let [rows, columns] = grid.size();
+    (0..rows * columns)
+        .filter_map(|at| grid.get(at / columns, at % columns))
+        .fold(0.0, |most, value| value.abs().max(most))
+}
+
+fn too_deep(error: ckks_core::Error) -> Error {
+    match error {
+        ckks_core::Error::Depth { available, .. } => Error::TooDeep(format!("they have {available} levels")),
+        ckks_core::Error::Range { .. } => Error::TooDeep("its values outgrow their range".into()),
+        ckks_core::Error::MissingKey { .. } => Error::TooDeep("they cannot rotate".into()),
+        other => other.into(),
+    }
+}

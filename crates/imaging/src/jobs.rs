@@ -1,0 +1,79 @@
+//! The untrusted side: what a server does with a request. Nothing here can touch a secret key.
+
+use std::io::{Read, Write};
+use std::ops::Range;
+
+use ckks_core::wire::{Reader, Writer};
+use ckks_core::{Blank, Context, EvaluationKeys, Evaluator};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::error::require;
+use crate::{Chain, Encrypted, Op, Result};
+
+/// The route of [`process`].
+pub const PROCESS_ROUTE: &str = "/v1/image/process";
+
+/// The memory that one request's tiles may take, unless it has only one. Its reply is held whole.
+const REQUEST_BYTES: usize = 128 << 20;
+
+/// The note that starts a request to [`process`]. Evaluation keys follow it, and then the tiles.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProcessRequest {
+    image: Encrypted,
+    ops: Vec<Op>,
+    tiles: Range<usize>,
+    /// Whether the result will only be decrypted, so that its levels can be dropped.
+    finished: bool,
+}
+
+impl ProcessRequest {
+    /// The requests that together cover `image`. With `finished`, the results cannot be processed further,
+    /// and are smaller.
+    pub fn covering(
+        image: &Encrypted,
+        chain: &Chain,
+        finished: bool,
+        context: &Context,
+    ) -> impl Iterator<Item = Self> {
+        let most = most_tiles(image, context);
+        (0..image.tiles()).step_by(most).map(move |first| Self {
+            image: image.clone(),
+            ops: chain.ops.clone(),
+            tiles: first..image.tiles().min(first + most),
+            finished,
+        })
+    }
+
+    /// The tiles that it carries.
+    pub fn tiles(&self) -> Range<usize> {
+        self.tiles.clone()
+    }
+}
+
+fn most_tiles(image: &Encrypted, context: &Context) -> usize {
+    (REQUEST_BYTES / (image.tile_len() * Blank::bytes(context))).max(1)
+}
+
+/// Replies with each tile after the operations.
+pub fn process(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let ProcessRequest { image, ops, tiles, finished } = request.read_note()?;
+    image.validate(request.context())?;
+    let (chain, most) = (Chain::new(ops)?, most_tiles(&image, request.context()));
+    chain.describe(&image)?;
+    require!(tiles.len() <= most, "{} tiles are past the limit; send {most} at a time", tiles.len());
+    let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
+    for tile in tiles {
+        let mut result =
+            chain.apply(&evaluator, &image, tile, request.read_ciphertexts(image.tile_len())?)?;
+        if finished {
+            result = result
+                .into_par_iter()
+                .map(|ciphertext| evaluator.compact(&ciphertext))
+                .collect::<Result<_, _>>()?;
+        }
+        reply.write_ciphertexts(&result)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,194 @@
+//! Encrypted chains against the same arithmetic in the clear.
+
+use std::sync::Arc;
+
+use caching::{Choice, Scheme, danger::allow_leaky};
+use ckks_core::{Context, Engine, Evaluator, SecretKey};
+use imaging::*;
+
+fn picture(format: Format) -> Raster {
+    let (count, span) =
+        (format.width * format.height * format.channels(), (format.max - format.min + 1) as u64);
+    let sample = |i: usize| match i % 11 {
+        0 => format.min,
+        1 => format.max,
+        _ => format.min + (((i as u64).pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) % span) as i32,
+    };
+    Raster::new(format, (0..count).map(sample).collect()).unwrap()
+}
+
+fn rgba(width: usize, height: usize) -> Format {
+    let mut format = Format::grey(width, height, 0..=255);
+    (format.colour, format.alpha) = (true, true);
+    format
+}
+
+fn run_on(
+    plan: Plan,
+    engine: Engine,
+    image: &Raster,
+    chain: &Chain,
+    layout: Layout,
+    choice: Choice,
+) -> Result<Raster> {
+    let secret = Arc::new(SecretKey::generate(&Context::new(plan.parameters, engine)?)?);
+    let evaluator = Evaluator::new(secret.evaluation_keys(&plan.keys)?);
+    let before = Encrypted::new(image.format(), layout, chain.reach(), secret.context())?;
+    let (after, encryptor) =
+        (chain.describe(&before)?, before.encryptor(choice, secret.public_key()?.into(), image)?);
+    let mut result = Raster::blank(after.format())?;
+    for tile in 0..before.tiles() {
+        let ciphertexts =
+            chain.apply(&evaluator, &before, tile, before.encrypt_tile(image, tile, &*encryptor)?)?;
+        after.decrypt_tile(&ciphertexts, tile, &secret, &mut result)?;
+    }
+    Ok(result)
+}
+
+/// Every sample is `want(channel's pixel at any row and column, row, column)`, rounded and clamped.
+#[track_caller]
+fn check(
+    format: Format,
+    ops: Vec<Op>,
+    layout: Layout,
+    scheme: Scheme,
+    want: impl Fn(&dyn Fn(i64, i64) -> f64, i64, i64) -> f64,
+) {
+    let (image, chain) = (picture(format), Chain::new(ops).unwrap());
+    for engine in Engine::available() {
+        let plan = Plan::new(&chain, format, layout, scheme).unwrap();
+        let result = run_on(plan, engine, &image, &chain, layout, allow_leaky(scheme)).unwrap();
+        assert_eq!(result.format(), format);
+        for (at, &got) in result.samples().iter().enumerate() {
+            let (pixel, channel) = (at / format.channels(), at % format.channels());
+            let source = |y: i64, x: i64| {
+                let (y, x) = (
+                    y.clamp(0, format.height as i64 - 1) as usize,
+                    x.clamp(0, format.width as i64 - 1) as usize,
+                );
+                f64::from(image.samples()[(y * format.width + x) * format.channels() + channel])
+            };
+            let (y, x) = ((pixel / format.width) as i64, (pixel % format.width) as i64);
+            let want = if channel < format.colours() { want(&source, y, x) } else { source(y, x) };
+            let want = want.clamp(format.min.into(), format.max.into());
+            assert!(
+                (f64::from(got) - want).abs() <= 0.505,
+                "{chain:?}, {scheme}: {got} for {want} at {y}, {x}"
+            );
+        }
+    }
+}
+
+fn window(
+    source: &dyn Fn(i64, i64) -> f64,
+    y: i64,
+    x: i64,
+    reach: i64,
+    weight: impl Fn(i64, i64) -> f64,
+) -> f64 {
+    (-reach..=reach)
+        .flat_map(|dy| (-reach..=reach).map(move |dx| (dy, dx)))
+        .map(|(dy, dx)| weight(dy, dx) * source(y + dy, x + dx))
+        .sum()
+}
+
+fn mean(source: &dyn Fn(i64, i64) -> f64, y: i64, x: i64, size: i64) -> f64 {
+    window(source, y, x, size / 2, |_, _| 1.0) / (size * size) as f64
+}
+
+#[test]
+fn a_round_trip_changes_no_sample() {
+    for format in [Format::grey(1, 1, 0..=1), rgba(67, 35), Format::grey(3, 200, -32768..=32767)] {
+        check(format, vec![], Layout::Packed, Scheme::Fresh, |source, y, x| source(y, x));
+    }
+}
+
+#[test]
+fn each_operation_at_8_and_16_bits() {
+    for format in [rgba(131, 70), Format::grey(70, 131, 0..=65535), Format::grey(9, 5, -2048..=2047)] {
+        let check = |op, want: &dyn Fn(&dyn Fn(i64, i64) -> f64, i64, i64) -> f64| {
+            check(format, vec![op], Layout::Packed, Scheme::Fresh, want)
+        };
+        let (ends, bell) = (f64::from(format.min + format.max), |d: i64| (-(d * d) as f64 / 1.28).exp());
+        check(Op::Mean(7), &|s, y, x| mean(s, y, x, 7));
+        check(Op::Gaussian(0.8), &|s, y, x| {
+            window(s, y, x, 3, |a, b| bell(a) * bell(b)) / (-3..=3).map(bell).sum::<f64>().powi(2)
+        });
+        check(Op::Sharpen, &|s, y, x| 5.0 * s(y, x) - s(y - 1, x) - s(y + 1, x) - s(y, x - 1) - s(y, x + 1));
+        check(Op::SobelX, &|s, y, x| window(s, y, x, 1, |dy, dx| (dx * (2 - dy.abs())) as f64));
+        check(Op::SobelY, &|s, y, x| window(s, y, x, 1, |dy, dx| (dy * (2 - dx.abs())) as f64));
+        check(Op::Kernel(Grid::new(3, vec![0.25, 0.0, 0.7]).unwrap()), &|s, y, x| {
+            0.25 * s(y, x - 1) + 0.7 * s(y, x + 1)
+        });
+        check(Op::Kernel(Grid::new(1, vec![0.0; 3]).unwrap()), &|_, _, _| 0.0);
+        check(Op::Brightness(-50.0), &|s, y, x| s(y, x) - 50.0);
+        check(Op::Contrast(1.7), &|s, y, x| (s(y, x) - (ends + 1.0) / 2.0) * 1.7 + (ends + 1.0) / 2.0);
+        check(Op::Invert, &|s, y, x| ends - s(y, x));
+    }
+}
+
+#[test]
+fn a_chain_has_no_seams_between_tiles() {
+    let format = Format::grey(2600, 9, 0..=255);
+    let ops = vec![
+        Op::Mean(3),
+        Op::Contrast(0.5),
+        Op::Watermark { x: 1299, y: 3, pattern: Grid::new(2, vec![40.0, -9.5]).unwrap() },
+        Op::Mean(5),
+    ];
+    let chain = Chain::new(ops.clone()).unwrap();
+    let context = Context::new(
+        Plan::new(&chain, format, Layout::Packed, Scheme::Fresh).unwrap().parameters,
+        Engine::Native,
+    )
+    .unwrap();
+    assert!(Encrypted::new(format, Layout::Packed, chain.reach(), &context).unwrap().tiles() > 1);
+    check(format, ops, Layout::Packed, Scheme::Fresh, |source, y, x| {
+        let mark = |y, x| {
+            [((3, 1299), 40.0), ((3, 1300), -9.5)]
+                .iter()
+                .find(|(at, _)| *at == (y, x))
+                .map_or(0.0, |mark| mark.1)
+        };
+        mean(&|y, x| mean(source, y, x, 3) * 0.5 + 64.0 + mark(y, x), y, x, 5)
+    });
+}
+
+#[test]
+fn the_pixel_layout_takes_every_encryptor() {
+    check(
+        Format::grey(45, 3, 0..=255),
+        vec![Op::Mean(3), Op::Invert],
+        Layout::Pixel,
+        Scheme::Fresh,
+        |s, y, x| 255.0 - mean(s, y, x, 3),
+    );
+    for &scheme in Scheme::ALL {
+        check(Format::grey(5, 4, 0..=255), vec![Op::Mean(3)], Layout::Pixel, scheme, |s, y, x| {
+            mean(s, y, x, 3)
+        });
+    }
+}
+
+#[test]
+fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
+    let image = Raster::new(rgba(2, 1), vec![255, 0, 0, 7, 10, 200, 30, 255]).unwrap();
+    let general = |ops| {
+        run_on(Plan::general()?, Engine::Native, &image, &Chain::new(ops)?, Layout::Packed, Choice::default())
+    };
+    assert_eq!(general(vec![Op::Gray, Op::Gray, Op::Brightness(1.0)]).unwrap().samples(), [77, 7, 125, 255]);
+    assert!(general(vec![Op::Gaussian(1.0), Op::Contrast(1.5), Op::Sharpen]).is_ok());
+    assert!(
+        general(vec![Op::Gaussian(1.0); 2]).unwrap_err().to_string().contains("deeper than these keys allow")
+    );
+    assert!(
+        general(vec![Op::Contrast(1e6); 2]).unwrap_err().to_string().contains("deeper than these keys allow")
+    );
+    let outside = Op::Watermark { x: 2, y: 0, pattern: Grid::new(1, vec![5.0]).unwrap() };
+    assert!(general(vec![outside]).unwrap_err().to_string().contains("2 x 1"));
+    for op in
+        [Op::Mean(4), Op::Mean(0), Op::Mean(9999), Op::Gaussian(f64::NAN), Op::Brightness(f64::INFINITY)]
+    {
+        assert!(Chain::new(vec![op]).is_err());
+    }
+}
