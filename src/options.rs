@@ -43,6 +43,10 @@ pub struct Compute {
 }
 
 impl Compute {
+    pub fn names_a_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     /// Does `work` with a client of the chosen server, or of one that lives for this call.
     pub fn with_client<T>(&self, work: impl FnOnce(Client) -> Result<T>) -> Result<T> {
         if let Some(url) = &self.server {

@@ -46,7 +46,7 @@ struct FedCapacity {
     /// The most samples in one sum, over all sites
     #[arg(long, value_name = "N", default_value_t = Capacity::default().samples)]
     max_samples: u64,
-    /// Leave a level for the nemesis encryptor; updates are half as large again
+    /// Leave a level for the nemesis encryptor; it makes updates larger
     #[arg(long)]
     spare_level: bool,
 }

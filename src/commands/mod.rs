@@ -2,6 +2,7 @@
 
 mod audit;
 mod demo;
+mod fed;
 mod keygen;
 mod score;
 mod stats;
@@ -25,6 +26,9 @@ pub enum Command {
     Keygen(keygen::Keygen),
     /// Try to read each encryptor's ciphertexts without the key
     Audit(audit::Audit),
+    /// Federated averaging: the mean of many sites' weights, added up under encryption
+    #[command(subcommand)]
+    Fed(fed::Fed),
 }
 
 impl Command {
@@ -36,6 +40,7 @@ impl Command {
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
             Self::Keygen(command) => command.run(common),
+            Self::Fed(command) => command.run(common),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod backends;
 mod command;
+mod fed;
 mod leaks;
 mod scores;
 mod server;

@@ -6,6 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
+use caching::fed;
 use serde_json::json;
 
 use crate::compute::{self, Job, JsonJob};
@@ -16,6 +17,7 @@ pub(crate) fn router(config: Config) -> Router {
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route(jobs::STATISTICS_ROUTE, job(jobs::statistics))
         .route(jobs::SCORE_ROUTE, job(jobs::score))
+        .route(fed::remote::ROUTE, job(fed::remote::serve))
         .route("/api/analytics/mean", paper_job(paper::mean))
         .route("/api/analytics/variance", paper_job(paper::variance))
         .route("/api/analytics/score", paper_job(paper::score))

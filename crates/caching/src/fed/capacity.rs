@@ -10,7 +10,7 @@ const SCALE_BITS: u32 = 40;
 /// An encryptor that multiplies has an error in proportion to the range, and needs more.
 const SPARE_LEVEL_SCALE_BITS: u32 = 50;
 /// Integers need fewer bits after the point than weights, and give them to their range.
-pub(super) const INTEGER_SCALE: f64 = 1.0 / 256.0;
+const INTEGER_SCALE: f64 = 1.0 / 256.0;
 
 /// Past these two ranges, the doubles of the encoder would err by more than is promised.
 const MAX_WEIGHT_RANGE: f64 = 1e8;
@@ -47,6 +47,39 @@ impl Capacity {
         let largest = self.weight_range.max(self.integer_range as f64 * INTEGER_SCALE) * self.samples as f64;
         let scale_bits = if self.spare_level { SPARE_LEVEL_SCALE_BITS } else { SCALE_BITS };
         Ok(Parameters::fitting(usize::from(self.spare_level), scale_bits, largest)?)
+    }
+
+    pub(super) fn fits(&self, parameters: &Parameters) -> bool {
+        self.parameters().is_ok_and(|own| own == *parameters)
+    }
+
+    pub(super) fn range(&self, kind: Kind) -> f64 {
+        match kind {
+            Kind::Float => self.weight_range,
+            Kind::Integer => self.integer_range as f64,
+        }
+    }
+}
+
+/// Floats and integers go in separate ciphertexts, each with its own range and scale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Float,
+    Integer,
+}
+
+impl Kind {
+    /// In the order that they are written.
+    pub const ALL: [Self; 2] = [Self::Float, Self::Integer];
+
+    /// What a value is multiplied by in a sum of this many samples.
+    pub fn factor(self, samples: u64) -> f64 {
+        samples as f64 * if self == Self::Integer { INTEGER_SCALE } else { 1.0 }
+    }
+
+    /// How far a mean may be off before it is rounded to its dtype.
+    pub fn tolerance(self) -> f64 {
+        if self == Self::Integer { 0.1 } else { 1e-5 }
     }
 }
 

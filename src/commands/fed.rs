@@ -1,0 +1,204 @@
+//! `tacit fed`.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use analytics::{Client, Run};
+use anyhow::{Result, anyhow};
+use caching::fed::{self, Capacity, Site, Sum, Summary, Update, Weights, remote};
+use ckks_core::Engine;
+use ckks_core::wire::{KeyFolder, OutputFile};
+use serde::Serialize;
+
+use crate::options::{Common, Compute, Encrypting, require_distinct};
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub enum Fed {
+    /// Encrypt one site's weights; the public key is enough
+    Encrypt(Encrypt),
+    /// Add up updates or earlier sums, with no key
+    Aggregate(Aggregate),
+    /// Decrypt a sum to the mean of the weights, weighted by samples
+    Decrypt(Decrypt),
+}
+
+#[derive(clap::Args)]
+pub struct Encrypt {
+    /// A safetensors file
+    weights: PathBuf,
+    /// How many samples the weights were trained on; it is not encrypted
+    #[arg(long, value_name = "N")]
+    samples: u64,
+    /// The file to write
+    #[arg(long, value_name = "UPDATE")]
+    out: PathBuf,
+    #[command(flatten)]
+    keys: Keys,
+    #[command(flatten)]
+    encrypting: Encrypting,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("server", |server| server.help(
+    "The server that adds; its token comes from TACIT_TOKEN [default: none, this process adds]"
+)))]
+pub struct Aggregate {
+    /// Updates, or earlier sums
+    #[arg(value_name = "UPDATE", required = true)]
+    updates: Vec<PathBuf>,
+    /// The file to write
+    #[arg(long, value_name = "SUM")]
+    out: PathBuf,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+#[derive(clap::Args)]
+pub struct Decrypt {
+    /// What `tacit fed aggregate` wrote
+    sum: PathBuf,
+    /// The safetensors file to write
+    #[arg(long, value_name = "WEIGHTS")]
+    out: PathBuf,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(clap::Args)]
+struct Keys {
+    /// The folder that `tacit keygen --for fed` made
+    #[arg(long, value_name = "DIR")]
+    keys: PathBuf,
+    /// The engine: native or seal
+    #[arg(long, value_name = "NAME", default_value = "native")]
+    backend: Engine,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    summary: Summary,
+    run: Run,
+}
+
+impl Fed {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (report, out) = match &self {
+            Self::Encrypt(command) => (command.run()?, &command.out),
+            Self::Aggregate(command) => (command.run()?, &command.out),
+            Self::Decrypt(command) => (command.run()?, &command.out),
+        };
+        output::report(common, &report, || {
+            let Summary { updates, samples, tensors, values, .. } = report.summary;
+            let (out, run) = (output::printable(&name(out)), output::run(&report.run));
+            format!(
+                "wrote {out}: updates {updates}, samples {samples}, tensors {tensors}, values {values}\n{run}"
+            )
+        })
+    }
+}
+
+impl Keys {
+    fn open(&self, out: &Path) -> Result<KeyFolder<Capacity>> {
+        let folder = KeyFolder::open(&self.keys, fed::PURPOSE, self.backend)?;
+        require_distinct(out, &folder.public_path()).map(|()| folder)
+    }
+}
+
+impl Encrypt {
+    fn run(&self) -> Result<Report> {
+        let encryptor = self.encrypting.choice()?;
+        require_distinct(&self.out, &self.weights)?;
+        let folder = self.keys.open(&self.out)?;
+        let site = Site::new(folder.keys().public_key().clone(), *folder.note())?.with_encryptor(encryptor);
+        let (mut run, mut file) = (Run::new(folder.context()), OutputFile::create(&self.out)?);
+        let weights = run.time("read", || Weights::read(&self.weights))?;
+        let summary =
+            run.time("encrypt", || site.encrypt(&weights, self.samples, &mut file, &name(&self.out)))?;
+        file.commit()?;
+        Ok(Report { summary, run })
+    }
+}
+
+impl Aggregate {
+    fn run(&self) -> Result<Report> {
+        self.updates.iter().try_for_each(|update| require_distinct(&self.out, update))?;
+        let mut file = OutputFile::create(&self.out)?;
+        let report = match self.compute.names_a_server() {
+            true => self.compute.with_client(|client| self.on_server(&client, &mut file)),
+            false => self.here(&mut file),
+        }?;
+        file.commit()?;
+        Ok(report)
+    }
+
+    /// Each is opened only when its turn comes.
+    fn open(&self) -> impl ExactSizeIterator<Item = caching::Result<Update<File>>> + Send {
+        let progress = output::progress("adding");
+        self.updates.iter().enumerate().map(move |(done, path)| {
+            progress(done, self.updates.len());
+            Update::open(path, self.compute.backend)
+        })
+    }
+
+    fn here(&self, file: &mut OutputFile) -> Result<Report> {
+        let start = Instant::now();
+        let sum = Sum::of(self.open())?;
+        let (summary, mut run) = (sum.write(file, &name(&self.out))?, Run::new(sum.context()));
+        run.add_time("aggregate", start.elapsed());
+        Ok(Report { summary, run })
+    }
+
+    fn on_server(&self, client: &Client, file: &mut OutputFile) -> Result<Report> {
+        let mut updates = self.open();
+        let first = updates.next().ok_or_else(|| anyhow!("there are no updates; give at least one"))??;
+        let (context, key, sent) = (first.context().clone(), first.key_id(), OnceLock::new());
+        let mut run = Run::new(&context);
+        let summary = client.exchange(
+            remote::ROUTE,
+            (&context, key),
+            &mut run,
+            |request, _| {
+                sent.set(remote::send(first, updates, request).map_err(for_client)?).ok();
+                Ok(())
+            },
+            |reply, _| {
+                let sent = sent.get().ok_or_else(|| reply.damaged("it came before the request ended"))?;
+                sent.receive(reply, file, &name(&self.out)).map_err(for_client)
+            },
+        )?;
+        Ok(Report { summary, run })
+    }
+}
+
+impl Decrypt {
+    fn run(&self) -> Result<Report> {
+        require_distinct(&self.out, &self.sum)?;
+        let secret = self.keys.open(&self.out)?.secret()?;
+        let sum = Update::open(&self.sum, self.keys.backend)?;
+        let (summary, mut run) = (sum.summary(), Run::new(secret.context()));
+        run.time("decrypt", || sum.decrypt(&secret))?.save(&self.out)?;
+        if summary.updates == 1 {
+            output::warn(&format!(
+                "{} holds one update, so these are one site's own weights",
+                name(&self.sum)
+            ));
+        }
+        Ok(Report { summary, run })
+    }
+}
+
+/// The client has to recognise a broken pipe, to report the server's refusal in its place.
+fn for_client(error: caching::Error) -> analytics::Error {
+    match error {
+        caching::Error::Ckks(error) => error.into(),
+        error => error.into(),
+    }
+}
+
+fn name(path: &Path) -> String {
+    path.display().to_string()
+}

@@ -1,0 +1,107 @@
+use std::fs;
+
+use caching::fed::{Dtype, Tensor, Weights};
+
+use super::*;
+
+const SAMPLES: [u64; 3] = [120, 45_000, 3];
+const VALUES: usize = 9_000;
+
+fn save(folder: &Folder, name: &str, values: &[f64], steps: f64) {
+    let mut weights = Weights::new(name);
+    weights.format = Some("pt".into());
+    weights.tensors.insert("conv.weight".into(), Tensor::new(Dtype::F32, &[values.len()], values).unwrap());
+    weights.tensors.insert("bn.steps".into(), Tensor::new(Dtype::I64, &[], &[steps]).unwrap());
+    weights.save(folder.path().join(name)).unwrap();
+}
+
+/// `keys`, a copy of its public half in `site`, and three updates made with that.
+fn federation() -> Folder {
+    let folder = Folder::with(&[]);
+    folder.text("keygen --for fed --out keys --max-samples 50000");
+    fs::create_dir(folder.path().join("site")).unwrap();
+    fs::copy(folder.path().join("keys/public.key"), folder.path().join("site/public.key")).unwrap();
+    for (i, (samples, encryptor)) in SAMPLES.iter().zip(["fresh", "pool", "fresh"]).enumerate() {
+        save(&folder, &format!("{i}.st"), &sample(i, VALUES), 999_999_999.0);
+        folder.text(&format!(
+            "fed encrypt {i}.st --keys site --samples {samples} --encryptor {encryptor} --out {i}.update"
+        ));
+    }
+    folder
+}
+
+#[test]
+fn the_mean_is_right_from_files_and_through_a_server() {
+    let (folder, server) = (federation(), Embedded::start(Config::default()).unwrap());
+    let sites = [0, 1, 2].map(|i| sample(i, VALUES));
+    for flag in [String::new(), format!("--server {}", server.url())] {
+        folder.text(&format!("fed aggregate 0.update 1.update --out part {flag}"));
+        let report = folder.json(&format!("fed aggregate 2.update part --out sum {flag}"));
+        assert_eq!((&report["updates"], &report["samples"]), (&3.into(), &45_123.into()));
+        assert_eq!(report["run"]["bytes_up"].as_u64().unwrap() > 500_000, !flag.is_empty());
+        assert!(report["run"]["security"].as_u64().unwrap() >= 128);
+
+        folder.text("fed decrypt sum --keys keys --out mean.st");
+        let mean = Weights::read(folder.path().join("mean.st")).unwrap();
+        assert_eq!(mean.format.as_deref(), Some("pt"));
+        assert_eq!(mean.tensors["bn.steps"], Tensor::new(Dtype::I64, &[], &[999_999_999.0]).unwrap());
+        assert_eq!(mean.tensors["conv.weight"].shape(), [VALUES]);
+        for (i, got) in mean.tensors["conv.weight"].values().enumerate() {
+            let want: f64 = sites.iter().zip(SAMPLES).map(|(site, n)| site[i] * n as f64 / 45_123.0).sum();
+            assert!((got - want).abs() < 1e-6, "{got} for {want}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_update_is_named_and_leaves_no_sum() {
+    let (folder, server) = (federation(), Embedded::start(Config::default()).unwrap());
+    folder.text("keygen --for fed --out other --max-samples 50000");
+    folder.text("fed encrypt 0.st --keys other --samples 1 --out foreign");
+    folder.text("fed encrypt 0.st --keys keys --samples 49999 --out heavy");
+    save(&folder, "short.st", &[1.0], 1.0);
+    folder.text("fed encrypt short.st --keys keys --samples 1 --out short");
+    fs::copy(folder.path().join("0.update"), folder.path().join("copy")).unwrap();
+    let mut bytes = fs::read(folder.path().join("1.update")).unwrap();
+    bytes[300_000] ^= 1;
+    fs::write(folder.path().join("flipped"), bytes).unwrap();
+
+    for flag in [String::new(), format!("--server {}", server.url())] {
+        for (file, cause) in [
+            ("foreign", "under key"),
+            ("heavy", "capacity"),
+            ("short", "conv.weight"),
+            ("copy", "repeats"),
+            ("flipped", "damaged"),
+            ("1.st", "not written by Tacit"),
+            ("keys/public.key", "something else"),
+            ("keys/secret.key", "secret"),
+            ("absent", "absent"),
+        ] {
+            folder.refused(&format!("fed aggregate 0.update {file} --out never {flag}"), &[file, cause]);
+        }
+    }
+    let line = format!("fed aggregate 0.update --out never --server {}/elsewhere", server.url());
+    folder.refused(&line, &["404"]);
+    folder.refused("fed decrypt 0.update --keys other --out never", &["0.update", "key"]);
+    folder.refused("fed decrypt flipped --keys keys --out never", &["flipped", "damaged"]);
+}
+
+#[test]
+fn bad_weights_and_wrong_keys_are_refused() {
+    let folder = federation();
+    save(&folder, "nan.st", &[0.0, f64::NAN], 1.0);
+    let encrypt = |rest: &str| format!("fed encrypt --keys site --samples 1 {rest}");
+    folder.refused(&encrypt("nan.st --out never"), &["nan.st", "conv.weight", "NaN"]);
+    folder.refused(&encrypt("0.update --out never"), &["0.update", "safetensors"]);
+    folder.refused(&encrypt("0.st --out 0.st"), &["is an input"]);
+    folder.refused(&encrypt("0.st --out site/public.key"), &["is an input"]);
+    folder.refused(&encrypt("0.st --out never --encryptor nemesis"), &["--allow-leaky"]);
+    folder.refused(&encrypt("0.st --out never --encryptor nemesis --allow-leaky"), &["--spare-level"]);
+    folder.refused(&encrypt("0.st --out never --encryptor radix --allow-leaky"), &["radix", "single values"]);
+    folder.refused("fed decrypt 0.update --keys site --out never", &["site", "secret"]);
+    folder.refused("fed decrypt 0.update --keys keys --out keys/secret.key", &["secret key"]);
+    folder.refused("keygen --for fed --out keys", &["keys", "never overwritten"]);
+    folder.refused("keygen --for fed --out never --weight-range NaN", &["range of weights"]);
+    folder.refused("keygen --for fed --out never --max-samples 0", &["samples"]);
+}
