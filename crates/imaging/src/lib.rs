@@ -30,6 +30,7 @@
 mod chain;
 mod encrypted;
 mod error;
+mod file;
 pub mod jobs;
 pub mod matching;
 mod op;
@@ -40,6 +41,7 @@ mod raster;
 pub use chain::Chain;
 pub use encrypted::{Encrypted, Layout};
 pub use error::{Error, Result};
+pub use file::ImageFile;
 pub use op::{Grid, Op};
 pub use plan::Plan;
 pub use raster::{Format, Raster};

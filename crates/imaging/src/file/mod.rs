@@ -1,0 +1,118 @@
+//! Images on disk: PNG, BMP, TIFF, JPEG and DICOM.
+
+mod derived;
+mod dicom;
+mod jpeg;
+mod kind;
+mod picture;
+mod rle;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use ckks_core::wire::OutputFile;
+use dicom_object::InMemDicomObject;
+
+use self::kind::Kind;
+use crate::error::require;
+use crate::{Error, Format, Raster, Result};
+
+/// Twice the largest image that [`Format::validate`] allows, uncompressed.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// An image that was read from a file. A DICOM file's tags stay here, and never enter the [`Raster`].
+#[derive(Clone)]
+pub struct ImageFile {
+    raster: Raster,
+    tags: Option<InMemDicomObject>,
+}
+
+impl ImageFile {
+    /// Reads a PNG, BMP, TIFF, JPEG or DICOM file, whatever its name.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        about(path, || {
+            let (mut file, mut bytes) = open(path).map_err(unreadable)?;
+            let kind = Kind::of_content(&bytes)?;
+            let size = file.metadata().map_err(unreadable)?.len();
+            require!(size <= MAX_BYTES, "has {size} bytes, past the limit of {MAX_BYTES}; crop or split it");
+            bytes.reserve(size as usize);
+            (&mut file).take(MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+            match kind {
+                Kind::Dicom => dicom::decode(&bytes).map(|(raster, tags)| Self { raster, tags: Some(tags) }),
+                Kind::Picture(kind) => Ok(Self { raster: picture::decode(&bytes, kind)?, tags: None }),
+            }
+        })
+    }
+
+    /// Its pixels, upright.
+    pub fn raster(&self) -> &Raster {
+        &self.raster
+    }
+
+    /// Whether `path` is a file that begins as one that [`read`](Self::read) knows. A DICOMDIR is not.
+    pub fn is_image(path: &Path) -> bool {
+        path.is_file() && open(path).is_ok_and(|(_, start)| Kind::of_content(&start).is_ok())
+    }
+
+    /// Refuses a name whose extension cannot hold `format`, and says which can. Touches no file.
+    pub fn require_writable(path: &Path, format: Format) -> Result<()> {
+        about(path, || Kind::for_output(path, format).map(drop))
+    }
+
+    /// Writes `raster` as the extension says, whole or not at all.
+    ///
+    /// A DICOM result is marked as derived and gets a new instance UID. It keeps the tags of `like`, if
+    /// that is a DICOM file, and is otherwise a Secondary Capture.
+    pub fn write(path: &Path, raster: &Raster, like: Option<&Self>) -> Result<()> {
+        let bytes = about(path, || match Kind::for_output(path, raster.format())? {
+            Kind::Dicom => derived::encode(raster, like),
+            Kind::Picture(kind) => picture::encode(raster, kind),
+        })?;
+        let mut output = OutputFile::create(path)?;
+        about(path, || output.write_all(&bytes).map_err(unwritable))?;
+        Ok(output.commit()?)
+    }
+}
+
+// Not derived, so that patient tags stay out of logs.
+impl fmt::Debug for ImageFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ImageFile({})", self.raster.format())
+    }
+}
+
+/// The file, and enough of its start to tell its kind.
+fn open(path: &Path) -> io::Result<(File, Vec<u8>)> {
+    let (mut file, mut start) = (File::open(path)?, Vec::new());
+    (&mut file).take(256).read_to_end(&mut start)?;
+    Ok((file, start))
+}
+
+/// Turns any failure of `work`, a codec's panic too, into an error that names the file.
+fn about<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(damaged("the codec gave up")))
+        .map_err(|error| Error::File { file: path.display().to_string(), reason: error.to_string() })
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    Error::Invalid(format!("cannot be read ({cause})"))
+}
+
+fn unwritable(cause: impl fmt::Display) -> Error {
+    Error::Invalid(format!("cannot be written ({cause})"))
+}
+
+fn damaged(cause: impl fmt::Display) -> Error {
+    Error::Invalid(format!("is cut short or damaged ({}); copy or export it again", cause.to_string().trim()))
+}
+
+fn unsupported(what: impl fmt::Display) -> Error {
+    Error::Invalid(format!(
+        "{what} is not supported; export one frame of 8 or 16 bits, grey or RGB, as PNG or uncompressed DICOM"
+    ))
+}
