@@ -10,6 +10,7 @@ use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey};
 use serde::Serialize;
 use serde_json::json;
 
+use super::image;
 use crate::options::Common;
 use crate::output;
 
@@ -26,12 +27,16 @@ pub struct Keygen {
     backend: Engine,
     #[command(flatten)]
     fed: FedCapacity,
+    #[command(flatten, next_help_heading = "The chain to fit, with --for image [default: general keys]")]
+    ops: image::Ops,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Purpose {
     /// Federated averaging
     Fed,
+    /// Image processing
+    Image,
 }
 
 #[derive(clap::Args)]
@@ -63,6 +68,10 @@ impl FedCapacity {
 impl Keygen {
     pub fn run(self, common: &Common) -> Result<()> {
         match self.purpose {
+            Purpose::Image => {
+                let (plan, note) = self.ops.plan_for_keys()?;
+                self.make(common, image::PURPOSE, plan.parameters, &plan.keys, note)
+            }
             Purpose::Fed => {
                 let capacity = self.fed.capacity();
                 self.make(common, fed::PURPOSE, capacity.parameters()?, &KeySet::new(), capacity)

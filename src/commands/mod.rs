@@ -3,6 +3,7 @@
 mod audit;
 mod demo;
 mod fed;
+mod image;
 mod keygen;
 mod score;
 mod stats;
@@ -22,6 +23,9 @@ pub enum Command {
     Train(train::Train),
     /// The probability that a model gives each row, computed under encryption
     Score(score::Score),
+    /// Filter, watermark and match images under encryption
+    #[command(subcommand)]
+    Image(image::Image),
     /// Make a key folder: a secret key to keep, and a public file to share
     Keygen(keygen::Keygen),
     /// Try to read each encryptor's ciphertexts without the key
@@ -39,6 +43,7 @@ impl Command {
             Self::Stats(command) => command.run(common),
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
+            Self::Image(command) => command.run(common),
             Self::Keygen(command) => command.run(common),
             Self::Fed(command) => command.run(common),
         }

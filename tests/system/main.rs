@@ -3,6 +3,7 @@
 mod backends;
 mod command;
 mod fed;
+mod images;
 mod leaks;
 mod scores;
 mod server;

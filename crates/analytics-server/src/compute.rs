@@ -21,19 +21,23 @@ const MAX_JSON_BYTES: u64 = 256 << 20;
 /// How long a refused client may go on sending. Most cannot read an answer until they have finished.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 
-pub(crate) type Job = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> ckks_core::Result<()>;
+pub(crate) type Job<E> = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), E>;
 
 pub(crate) type JsonJob = fn(&[u8], Engine) -> Result<Value, Refusal>;
 
 /// Computes as the request streams in. The reply is held back until the whole request has proved sound, so an error is always a status.
-pub(crate) async fn run(job: Job, engine: Engine, body: Body) -> Result<Vec<u8>, Refusal> {
+pub(crate) async fn run<E: Into<Refusal> + 'static>(
+    job: Job<E>,
+    engine: Engine,
+    body: Body,
+) -> Result<Vec<u8>, Refusal> {
     let mut source = SyncIoBridge::new(reader(body));
     let task = tokio::task::spawn_blocking(move || (reply(job, engine, &mut source), source.into_inner()));
     let (reply, rest) = task.await?;
     if reply.is_err() {
         drain(rest).await;
     }
-    Ok(reply?)
+    reply
 }
 
 pub(crate) async fn run_json(job: JsonJob, engine: Engine, body: Body) -> Result<Json<Value>, Refusal> {
@@ -71,12 +75,12 @@ async fn drain(mut rest: impl AsyncBufRead + Unpin) {
     drop(tokio::time::timeout(DRAIN_TIME, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await);
 }
 
-fn reply(job: Job, engine: Engine, source: &mut dyn Read) -> ckks_core::Result<Vec<u8>> {
+fn reply<E: Into<Refusal>>(job: Job<E>, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {
     let mut request = Reader::new(source, "the request", engine)?.with_key_limit(MAX_KEY_BYTES);
     let mut bytes = Vec::new();
     let mut reply =
         Writer::new(&mut bytes as &mut dyn Write, "the reply", request.context(), request.key_id())?;
-    job(&mut request, &mut reply)?;
+    job(&mut request, &mut reply).map_err(Into::into)?;
     request.finish()?;
     reply.finish()?;
     Ok(bytes)

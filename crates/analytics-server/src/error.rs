@@ -26,6 +26,15 @@ impl From<ckks_core::Error> for Refusal {
     }
 }
 
+impl From<imaging::Error> for Refusal {
+    fn from(error: imaging::Error) -> Self {
+        match error {
+            imaging::Error::Ckks(error) => error.into(),
+            _ => Self::new(StatusCode::BAD_REQUEST, error.to_string()),
+        }
+    }
+}
+
 impl From<tokio::task::JoinError> for Refusal {
     fn from(_: tokio::task::JoinError) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the job failed; see the server's log")

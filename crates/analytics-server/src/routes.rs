@@ -10,6 +10,7 @@ use caching::fed;
 use serde_json::json;
 
 use crate::compute::{self, Job, JsonJob};
+use crate::error::Refusal;
 use crate::{Config, paper};
 
 pub(crate) fn router(config: Config) -> Router {
@@ -18,6 +19,8 @@ pub(crate) fn router(config: Config) -> Router {
         .route(jobs::STATISTICS_ROUTE, job(jobs::statistics))
         .route(jobs::SCORE_ROUTE, job(jobs::score))
         .route(fed::remote::ROUTE, job(fed::remote::serve))
+        .route(imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process))
+        .route(imaging::matching::ROUTE, job(imaging::matching::serve))
         .route("/api/analytics/mean", paper_job(paper::mean))
         .route("/api/analytics/variance", paper_job(paper::variance))
         .route("/api/analytics/score", paper_job(paper::score))
@@ -30,7 +33,7 @@ pub(crate) fn router(config: Config) -> Router {
         .with_state(config)
 }
 
-fn job(job: Job) -> MethodRouter<Config> {
+fn job<E: Into<Refusal> + 'static>(job: Job<E>) -> MethodRouter<Config> {
     post(async move |State(config): State<Config>, body| compute::run(job, config.engine, body).await)
 }
 

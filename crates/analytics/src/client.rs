@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ckks_core::wire::{Reader, Writer};
@@ -57,20 +58,21 @@ impl Client {
 
     /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
     /// under the key `id`. The bytes go on `run`, and so does the time that neither closure accounts for.
-    pub fn exchange<T>(
+    pub fn exchange<T, E: From<Error> + From<ckks_core::Error> + Send>(
         &self,
         route: &str,
         (context, id): (&Context, KeyId),
         run: &mut Run,
-        send: impl FnOnce(&mut Writer<&mut dyn Write>, &mut Run) -> Result<()> + Send,
-        receive: impl FnOnce(&mut Reader<&mut dyn Read>, &mut Run) -> Result<T>,
-    ) -> Result<T> {
+        send: impl FnOnce(&mut Writer<&mut dyn Write>, &mut Run) -> Result<(), E> + Send,
+        receive: impl FnOnce(&mut Reader<&mut dyn Read>, &mut Run) -> Result<T, E>,
+    ) -> Result<T, E> {
         let (start, accounted) = (Instant::now(), run.total_seconds());
-        let (source, mut sink) = io::pipe().map_err(|error| self.unreachable(&error))?;
-        let mut source = Counted { inner: source, bytes: 0 };
+        let (source, sink) = io::pipe().map_err(|error| self.unreachable(&error))?;
+        let (mut source, hung_up) = (Counted { inner: source, bytes: 0 }, AtomicBool::new(false));
+        let mut sink = Watched { pipe: sink, hung_up: &hung_up };
         let (response, written) = std::thread::scope(|scope| {
             let run = &mut *run;
-            let writing = scope.spawn(move || {
+            let writing = scope.spawn(move || -> Result<(), E> {
                 let mut writer = Writer::new(&mut sink as &mut dyn Write, "the request", context, id)?;
                 send(&mut writer, run)?;
                 Ok(writer.finish().map(drop)?)
@@ -83,8 +85,8 @@ impl Client {
         // Whichever side failed first broke the other; a broken pipe says nothing of its own.
         let (response, bytes_up) = match (response, written) {
             (Ok(response), Ok(())) => response,
-            (Err(error), Ok(())) => return Err(error),
-            (Err(error), Err(unsent)) if is_broken_pipe(&unsent) => return Err(error),
+            (Err(error), Ok(())) => return Err(error.into()),
+            (Err(error), Err(_)) if hung_up.into_inner() => return Err(error.into()),
             (_, Err(error)) => return Err(error),
         };
         let mut body = Counted { inner: response.into_body().into_reader(), bytes: 0 };
@@ -136,9 +138,20 @@ fn bearer(token: &str) -> Result<HeaderValue> {
     Ok(value)
 }
 
-fn is_broken_pipe(error: &Error) -> bool {
-    use ckks_core::{Error::Wire, wire::Fault};
-    matches!(error, Error::Ckks(Wire { fault: Fault::Io(io), .. }) if io.kind() == io::ErrorKind::BrokenPipe)
+/// The writing end of a request, which notes whether its reader went away.
+struct Watched<'a> {
+    pipe: io::PipeWriter,
+    hung_up: &'a AtomicBool,
+}
+
+impl Write for Watched<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pipe.write(bytes).inspect_err(|_| self.hung_up.store(true, Ordering::Relaxed))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.pipe.flush()
+    }
 }
 
 struct Counted<R> {

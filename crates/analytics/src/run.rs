@@ -58,6 +58,17 @@ impl Run {
         *self.seconds.entry(stage).or_default() += time.as_secs_f64();
     }
 
+    /// The record of this job and another: their bytes and times together, and the weaker one's parameters.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        let (mut sum, rest) = if self.security <= other.security { (self, other) } else { (other, self) };
+        (sum.bytes_up, sum.bytes_down) = (sum.bytes_up + rest.bytes_up, sum.bytes_down + rest.bytes_down);
+        rest.seconds
+            .into_iter()
+            .for_each(|(stage, seconds)| *sum.seconds.entry(stage).or_default() += seconds);
+        sum
+    }
+
     /// The time of all stages together.
     pub fn total_seconds(&self) -> f64 {
         self.seconds.values().sum()

@@ -79,7 +79,7 @@ impl Session {
         let blocks: Vec<_> = (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
-            self.client.exchange(
+            self.client.exchange::<_, Error>(
                 SCORE_ROUTE,
                 (secret.context(), secret.id()),
                 &mut run,

@@ -6,7 +6,7 @@ use crate::encrypted::{Frame, require_precise};
 use crate::error::require;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
 use crate::plane::Plane;
-use crate::{Encrypted, Error, Format, Grid, Layout, Op, Result};
+use crate::{Encrypted, Error, Format, Layout, Op, Result};
 
 const MAX_OPS: usize = 32;
 
@@ -54,12 +54,8 @@ impl Chain {
         }
         let mut image = image.clone();
         for step in self.steps(image.format) {
-            if let Step::Mark { corner: [y, x], pattern } = step {
-                let (Format { width, height, .. }, [rows, columns]) = (image.format, pattern.size());
-                require!(
-                    x.saturating_add(columns) <= width && y.saturating_add(rows) <= height,
-                    "a watermark of {columns} x {rows} at column {x}, row {y} is outside the image, which is {width} x {height}"
-                );
+            if let Step::Mark { corner, pattern } = step {
+                pattern.require_inside(image.format, corner)?;
             }
             advance(&mut image, &step);
         }
@@ -135,7 +131,7 @@ pub(crate) fn run(
             evaluator.add_scalar(&scaled, offset * gain)
         }),
         Step::Mark { corner, pattern } => {
-            let largest = largest_in(pattern) * gain;
+            let largest = pattern.largest() * gain;
             plane.map(|index, a| {
                 let mark = |row: usize, column: usize| {
                     pattern.get(row.wrapping_sub(corner[0]), column.wrapping_sub(corner[1]))
@@ -153,13 +149,6 @@ pub(crate) fn run(
         Step::Gray => Ok(plane),
     };
     planes.into_iter().map(change).collect()
-}
-
-fn largest_in(grid: &Grid) -> f64 {
-    let [rows, columns] = grid.size();
-    (0..rows * columns)
-        .filter_map(|at| grid.get(at / columns, at % columns))
-        .fold(0.0, |most, value| value.abs().max(most))
 }
 
 fn too_deep(error: ckks_core::Error) -> Error {

@@ -34,8 +34,10 @@ mod file;
 pub mod jobs;
 pub mod matching;
 mod op;
+mod parse;
 mod plan;
 mod plane;
+mod quality;
 mod raster;
 
 pub use chain::Chain;
@@ -44,4 +46,5 @@ pub use error::{Error, Result};
 pub use file::ImageFile;
 pub use op::{Grid, Op};
 pub use plan::Plan;
+pub use quality::{Detection, Quality};
 pub use raster::{Format, Raster};

@@ -42,13 +42,6 @@ impl Plan {
     }
 }
 
-/// Refuses a candidate that cannot be compared with `query`.
-pub fn require_comparable(query: Format, candidate: Format) -> Result<()> {
-    let alike = Format { alpha: query.alpha, ..candidate } == query;
-    require!(alike, "it is {candidate}, and the query is {query}; give both one size, depth and kind");
-    Ok(())
-}
-
 impl Request {
     /// The request for `candidates` images of `format`.
     pub fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {

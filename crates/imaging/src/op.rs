@@ -29,6 +29,19 @@ impl Grid {
         self.values.iter().try_for_each(|&value| require_moderate(value))
     }
 
+    pub(crate) fn require_inside(&self, format: Format, [y, x]: [usize; 2]) -> Result<()> {
+        let (Format { width, height, .. }, [rows, columns]) = (format, self.size());
+        require!(
+            x.saturating_add(columns) <= width && y.saturating_add(rows) <= height,
+            "a watermark of {columns} x {rows} at column {x}, row {y} is outside the image, which is {width} x {height}"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn largest(&self) -> f64 {
+        self.values.iter().fold(0.0, |most, value| value.abs().max(most))
+    }
+
     /// Its rows and columns.
     pub fn size(&self) -> [usize; 2] {
         [self.values.len() / self.width.max(1), self.width]

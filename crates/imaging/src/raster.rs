@@ -64,6 +64,13 @@ impl Format {
         Ok(self)
     }
 
+    /// Refuses `other` unless its samples can be set against these one by one. Alpha does not count.
+    pub fn require_comparable(self, other: Self) -> Result<()> {
+        let alike = Self { alpha: self.alpha, ..other } == self;
+        require!(alike, "it is {other}, and the other image is {self}; give both one size, depth and kind");
+        Ok(())
+    }
+
     /// The largest magnitude of a sample.
     pub(crate) fn bound(self) -> f64 {
         self.max.max(-self.min).into()
@@ -72,7 +79,13 @@ impl Format {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.colour { "colour" } else { "grey" };
+        let kind = if self.colour {
+            "colour"
+        } else if self.white_is_low {
+            "inverted grey"
+        } else {
+            "grey"
+        };
         write!(f, "{} x {} {kind}, {} to {}", self.width, self.height, self.min, self.max)
     }
 }

@@ -1,0 +1,70 @@
+//! `tacit image compare` and `detect`, which work in the clear.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use imaging::{ImageFile, Op};
+
+use super::batch::naming;
+use crate::options::{Common, require_distinct};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Compare {
+    /// An image
+    a: PathBuf,
+    /// Another of the same size, depth and kind
+    b: PathBuf,
+    /// Write the absolute difference of each sample here
+    #[arg(long, value_name = "OUT")]
+    diff: Option<PathBuf>,
+}
+
+impl Compare {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (a, b) = (ImageFile::read(&self.a)?, ImageFile::read(&self.b)?);
+        let quality = a.raster().compare(b.raster()).map_err(|error| naming(&self.b, error.into()))?;
+        if let Some(out) = &self.diff {
+            [&self.a, &self.b].into_iter().try_for_each(|input| require_distinct(out, input))?;
+            ImageFile::write(out, &a.raster().difference(b.raster())?, None)?;
+        }
+        output::report(common, &quality, || {
+            let psnr = quality.psnr.map_or("infinite".into(), |psnr| format!("{psnr:.2} dB"));
+            let ssim = quality.ssim.map_or("undefined below 7 x 7".into(), |ssim| format!("{ssim:.6}"));
+            format!("MSE {:.6}, PSNR {psnr}, SSIM {ssim}", quality.mse)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Detect {
+    /// The image that may carry the watermark
+    image: PathBuf,
+    /// The image without it
+    #[arg(long, value_name = "FILE")]
+    original: PathBuf,
+    /// The watermark, as it was applied: watermark:X,Y,V or watermark:X,Y,V,PATTERN
+    #[arg(long, value_name = "OP")]
+    op: String,
+}
+
+impl Detect {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let Op::Watermark { x, y, pattern } = Op::parse(&self.op)? else {
+            bail!("{:?} is not a watermark; use watermark:X,Y,V or watermark:X,Y,V,PATTERN", self.op);
+        };
+        let (image, original) = (ImageFile::read(&self.image)?, ImageFile::read(&self.original)?);
+        let seen = image
+            .raster()
+            .detect(original.raster(), (x, y), &pattern)
+            .map_err(|error| naming(&self.image, error.into()))?;
+        output::report(common, &seen, || {
+            format!(
+                "{}: strength {:.2}, fit {:.2}",
+                if seen.found { "found" } else { "not found" },
+                seen.strength,
+                seen.fit
+            )
+        })
+    }
+}
