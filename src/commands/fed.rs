@@ -162,12 +162,12 @@ impl Aggregate {
             (&context, key),
             &mut run,
             |request, _| {
-                sent.set(remote::send(first, updates, request).map_err(for_client)?).ok();
+                sent.set(remote::send(first, updates, request)?).ok();
                 Ok(())
             },
             |reply, _| {
                 let sent = sent.get().ok_or_else(|| reply.damaged("it came before the request ended"))?;
-                sent.receive(reply, file, &name(&self.out)).map_err(for_client)
+                anyhow::Ok(sent.receive(reply, file, &name(&self.out))?)
             },
         )?;
         Ok(Report { summary, run })
@@ -188,14 +188,6 @@ impl Decrypt {
             ));
         }
         Ok(Report { summary, run })
-    }
-}
-
-/// The client has to recognise a broken pipe, to report the server's refusal in its place.
-fn for_client(error: caching::Error) -> analytics::Error {
-    match error {
-        caching::Error::Ckks(error) => error.into(),
-        error => error.into(),
     }
 }
 

@@ -6,6 +6,9 @@ use caching::{Choice, Scheme, danger::allow_leaky};
 use ckks_core::{Context, Engine, Evaluator, SecretKey};
 use imaging::*;
 
+/// A channel's sample at any row and column.
+type Source<'a> = &'a dyn Fn(i64, i64) -> f64;
+
 fn picture(format: Format) -> Raster {
     let (count, span) =
         (format.width * format.height * format.channels(), (format.max - format.min + 1) as u64);
@@ -52,7 +55,7 @@ fn check(
     ops: Vec<Op>,
     layout: Layout,
     scheme: Scheme,
-    want: impl Fn(&dyn Fn(i64, i64) -> f64, i64, i64) -> f64,
+    want: impl Fn(Source<'_>, i64, i64) -> f64,
 ) {
     let (image, chain) = (picture(format), Chain::new(ops).unwrap());
     for engine in Engine::available() {
@@ -79,20 +82,14 @@ fn check(
     }
 }
 
-fn window(
-    source: &dyn Fn(i64, i64) -> f64,
-    y: i64,
-    x: i64,
-    reach: i64,
-    weight: impl Fn(i64, i64) -> f64,
-) -> f64 {
+fn window(source: Source<'_>, y: i64, x: i64, reach: i64, weight: impl Fn(i64, i64) -> f64) -> f64 {
     (-reach..=reach)
         .flat_map(|dy| (-reach..=reach).map(move |dx| (dy, dx)))
         .map(|(dy, dx)| weight(dy, dx) * source(y + dy, x + dx))
         .sum()
 }
 
-fn mean(source: &dyn Fn(i64, i64) -> f64, y: i64, x: i64, size: i64) -> f64 {
+fn mean(source: Source<'_>, y: i64, x: i64, size: i64) -> f64 {
     window(source, y, x, size / 2, |_, _| 1.0) / (size * size) as f64
 }
 
@@ -106,7 +103,7 @@ fn a_round_trip_changes_no_sample() {
 #[test]
 fn each_operation_at_8_and_16_bits() {
     for format in [rgba(131, 70), Format::grey(70, 131, 0..=65535), Format::grey(9, 5, -2048..=2047)] {
-        let check = |op, want: &dyn Fn(&dyn Fn(i64, i64) -> f64, i64, i64) -> f64| {
+        let check = |op, want: &dyn Fn(Source<'_>, i64, i64) -> f64| {
             check(format, vec![op], Layout::Packed, Scheme::Fresh, want)
         };
         let (ends, bell) = (f64::from(format.min + format.max), |d: i64| (-(d * d) as f64 / 1.28).exp());
