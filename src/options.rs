@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use analytics::dataset::Dataset;
 use analytics::{Client, ReadOptions, Session, Table};
 use analytics_server::{Config, Embedded};
 use anyhow::{Result, anyhow, bail};
@@ -42,6 +43,25 @@ pub struct Compute {
     pub backend: Engine,
 }
 
+/// The server whose data sets or models are meant.
+#[derive(Args)]
+pub struct Server {
+    /// The server; its token comes from TACIT_TOKEN
+    #[arg(long = "server", value_name = "URL")]
+    url: String,
+}
+
+impl Server {
+    pub fn client(&self) -> Result<Client> {
+        connect(&self.url)
+    }
+}
+
+fn connect(url: &str) -> Result<Client> {
+    let token = std::env::var("TACIT_TOKEN").ok().filter(|token| !token.is_empty());
+    Ok(Client::new(url, token.as_deref())?)
+}
+
 impl Compute {
     pub fn names_a_server(&self) -> bool {
         self.server.is_some()
@@ -50,8 +70,7 @@ impl Compute {
     /// Does `work` with a client of the chosen server, or of one that lives for this call.
     pub fn with_client<T>(&self, work: impl FnOnce(Client) -> Result<T>) -> Result<T> {
         if let Some(url) = &self.server {
-            let token = std::env::var("TACIT_TOKEN").ok().filter(|token| !token.is_empty());
-            return work(Client::new(url, token.as_deref())?);
+            return work(connect(url)?);
         }
         let mut config = Config::default();
         config.engine = self.backend;
@@ -87,6 +106,43 @@ pub struct TableFile {
     format: TableFormat,
 }
 
+/// A table on this machine, or a data set that a server keeps.
+#[derive(Args)]
+pub struct Source {
+    /// A CSV, TSV or xlsx file
+    #[arg(value_name = "TABLE", required_unless_present = "dataset")]
+    pub path: Option<PathBuf>,
+    /// A data set on the server, in place of a table
+    #[arg(long, value_name = "NAME", conflicts_with = "path", requires_all = ["keys", "server"])]
+    dataset: Option<String>,
+    /// The data set's key folder, with its secret key; a table gets keys of its own for each run
+    #[arg(long, value_name = "DIR")]
+    keys: Option<PathBuf>,
+    #[command(flatten)]
+    format: TableFormat,
+}
+
+pub enum Rows {
+    /// With the time that it took to read.
+    Table(Table, Duration),
+    Stored(Dataset),
+}
+
+impl Source {
+    pub fn open(&self, engine: Engine) -> Result<Rows> {
+        match (&self.path, &self.dataset, &self.keys) {
+            (Some(path), _, keys) => {
+                if keys.is_some() {
+                    output::warn("--keys is for --dataset; a table is encrypted under new keys that fit it");
+                }
+                self.format.read(path).map(|(table, time)| Rows::Table(table, time))
+            }
+            (None, Some(name), Some(keys)) => Ok(Rows::Stored(Dataset::open(name, keys, engine)?)),
+            _ => bail!("give a table, or --dataset with --keys"),
+        }
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Reading the table (each is detected when absent)")]
 struct TableFormat {
@@ -120,12 +176,18 @@ fn delimiter(text: &str) -> Result<char, std::char::ParseCharError> {
 impl TableFile {
     /// Reads the table and prints its warnings. Also gives the time that it took.
     pub fn read(&self) -> Result<(Table, Duration)> {
-        let (format, mut options, start) = (&self.format, ReadOptions::default(), Instant::now());
+        self.format.read(&self.path)
+    }
+}
+
+impl TableFormat {
+    fn read(&self, path: &Path) -> Result<(Table, Duration)> {
+        let (format, mut options, start) = (self, ReadOptions::default(), Instant::now());
         (options.delimiter, options.decimal, options.skip_rows) =
             (format.delimiter, format.decimal, format.skip_rows);
         (options.encoding, options.sheet) = (format.encoding.clone(), format.sheet.clone());
         options.header = (format.header || format.no_header).then_some(format.header);
-        let table = Table::read(&self.path, &options)?;
+        let table = Table::read(path, &options)?;
         table.warnings().iter().for_each(|warning| output::warn(warning));
         Ok((table, start.elapsed()))
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use analytics::Run;
+use analytics::{Run, dataset};
 use anyhow::Result;
 use caching::fed::{self, Capacity};
 use ckks_core::wire::KeyFolder;
@@ -17,7 +17,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct Keygen {
     /// What the keys are for
-    #[arg(long = "for", value_name = "PURPOSE")]
+    #[arg(long = "for", value_name = "PURPOSE", default_value = "stats")]
     purpose: Purpose,
     /// The folder to make
     #[arg(long, value_name = "DIR")]
@@ -25,6 +25,9 @@ pub struct Keygen {
     /// The engine: native or seal
     #[arg(long, value_name = "NAME", default_value = "native")]
     backend: Engine,
+    /// With --for stats, the most rows in one data set
+    #[arg(long, value_name = "N", default_value_t = dataset::Capacity::default().rows)]
+    max_rows: usize,
     #[command(flatten)]
     fed: FedCapacity,
     #[command(flatten, next_help_heading = "The chain to fit, with --for image [default: general keys]")]
@@ -33,6 +36,8 @@ pub struct Keygen {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Purpose {
+    /// Data sets that a server keeps
+    Stats,
     /// Federated averaging
     Fed,
     /// Image processing
@@ -68,6 +73,11 @@ impl FedCapacity {
 impl Keygen {
     pub fn run(self, common: &Common) -> Result<()> {
         match self.purpose {
+            Purpose::Stats => {
+                let mut capacity = dataset::Capacity::default();
+                capacity.rows = self.max_rows;
+                self.make(common, dataset::PURPOSE, capacity.parameters()?, &capacity.keys(), capacity)
+            }
             Purpose::Image => {
                 let (plan, note) = self.ops.plan_for_keys()?;
                 self.make(common, image::PURPOSE, plan.parameters, &plan.keys, note)

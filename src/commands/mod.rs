@@ -1,15 +1,19 @@
 //! One file for each subcommand.
 
 mod audit;
+mod datasets;
 mod demo;
 mod fed;
 mod image;
 mod keygen;
+mod models;
 mod score;
 mod stats;
 mod train;
+mod upload;
 
-use anyhow::Result;
+use analytics::{Column, Skipped, Table};
+use anyhow::{Result, bail};
 
 use crate::options::Common;
 
@@ -28,6 +32,14 @@ pub enum Command {
     Image(image::Image),
     /// Make a key folder: a secret key to keep, and a public file to share
     Keygen(keygen::Keygen),
+    /// Encrypt a table into a data set that the server keeps, or append to one
+    Upload(upload::Upload),
+    /// List or delete a server's data sets
+    #[command(subcommand)]
+    Datasets(datasets::Datasets),
+    /// Put, list or delete the models that a server holds
+    #[command(subcommand)]
+    Models(models::Models),
     /// Try to read each encryptor's ciphertexts without the key
     Audit(audit::Audit),
     /// Federated averaging: the mean of many sites' weights, added up under encryption
@@ -45,14 +57,16 @@ impl Command {
             Self::Score(command) => command.run(common),
             Self::Image(command) => command.run(common),
             Self::Keygen(command) => command.run(common),
+            Self::Upload(command) => command.run(common),
+            Self::Datasets(command) => command.run(common),
+            Self::Models(command) => command.run(common),
             Self::Fed(command) => command.run(common),
         }
     }
 }
 
 /// The names in lists such as `A,B`. A list that is itself a column's name, commas and all, is that name.
-fn column_names(lists: &[String], table: &analytics::Table) -> Vec<String> {
-    let known = table.names();
+fn column_names(lists: &[String], known: &[&str]) -> Vec<String> {
     let split = |list: &String| match known.contains(&list.trim()) {
         true => vec![list.trim().to_owned()],
         false => list.split(',').map(|name| name.trim().to_owned()).collect(),
@@ -60,6 +74,20 @@ fn column_names(lists: &[String], table: &analytics::Table) -> Vec<String> {
     lists.iter().flat_map(split).collect()
 }
 
-fn skipped_lines(skipped: &[analytics::Skipped]) -> String {
+fn skipped_lines(skipped: &[Skipped]) -> String {
     skipped.iter().map(|s| crate::output::printable(&format!("skipped {}: {}\n", s.name, s.reason))).collect()
+}
+
+/// The columns that `lists` name or, with none, every numeric one and the reasons for the rest.
+fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Column<'a>>, Vec<Skipped>)> {
+    if !lists.is_empty() {
+        let names = column_names(lists, &table.names());
+        return Ok((names.iter().map(|name| table.column(name)).collect::<Result<_, _>>()?, Vec::new()));
+    }
+    let (columns, skipped) = table.numeric();
+    if columns.is_empty() {
+        let example = skipped.first().map(|s| format!(" ({:?}: {})", s.name, s.reason)).unwrap_or_default();
+        bail!("{} has no numeric column{example}; check --delimiter and --decimal", table.name());
+    }
+    Ok((columns, skipped))
 }

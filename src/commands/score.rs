@@ -7,19 +7,22 @@ use analytics::{Model, Table};
 use anyhow::Result;
 use ckks_core::wire::OutputFile;
 
-use crate::options::{Common, Compute, Encrypting, TableFile, require_distinct};
+use crate::options::{Common, Compute, Encrypting, Rows, Source, require_distinct};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
 pub struct Score {
     /// A model from `tacit train`, or one written by hand
-    #[arg(long, value_name = "MODEL")]
-    model: PathBuf,
+    #[arg(long, value_name = "MODEL", required_unless_present = "model_name")]
+    model: Option<PathBuf>,
+    /// The server's current model of this name, in place of a file
+    #[arg(long, value_name = "NAME", conflicts_with = "model", requires = "server")]
+    model_name: Option<String>,
     /// Write each row's number, line in the table and probability here
     #[arg(long, value_name = "CSV")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    table: TableFile,
+    source: Source,
     #[command(flatten)]
     compute: Compute,
     #[command(flatten)]
@@ -30,15 +33,29 @@ impl Score {
     pub fn run(self, common: &Common) -> Result<()> {
         let encryptor = self.encrypting.choice()?;
         if let Some(out) = &self.out {
-            [&self.table.path, &self.model].into_iter().try_for_each(|input| require_distinct(out, input))?;
+            [&self.source.path, &self.model]
+                .into_iter()
+                .flatten()
+                .try_for_each(|input| require_distinct(out, input))?;
         }
-        let model = Model::read(&self.model)?;
-        let (table, reading) = self.table.read()?;
-        let mut scores = self.compute.with_session(encryptor, |session| session.score(&table, &model))?;
-        scores.run.add_time("read", reading);
+        let model = match (&self.model, &self.model_name) {
+            (Some(path), _) => Model::read(path)?,
+            (None, name) => {
+                self.compute.with_client(|client| Ok(client.model(name.as_deref().unwrap_or_default())?))?
+            }
+        };
+        let rows = self.source.open(self.compute.backend)?;
+        let (scores, table) = self.compute.with_session(encryptor, |session| match &rows {
+            Rows::Table(table, reading) => {
+                let mut scores = session.score(table, &model)?;
+                scores.run.add_time("read", *reading);
+                Ok((scores, Some(table)))
+            }
+            Rows::Stored(dataset) => Ok((session.stored_score(dataset, &model)?, None)),
+        })?;
         if let Some(out) = &self.out {
             let mut file = OutputFile::create(out)?;
-            write_csv(BufWriter::new(&mut file), &table, &scores.probabilities)?;
+            write_csv(BufWriter::new(&mut file), table, &scores.probabilities)?;
             file.commit()?;
         }
         output::report(common, &scores, || {
@@ -54,18 +71,27 @@ impl Score {
             let unscored = scores.probabilities.iter().filter(|p| p.is_none()).count();
             format!(
                 "{listing}\n{} rows, of which {unscored} lack a feature\n{}",
-                table.rows(),
+                scores.probabilities.len(),
                 output::run(&scores.run)
             )
         })
     }
 }
 
-fn write_csv(mut out: impl Write, table: &Table, probabilities: &[Option<f64>]) -> std::io::Result<()> {
+fn write_csv(
+    mut out: impl Write,
+    table: Option<&Table>,
+    probabilities: &[Option<f64>],
+) -> std::io::Result<()> {
     writeln!(out, "row,line,probability")?;
     for (row, probability) in probabilities.iter().enumerate() {
         let probability = probability.map(|p| number(Some(p))).unwrap_or_default();
-        writeln!(out, "{},{},{probability}", row + 1, table.line(row))?;
+        writeln!(
+            out,
+            "{},{},{probability}",
+            row + 1,
+            table.map(|table| table.line(row).to_string()).unwrap_or_default()
+        )?;
     }
     out.flush()
 }

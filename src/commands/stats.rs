@@ -1,10 +1,11 @@
 //! `tacit stats`.
 
-use analytics::{Column, Skipped, Statistics, Table};
-use anyhow::{Result, bail};
+use analytics::dataset::Dataset;
+use analytics::{Skipped, Statistics};
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-use crate::options::{Common, Compute, Encrypting, TableFile};
+use crate::options::{Common, Compute, Encrypting, Rows, Source};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
@@ -13,7 +14,7 @@ pub struct Stats {
     #[arg(long, value_name = "A,B")]
     columns: Vec<String>,
     #[command(flatten)]
-    table: TableFile,
+    source: Source,
     #[command(flatten)]
     compute: Compute,
     #[command(flatten)]
@@ -30,26 +31,35 @@ struct Report {
 impl Stats {
     pub fn run(self, common: &Common) -> Result<()> {
         let encryptor = self.encrypting.choice()?;
-        let (table, reading) = self.table.read()?;
-        let (columns, skipped) = self.choose(&table)?;
-        let mut statistics = self.compute.with_session(encryptor, |session| session.statistics(&columns))?;
-        statistics.run.add_time("read", reading);
-        let report = Report { statistics, skipped };
+        let report = match self.source.open(self.compute.backend)? {
+            Rows::Table(table, reading) => {
+                let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
+                let mut statistics =
+                    self.compute.with_session(encryptor, |session| session.statistics(&columns))?;
+                statistics.run.add_time("read", reading);
+                Report { statistics, skipped }
+            }
+            Rows::Stored(dataset) => Report { statistics: self.of_stored(&dataset)?, skipped: Vec::new() },
+        };
         output::report(common, &report, || report.text())
     }
 
-    fn choose<'a>(&self, table: &'a Table) -> Result<(Vec<Column<'a>>, Vec<Skipped>)> {
+    fn of_stored(&self, dataset: &Dataset) -> Result<Statistics> {
+        let (mut statistics, warnings) =
+            self.compute.with_session(Default::default(), |session| session.stored_statistics(dataset))?;
+        warnings.iter().for_each(|warning| output::warn(warning));
         if !self.columns.is_empty() {
-            let names = super::column_names(&self.columns, table);
-            return Ok((names.iter().map(|name| table.column(name)).collect::<Result<_, _>>()?, Vec::new()));
+            let known: Vec<&str> = statistics.columns.iter().map(|column| &column.name[..]).collect();
+            let find = |name: String| {
+                let column = statistics.columns.iter().find(|column| column.name == name).cloned();
+                column.ok_or_else(|| {
+                    anyhow!("the data set has no column {name:?}; leave out --columns to see them all")
+                })
+            };
+            statistics.columns =
+                super::column_names(&self.columns, &known).into_iter().map(find).collect::<Result<_>>()?;
         }
-        let (columns, skipped) = table.numeric();
-        if columns.is_empty() {
-            let example =
-                skipped.first().map(|s| format!(" ({:?}: {})", s.name, s.reason)).unwrap_or_default();
-            bail!("{} has no numeric column{example}; check --delimiter and --decimal", table.name());
-        }
-        Ok((columns, skipped))
+        Ok(statistics)
     }
 }
 

@@ -34,7 +34,8 @@ impl Train {
         require_distinct(&self.out, &self.table.path)?;
         let (table, _) = self.table.read()?;
         let mut options = TrainOptions::new(&self.label);
-        (options.positive, options.ignore) = (self.positive, super::column_names(&self.ignore, &table));
+        (options.positive, options.ignore) =
+            (self.positive, super::column_names(&self.ignore, &table.names()));
         let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, .. } =
             analytics::train(&table, &options)?;
         let mut file = OutputFile::create(&self.out)?;

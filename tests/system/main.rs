@@ -2,6 +2,7 @@
 
 mod backends;
 mod command;
+mod datasets;
 mod fed;
 mod images;
 mod leaks;

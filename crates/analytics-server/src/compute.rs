@@ -25,12 +25,19 @@ pub(crate) type Job<E> = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Wri
 
 pub(crate) type JsonJob = fn(&[u8], Engine) -> Result<Value, Refusal>;
 
-/// Computes as the request streams in. The reply is held back until the whole request has proved sound, so an error is always a status.
-pub(crate) async fn run<E: Into<Refusal> + 'static>(
-    job: Job<E>,
-    engine: Engine,
-    body: Body,
-) -> Result<Vec<u8>, Refusal> {
+/// A job that reads its request to the end itself, as one must that acts on it.
+pub(crate) trait WholeJob:
+    FnOnce(Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), Refusal> + Send + 'static
+{
+}
+impl<F: FnOnce(Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), Refusal> + Send + 'static>
+    WholeJob for F
+{
+}
+
+/// Computes as the request streams in. The reply is held back until the whole request has proved sound,
+/// so an error is always a status.
+pub(crate) async fn run(engine: Engine, body: Body, job: impl WholeJob) -> Result<Vec<u8>, Refusal> {
     let mut source = SyncIoBridge::new(reader(body));
     let task = tokio::task::spawn_blocking(move || (reply(job, engine, &mut source), source.into_inner()));
     let (reply, rest) = task.await?;
@@ -75,13 +82,12 @@ async fn drain(mut rest: impl AsyncBufRead + Unpin) {
     drop(tokio::time::timeout(DRAIN_TIME, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await);
 }
 
-fn reply<E: Into<Refusal>>(job: Job<E>, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {
-    let mut request = Reader::new(source, "the request", engine)?.with_key_limit(MAX_KEY_BYTES);
+fn reply(job: impl WholeJob, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {
+    let request = Reader::new(source, "the request", engine)?.with_key_limit(MAX_KEY_BYTES);
     let mut bytes = Vec::new();
     let mut reply =
         Writer::new(&mut bytes as &mut dyn Write, "the reply", request.context(), request.key_id())?;
-    job(&mut request, &mut reply).map_err(Into::into)?;
-    request.finish()?;
+    job(request, &mut reply)?;
     reply.finish()?;
     Ok(bytes)
 }

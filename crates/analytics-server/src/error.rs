@@ -26,6 +26,20 @@ impl From<ckks_core::Error> for Refusal {
     }
 }
 
+impl From<analytics::Error> for Refusal {
+    fn from(error: analytics::Error) -> Self {
+        let status = match error {
+            analytics::Error::Ckks(error) => return error.into(),
+            analytics::Error::Absent(_) => StatusCode::NOT_FOUND,
+            analytics::Error::Conflict(_) => StatusCode::CONFLICT,
+            analytics::Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            analytics::Error::Storage(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
 impl From<imaging::Error> for Refusal {
     fn from(error: imaging::Error) -> Self {
         match error {

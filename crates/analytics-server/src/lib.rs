@@ -14,10 +14,13 @@ mod embedded;
 mod error;
 mod paper;
 mod routes;
+mod stored;
 
 use std::io;
 use std::net::TcpListener;
+use std::sync::Arc;
 
+use analytics::store::Store;
 use axum::serve::ListenerExt;
 use ckks_core::Engine;
 
@@ -29,6 +32,8 @@ pub use embedded::Embedded;
 pub struct Config {
     /// The engine that computes.
     pub engine: Engine,
+    /// Where it keeps data sets and models; with none, it keeps nothing.
+    pub store: Option<Arc<Store>>,
 }
 
 /// Serves on `listener` until `stop` resolves, and blocks this thread meanwhile.

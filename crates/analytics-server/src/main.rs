@@ -19,6 +19,9 @@ struct Arguments {
     /// The engine that computes: native or seal
     #[arg(long, value_name = "NAME", default_value = "native")]
     backend: Engine,
+    /// Where to keep data sets and models [default: keep nothing]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<std::path::PathBuf>,
     /// Worker threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -34,13 +37,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { listen, backend, threads }: Arguments) -> anyhow::Result<()> {
+fn run(Arguments { listen, backend, data_dir, threads }: Arguments) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, |n| n.get().into())).build_global()?;
+    let store = data_dir.map(|folder| analytics::store::Store::open(folder, backend)).transpose()?;
     let listener = TcpListener::bind(&listen).map_err(|error| {
         anyhow!("cannot listen on {listen} ({error}); choose another address with --listen")
     })?;
     eprintln!("listening on http://{}", listener.local_addr()?);
     let mut config = Config::default();
-    config.engine = backend;
+    (config.engine, config.store) = (backend, store.map(Into::into));
     Ok(analytics_server::serve(listener, config, std::future::pending())?)
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::compute::{self, Job, JsonJob};
 use crate::error::Refusal;
-use crate::{Config, paper};
+use crate::{Config, paper, stored};
 
 pub(crate) fn router(config: Config) -> Router {
     Router::new()
@@ -24,6 +24,7 @@ pub(crate) fn router(config: Config) -> Router {
         .route("/api/analytics/mean", paper_job(paper::mean))
         .route("/api/analytics/variance", paper_job(paper::variance))
         .route("/api/analytics/score", paper_job(paper::score))
+        .merge(stored::routes(config.store.clone(), config.engine))
         .fallback(async |body: Body| {
             compute::refuse(body, StatusCode::NOT_FOUND, "there is no such route; check the address").await
         })
@@ -34,7 +35,13 @@ pub(crate) fn router(config: Config) -> Router {
 }
 
 fn job<E: Into<Refusal> + 'static>(job: Job<E>) -> MethodRouter<Config> {
-    post(async move |State(config): State<Config>, body| compute::run(job, config.engine, body).await)
+    post(async move |State(config): State<Config>, body| {
+        compute::run(config.engine, body, move |mut request, reply| {
+            job(&mut request, reply).map_err(Into::into)?;
+            Ok(request.finish()?)
+        })
+        .await
+    })
 }
 
 fn paper_job(job: JsonJob) -> MethodRouter<Config> {

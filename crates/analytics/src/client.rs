@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Context, KeyId};
-use ureq::http::{HeaderValue, Response, Uri};
-use ureq::{Agent, Body, SendBody};
+use serde::de::DeserializeOwned;
+use ureq::http::{HeaderValue, Request, Response, Uri};
+use ureq::{Agent, AsSendBody, Body, SendBody};
 
 use crate::{Error, Result, Run};
 
@@ -17,6 +18,8 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// How long a server may stay silent in the middle of a job.
 const PATIENCE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: u64 = 4096;
+const MAX_JSON_BYTES: u64 = 64 << 20;
+const NOT_TACIT: &str = "that is not Tacit's answer; check the address";
 
 /// A connection to an `analytics-server`.
 #[derive(Clone)]
@@ -101,13 +104,44 @@ impl Client {
         Ok(result)
     }
 
-    fn post(&self, route: &str, body: &mut dyn Read) -> Result<Response<Body>> {
-        let mut request =
-            self.agent.post(format!("{}{route}", self.url)).content_type("application/octet-stream");
+    /// One of the small routes, whose request and reply are JSON.
+    pub(crate) fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        route: &str,
+        json: Option<String>,
+    ) -> Result<T> {
+        let response = match json {
+            Some(json) => self.send(method, route, "application/json", json),
+            None => self.send(method, route, "application/json", ()),
+        }?;
+        if !response.status().is_success() {
+            return Err(self.refusal(response));
+        }
+        let (status, body) =
+            (response.status().as_u16(), response.into_body().into_reader().take(MAX_JSON_BYTES));
+        serde_json::from_reader(io::BufReader::new(body)).map_err(|_| Error::Refused {
+            url: self.url.clone(),
+            status,
+            message: NOT_TACIT.into(),
+        })
+    }
+
+    fn send(&self, method: &str, route: &str, kind: &str, body: impl AsSendBody) -> Result<Response<Body>> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{route}", self.url))
+            .header("content-type", kind);
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        let response = request.send(SendBody::from_reader(body)).map_err(|error| self.unreachable(&error))?;
+        self.agent
+            .run(request.body(body).map_err(|error| self.unreachable(&error))?)
+            .map_err(|error| self.unreachable(&error))
+    }
+
+    fn post(&self, route: &str, body: &mut dyn Read) -> Result<Response<Body>> {
+        let response = self.send("POST", route, "application/octet-stream", SendBody::from_reader(body))?;
         // A web page or another program's JSON can come with a 200 too.
         let is_text = |kind: &str| kind.starts_with("text/") || kind == "application/json";
         let is_reply = response.status().is_success() && !response.body().mime_type().is_some_and(is_text);
@@ -121,7 +155,7 @@ impl Client {
         let message = json["error"].as_str().unwrap_or(match status {
             413 => "a proxy finds the request too large; raise its limit on bodies",
             502..=504 => "a proxy got no answer; check that analytics-server runs behind it",
-            _ => "that is not Tacit's answer; check the address",
+            _ => NOT_TACIT,
         });
         Error::Refused { url: self.url.clone(), status, message: message.replace(char::is_control, " ") }
     }

@@ -1,6 +1,6 @@
 //! What can go wrong in a job.
 
-use crate::TableError;
+use crate::{ModelError, TableError};
 
 /// The result of a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -22,8 +22,23 @@ pub enum Error {
     #[error("column {column:?} {reason}")]
     Column { column: String, reason: String },
 
+    #[error(transparent)]
+    Model(#[from] ModelError),
+
     #[error("{0}")]
     Argument(String),
+
+    #[error("{0}")]
+    Absent(String),
+
+    #[error("{0}")]
+    Conflict(String),
+
+    #[error("{0}")]
+    Forbidden(String),
+
+    #[error("{0}")]
+    Storage(String),
 
     #[error(
         "no answer from the server at {url} ({cause}); check the address, and that analytics-server runs there"

@@ -45,12 +45,12 @@ pub fn statistics(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut d
     let StatisticsRequest { blocks, gaps } = request.read_note()?;
     let evaluator = evaluator(request)?;
     for group in gaps.chunks(GROUP) {
-        let mut columns: Vec<_> = group.iter().map(|&gaps| Moments::new(&evaluator, gaps)).collect();
+        let mut columns: Vec<_> = group.iter().map(|_| Moments::new(&evaluator)).collect();
+        let widths = group.iter().map(|&gaps| 1 + usize::from(gaps));
         for _ in 0..blocks {
-            let block = request.read_ciphertexts(columns.iter().map(Moments::inputs).sum())?;
+            let block = request.read_ciphertexts(widths.clone().sum())?;
             let mut rest = &block[..];
-            let inputs: Vec<_> =
-                columns.iter().flat_map(|column| rest.split_off(..column.inputs())).collect();
+            let inputs: Vec<_> = widths.clone().flat_map(|width| rest.split_off(..width)).collect();
             columns.par_iter_mut().zip(inputs).try_for_each(|(column, inputs)| column.add(inputs))?;
         }
         let sums = columns.into_par_iter().flat_map_iter(Moments::finish).collect::<Result<Vec<_>>>()?;
@@ -93,29 +93,34 @@ fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator> {
 }
 
 /// One column's running sums, slot by slot.
-struct Moments {
+pub(crate) struct Moments {
+    evaluator: Evaluator,
     sum: Accumulator,
     squares: Accumulator,
+    /// Of the blocks that came with a mask.
     count: Option<Accumulator>,
 }
 
 impl Moments {
-    fn new(evaluator: &Evaluator, gaps: bool) -> Self {
-        let count = gaps.then(|| evaluator.accumulator());
-        Self { sum: evaluator.accumulator(), squares: evaluator.accumulator(), count }
+    pub fn new(evaluator: &Evaluator) -> Self {
+        Self {
+            evaluator: evaluator.clone(),
+            sum: evaluator.accumulator(),
+            squares: evaluator.accumulator(),
+            count: None,
+        }
     }
 
-    fn inputs(&self) -> usize {
-        1 + usize::from(self.count.is_some())
-    }
-
-    fn add(&mut self, inputs: &[Ciphertext]) -> Result<()> {
+    /// Adds a block's values, and its mask if it has one.
+    pub fn add(&mut self, inputs: &[Ciphertext]) -> Result<()> {
         self.sum.add(&inputs[0])?;
         self.squares.add_product(&inputs[0], &inputs[0])?;
-        self.count.as_mut().map_or(Ok(()), |count| count.add(&inputs[1]))
+        inputs
+            .get(1)
+            .map_or(Ok(()), |mask| self.count.get_or_insert_with(|| self.evaluator.accumulator()).add(mask))
     }
 
-    fn finish(self) -> impl Iterator<Item = Result<Ciphertext>> {
+    pub fn finish(self) -> impl Iterator<Item = Result<Ciphertext>> {
         [self.sum, self.squares].into_iter().chain(self.count).map(Accumulator::finish)
     }
 }

@@ -17,6 +17,7 @@
 //! ```
 
 mod client;
+pub mod dataset;
 mod error;
 pub mod jobs;
 mod model;
@@ -26,6 +27,7 @@ mod scaling;
 mod score;
 mod session;
 mod statistics;
+pub mod store;
 pub mod table;
 mod train;
 

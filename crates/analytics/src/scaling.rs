@@ -1,9 +1,11 @@
 //! Bringing a column into [-1, 1], by a bound too coarse to be a statistic.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Column, Error, Result};
 
 /// The map `x -> (x - centre) / radius`. It stays on the trusted side.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Scaling {
     /// The middle of the range, rounded to an eighth of its half-width or so.
     pub centre: f64,
@@ -14,9 +16,7 @@ pub(crate) struct Scaling {
 impl Scaling {
     /// The scaled values span at least 8/9, which bounds their variance from below.
     pub fn of(column: Column<'_>) -> Result<Self> {
-        let (low, high) = column.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| {
-            (if x < low { x } else { low }, if x > high { x } else { high })
-        });
+        let (low, high) = range(column.values);
         if low >= high {
             return Ok(Self { centre: if low.is_finite() { low } else { 0.0 }, radius: 0.0 });
         }
@@ -37,6 +37,13 @@ impl Scaling {
         let per_radius = self.radius.max(f64::MIN_POSITIVE).recip();
         values.iter().map(|x| if x.is_nan() { 0.0 } else { (x - self.centre) * per_radius }).collect()
     }
+}
+
+/// The least and the greatest value that is not missing; with none, they are infinite and crossed.
+pub(crate) fn range(values: &[f64]) -> (f64, f64) {
+    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| {
+        (if x < low { x } else { low }, if x > high { x } else { high })
+    })
 }
 
 /// The least normal power of two that is not below `magnitude`.

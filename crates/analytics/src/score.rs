@@ -26,6 +26,20 @@ pub struct Scores {
     pub run: Run,
 }
 
+impl Model {
+    /// The weight of feature number `at` once it is scaled, and what that adds to the intercept.
+    pub(crate) fn on_scaled(&self, at: usize, scaling: Scaling) -> (f64, f64) {
+        let slope = self.weights()[at] / self.scale()[at];
+        (slope * scaling.radius, slope * (scaling.centre - self.mean()[at]))
+    }
+}
+
+/// The sigmoid of a noisy logit, rounded to its precision.
+pub(crate) fn probability(logit: f64, noise: f64) -> f64 {
+    let p = sigmoid(logit);
+    Approximate::new(p, p * (1.0 - p) * noise).rounded()
+}
+
 /// A model as it applies to scaled columns.
 struct Linear<'a> {
     features: Vec<(Column<'a>, Scaling)>,
@@ -41,9 +55,9 @@ impl<'a> Linear<'a> {
             columns.into_par_iter().map(|c| Ok((c, Scaling::of(c)?))).collect::<Result<_>>()?;
         let (mut weights, mut intercept, mut total) = (Vec::new(), model.intercept(), 0.0);
         for (at, (column, scaling)) in features.iter().enumerate() {
-            let slope = model.weights()[at] / model.scale()[at];
-            weights.push(slope * scaling.radius);
-            intercept += slope * (scaling.centre - model.mean()[at]);
+            let (weight, offset) = model.on_scaled(at, *scaling);
+            weights.push(weight);
+            intercept += offset;
             total += weights[at].abs();
             if !(total <= MAX_TOTAL_WEIGHT && intercept.is_finite()) {
                 let reason = format!(
@@ -64,8 +78,7 @@ impl<'a> Linear<'a> {
 
     fn probability(&self, row: usize, sum: f64, noise: f64) -> Option<f64> {
         let is_whole = self.features.iter().all(|(column, _)| !column.values[row].is_nan());
-        let p = sigmoid(self.intercept + sum);
-        is_whole.then(|| Approximate::new(p, p * (1.0 - p) * noise).rounded())
+        is_whole.then(|| probability(self.intercept + sum, noise))
     }
 }
 

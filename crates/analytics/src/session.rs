@@ -15,7 +15,7 @@ use crate::{Client, Result, Run};
 pub struct Session {
     pub(crate) client: Client,
     engine: Engine,
-    choice: Choice,
+    pub(crate) choice: Choice,
     pub(crate) progress: Box<dyn Fn(usize, usize) + Send + Sync>,
 }
 
@@ -23,6 +23,11 @@ impl Session {
     /// A session with the server that `client` talks to.
     pub fn new(client: Client) -> Self {
         Self { client, engine: Engine::default(), choice: Choice::default(), progress: Box::new(|_, _| {}) }
+    }
+
+    /// Its client.
+    pub fn client(&self) -> &Client {
+        &self.client
     }
 
     /// Encrypts and decrypts on `engine`. The server chooses its own.

@@ -144,9 +144,17 @@ fn receive_group(
     group.iter().map(summarise).collect()
 }
 
+/// From the sum and the sum of squares of two or more scaled values.
+pub(crate) fn scaled_variance(count: usize, sum: Approximate, squares: Approximate) -> Approximate {
+    let n = count as f64;
+    let (value, noise) =
+        (squares.value - sum.value * sum.value / n, squares.noise.hypot(2.0 * sum.value / n * sum.noise));
+    Approximate::new(value / (n - 1.0), noise / (n - 1.0))
+}
+
 impl ColumnStatistics {
     /// From the sum and the sum of squares of the scaled values.
-    fn from_sums(
+    pub(crate) fn from_sums(
         name: &str,
         scaling: Scaling,
         count: usize,
@@ -160,8 +168,7 @@ impl ColumnStatistics {
         if count < 2 {
             return Ok(statistics);
         }
-        let scaled = (squares.value - sum.value * sum.value / n) / (n - 1.0);
-        let noise = squares.noise.hypot(2.0 * sum.value / n * sum.noise) / (n - 1.0);
+        let Approximate { value: scaled, noise, .. } = scaled_variance(count, sum, squares);
         let (variance, std) = if scaled <= 10.0 * noise {
             (0.0, 0.0)
         } else {

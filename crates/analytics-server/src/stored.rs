@@ -1,0 +1,118 @@
+//! The routes of data sets and models, which need a data folder.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use analytics::Model;
+use analytics::store::Store;
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use ckks_core::Engine;
+use ckks_core::wire::{Reader, Writer};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::compute;
+use crate::error::Refusal;
+
+const MAX_MODEL_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+struct Storage {
+    store: Option<Arc<Store>>,
+    engine: Engine,
+}
+
+pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Router<S> {
+    let models = get(async |State(storage): State<Storage>, Name(name)| {
+        storage
+            .call(move |store| {
+                Ok(serde_json::from_str::<Value>(&store.model(&name)?.to_json()).unwrap_or_default())
+            })
+            .await
+    });
+    let dataset = get(async |State(storage): State<Storage>, Name(name)| {
+        storage.call(move |store| store.dataset(&name)).await
+    });
+    Router::new()
+        .route(
+            "/v1/datasets",
+            get(async |State(storage): State<Storage>| storage.call(Store::datasets).await),
+        )
+        .route("/v1/datasets/{name}", dataset.merge(job(Store::create)).merge(delete(Store::delete_dataset)))
+        .route("/v1/datasets/{name}/rows", job(Store::append))
+        .route("/v1/datasets/{name}/statistics", job(Store::statistics))
+        .route("/v1/datasets/{name}/score", job(Store::score))
+        .route("/v1/models", get(async |State(storage): State<Storage>| storage.call(Store::models).await))
+        .route("/v1/models/{name}", models.put(put_model).merge(delete(Store::delete_model)))
+        .with_state(Storage { store, engine })
+}
+
+impl Storage {
+    fn store(&self) -> Result<&Store, Refusal> {
+        let none = || {
+            Refusal::new(StatusCode::NOT_IMPLEMENTED, "this server keeps nothing; start it with --data-dir")
+        };
+        self.store.as_deref().ok_or_else(none)
+    }
+
+    async fn call<T: Serialize + Send + 'static>(
+        self,
+        work: impl FnOnce(&Store) -> analytics::Result<T> + Send + 'static,
+    ) -> Result<Json<T>, Refusal> {
+        tokio::task::spawn_blocking(move || Ok(Json(work(self.store()?)?))).await?
+    }
+}
+
+type Job = fn(&Store, &str, Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> analytics::Result<()>;
+
+fn job(job: Job) -> MethodRouter<Storage> {
+    post(async move |State(storage): State<Storage>, Name(name), body: Body| {
+        compute::run(storage.engine, body, move |request, reply| {
+            Ok(job(storage.store()?, &name, request, reply)?)
+        })
+        .await
+    })
+}
+
+fn delete(delete: fn(&Store, &str) -> analytics::Result<()>) -> MethodRouter<Storage> {
+    axum::routing::delete(async move |State(storage): State<Storage>, Name(name)| {
+        storage.call(move |store| delete(store, &name).map(|()| json!({ "deleted": name }))).await
+    })
+}
+
+async fn put_model(
+    State(storage): State<Storage>,
+    Name(name): Name,
+    body: Body,
+) -> Result<Json<Value>, Refusal> {
+    let too_large =
+        |_| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the model is cut, or past the limit of 4 MiB");
+    let bytes = axum::body::to_bytes(body, MAX_MODEL_BYTES).await.map_err(too_large)?;
+    storage
+        .call(move |store| {
+            store
+                .put_model(&name, &Model::from_json("the model", &bytes)?)
+                .map(|()| json!({ "stored": name }))
+        })
+        .await
+}
+
+/// The name in a route. The store checks it.
+struct Name(String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let unreadable = |_: PathRejection| {
+            Refusal::new(StatusCode::BAD_REQUEST, "the name is not text; use letters, digits, - and _")
+        };
+        Path::from_request_parts(parts, state).await.map(|Path(name)| Self(name)).map_err(unreadable)
+    }
+}

@@ -1,0 +1,105 @@
+//! Statistics and scores of a stored set.
+
+use ckks_core::{Ciphertext, Totals};
+
+use super::Dataset;
+use super::protocol::{ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply};
+use crate::score::probability;
+use crate::statistics::scaled_variance;
+use crate::{ColumnStatistics, Error, Model, Result, Run, Scores, Session, Statistics};
+
+/// The error in a logit that moves a probability by 1e-5.
+const MAX_LOGIT_ERROR: f64 = 4e-5;
+/// A variance is within 1e-5 after rounding if its noise is below this share of it.
+const MAX_RELATIVE_NOISE: f64 = 1e-5 / 35.0;
+
+impl Session {
+    /// The statistics of every column of a stored set, within 1e-5. For a column that varies too little
+    /// for its bounds to hold that, there is a warning too.
+    pub fn stored_statistics(&self, dataset: &Dataset) -> Result<(Statistics, Vec<String>)> {
+        let (secret, (_, schema)) = (dataset.folder.secret()?, dataset.find(&self.client)?);
+        let mut run = Run::new(secret.context());
+        let (reply, totals): (StatisticsReply, Totals) = self.client.exchange::<_, Error>(
+            &dataset.route("/statistics"),
+            (secret.context(), secret.id()),
+            &mut run,
+            |writer, _| Ok(writer.write_note(&StatisticsQuery { dataset: schema.id.clone() })?),
+            |reader, _| Ok((reader.read_note()?, reader.read()?)),
+        )?;
+        let mut totals = run.time("decrypt", || secret.decrypt_totals(&totals))?.into_iter();
+        let (mut columns, mut warnings) = (Vec::new(), Vec::new());
+        for (at, field) in schema.columns.iter().enumerate() {
+            let missing = || {
+                Error::in_column(
+                    &field.name,
+                    "is missing from the server's reply; check the server's version",
+                )
+            };
+            let (whole, mut next) =
+                (*reply.whole_rows.get(at).ok_or_else(missing)?, || totals.next().ok_or_else(missing));
+            let (sum, squares) = (next()?, next()?);
+            let count =
+                whole.saturating_add(if whole < reply.rows { next()?.value.round() as usize } else { 0 });
+            let variance = scaled_variance(count, sum, squares);
+            if count > 1 && variance.noise > MAX_RELATIVE_NOISE * variance.value {
+                let resolution = 30.0 * variance.noise * field.scaling.radius.powi(2);
+                warnings.push(format!("column {:?} varies so little within its bounds that its variance is known only to ±{resolution:.0e}", field.name));
+            }
+            columns.push(ColumnStatistics::from_sums(&field.name, field.scaling, count, sum, squares)?);
+        }
+        Ok((Statistics { rows: reply.rows, columns, run }, warnings))
+    }
+
+    /// The score of every row of a stored set that allows it, in the order of upload.
+    pub fn stored_score(&self, dataset: &Dataset, model: &Model) -> Result<Scores> {
+        let (secret, (_, schema)) = (dataset.folder.secret()?, dataset.find(&self.client)?);
+        let (mut weights, mut intercept) = (vec![None; schema.columns.len()], model.intercept());
+        for (feature, name) in model.features().iter().enumerate() {
+            let absent = || {
+                Error::in_column(
+                    name,
+                    format!("is not in the data set {}; use a model of its columns", dataset.name),
+                )
+            };
+            let at = schema.columns.iter().position(|field| field.name == *name).ok_or_else(absent)?;
+            let (weight, offset) = model.on_scaled(feature, schema.columns[at].scaling);
+            (weights[at], intercept) = (Some(weight), intercept + offset);
+            if !(weight.is_finite() && intercept.is_finite()) {
+                return Err(too_wide());
+            }
+        }
+        let mut run = Run::new(secret.context());
+        let probabilities =
+            self.client.exchange(
+                &dataset.route("/score"),
+                (secret.context(), secret.id()),
+                &mut run,
+                |writer, _| Ok(writer.write_note(&ScoreQuery { dataset: schema.id.clone(), weights })?),
+                |reader, run| {
+                    let mut probabilities = Vec::new();
+                    for masks in reader.read_note::<ScoreReply>()?.masks {
+                        let sums: Ciphertext = reader.read()?;
+                        if sums.error_bound() > MAX_LOGIT_ERROR {
+                            return Err(too_wide());
+                        }
+                        let present = (masks > 0).then(|| secret.decrypt(&reader.read()?)).transpose()?;
+                        let is_whole = |row: usize| {
+                            present.as_ref().is_none_or(|present| {
+                                present.get(row).is_some_and(|&n| n > masks as f64 - 0.5)
+                            })
+                        };
+                        let logits = run.time("decrypt", || secret.decrypt(&sums))?.into_iter().enumerate();
+                        probabilities.extend(logits.map(|(row, sum)| {
+                            is_whole(row).then(|| probability(intercept + sum, sums.noise()))
+                        }));
+                    }
+                    Ok(probabilities)
+                },
+            )?;
+        Ok(Scores { probabilities, run })
+    }
+}
+
+fn too_wide() -> Error {
+    Error::Argument("within the set's bounds, this model's logit has too wide a range to score to 1e-5; check its weights and units".into())
+}

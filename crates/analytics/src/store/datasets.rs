@@ -1,0 +1,286 @@
+//! Creating, appending to, listing and deleting data sets.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use ckks_core::wire::{Reader, Writer};
+use ckks_core::{Blank, Ciphertext, Context, EvaluationKeys, KeyId};
+use serde::{Deserialize, Serialize};
+
+use super::{Store, failed, rename, stored, sync};
+use crate::dataset::Capacity;
+use crate::dataset::protocol::{Charter, Info, MAX_COLUMNS, Part, Receipt, valid_name};
+use crate::jobs::GROUP;
+use crate::{Error, Result};
+
+const MAX_PARTS: usize = 100_000;
+const MAX_CIPHERTEXT_BYTES: usize = 512 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Index {
+    pub charter: Charter,
+    /// Each part's id and rows, in the order that they landed.
+    pub parts: Vec<(String, usize)>,
+}
+
+/// A data set as its index stood when it was read. Parts never change, so that is a snapshot.
+pub(super) struct Snapshot {
+    pub name: String,
+    path: PathBuf,
+    context: Context,
+    key: KeyId,
+    pub index: Index,
+}
+
+impl Snapshot {
+    pub fn rows(&self) -> usize {
+        self.index.parts.iter().map(|(_, rows)| rows).sum()
+    }
+
+    pub fn open(&self, file: &str) -> Result<Reader<File>> {
+        let name = format!("{}/{file}", self.name);
+        let gone = |error: std::io::Error| {
+            Error::Storage(format!(
+                "the server cannot read {name} ({}); it was deleted or lost",
+                error.kind()
+            ))
+        };
+        Reader::under_key(File::open(self.path.join(file)).map_err(gone)?, &name, &self.context, self.key)
+            .map_err(stored)
+    }
+
+    /// Refuses a request that is under other keys, or for an earlier set of this name.
+    pub fn require_meant(&self, request: &Reader<impl Read>, id: &str) -> Result<()> {
+        if request.key_id() != self.key || request.context().parameters() != self.context.parameters() {
+            return Err(ckks_core::Error::WrongKey { made_under: self.key, given: request.key_id() }.into());
+        }
+        match id == self.index.charter.id {
+            true => Ok(()),
+            false => Err(Error::Conflict(format!(
+                "the data set {} has been made anew; get its key folder again",
+                self.name
+            ))),
+        }
+    }
+
+    fn has(&self, part: &Part) -> bool {
+        self.index.parts.iter().any(|(id, _)| *id == part.id)
+    }
+
+    fn require_room_for(&self, part: &Part) -> Result<()> {
+        if self.has(part) {
+            return Ok(());
+        }
+        if self.index.parts.len() >= MAX_PARTS {
+            return Err(Error::Conflict(format!(
+                "the data set {} has its limit of {MAX_PARTS} uploads; start another",
+                self.name
+            )));
+        }
+        require_room(&self.name, self.rows(), part.rows, self.index.charter.max_rows)
+    }
+}
+
+impl Store {
+    fn path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.root.join("datasets").join(valid_name(name)?))
+    }
+
+    pub(super) fn snapshot(&self, name: &str) -> Result<Snapshot> {
+        let path = self.path(name)?;
+        let file = File::open(path.join("index")).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if !path.exists() => absent(name),
+            _ => failed(error),
+        })?;
+        let mut reader = Reader::new(file, &format!("{name}/index"), self.engine).map_err(stored)?;
+        let (context, key, index) =
+            (reader.context().clone(), reader.key_id(), reader.read_note().map_err(stored)?);
+        reader.finish().map_err(stored)?;
+        Ok(Snapshot { name: name.to_owned(), path, context, key, index })
+    }
+
+    /// Describes one data set.
+    pub fn dataset(&self, name: &str) -> Result<Info> {
+        let set = self.snapshot(name)?;
+        let (Charter { id, columns, max_rows, allows_score }, uploads) =
+            (set.index.charter.clone(), set.index.parts.len());
+        Ok(Info {
+            rows: set.rows(),
+            name: set.name,
+            id,
+            key: set.key.to_string(),
+            columns,
+            max_rows,
+            uploads,
+            allows_score,
+        })
+    }
+
+    /// Describes every data set.
+    pub fn datasets(&self) -> Result<Vec<Info>> {
+        let described = self.names("datasets", "")?.into_iter().map(|name| self.dataset(&name));
+        described.filter(|info| !matches!(info, Err(Error::Absent(_)))).collect()
+    }
+
+    /// Deletes a data set, even a damaged one.
+    pub fn delete_dataset(&self, name: &str) -> Result<()> {
+        let (path, bin) = (self.path(name)?, self.draft()?);
+        let _committing = self.commit();
+        if !path.exists() {
+            return Err(absent(name));
+        }
+        rename(&path, &bin.path().join("deleted"))?;
+        sync(&self.root.join("datasets")).map_err(failed)
+    }
+
+    /// Creates a data set from a charter, evaluation keys and a first part.
+    pub fn create(
+        &self,
+        name: &str,
+        mut request: Reader<&mut dyn Read>,
+        reply: &mut Writer<&mut dyn Write>,
+    ) -> Result<()> {
+        let path = self.path(name)?;
+        let require_absent =
+            || if path.exists() { Err(already_exists(name, self.snapshot(name)?.rows())) } else { Ok(()) };
+        require_absent()?;
+        let (charter, context, key): (Charter, _, _) =
+            (request.read_note()?, request.context().clone(), request.key_id());
+        valid_name(&charter.id)?;
+        let keys: EvaluationKeys = request.read()?;
+        let (parameters, has_keys) = (context.parameters(), keys.cover(&Capacity::default().keys()));
+        let is_fit =
+            has_keys && parameters.depth() > 0 && parameters.capacity() > 2.0 * charter.max_rows as f64;
+        if !is_fit
+            || Blank::bytes(&context) > MAX_CIPHERTEXT_BYTES
+            || !(1..=MAX_COLUMNS).contains(&charter.columns)
+        {
+            return Err(Error::Argument(format!(
+                "a set needs keys from `tacit keygen --for stats`, and 1 to {MAX_COLUMNS} columns"
+            )));
+        }
+        let part: Part = request.read_note()?;
+        require_room(name, 0, part.rows, charter.max_rows)?;
+
+        let draft = self.draft()?;
+        write_file(&draft.path().join("keys"), &context, key, |file| file.write(&keys).map_err(stored))?;
+        receive_part(request, &part, &charter, draft.path())?;
+        let index = Index { charter, parts: vec![(part.id, part.rows)] };
+        write_file(&draft.path().join("index"), &context, key, |file| {
+            file.write_note(&index).map_err(stored)
+        })?;
+        sync(draft.path()).map_err(failed)?;
+
+        let _committing = self.commit();
+        require_absent()?;
+        rename(draft.path(), &path)?;
+        Ok(reply.write_note(&Receipt { added: true, rows: part.rows })?)
+    }
+
+    /// Adds one part to a data set, unless it has that part already.
+    pub fn append(
+        &self,
+        name: &str,
+        mut request: Reader<&mut dyn Read>,
+        reply: &mut Writer<&mut dyn Write>,
+    ) -> Result<()> {
+        let (before, part): (_, Part) = (self.snapshot(name)?, request.read_note()?);
+        before.require_meant(&request, &part.dataset)?;
+        before.require_room_for(&part)?;
+        let draft = self.draft()?;
+        receive_part(request, &part, &before.index.charter, draft.path())?;
+
+        // Others may have appended, or made the set anew, meanwhile.
+        let _committing = self.commit();
+        let mut set = self.snapshot(name)?;
+        if set.index.charter.id != part.dataset {
+            return Err(absent(name));
+        }
+        set.require_room_for(&part)?;
+        let added = !set.has(&part);
+        if added {
+            set.index.parts.push((part.id.clone(), part.rows));
+            write_file(&draft.path().join("index"), &set.context, set.key, |file| {
+                file.write_note(&set.index).map_err(stored)
+            })?;
+            for file in [&part_file(&part.id)?[..], "index"] {
+                rename(&draft.path().join(file), &set.path.join(file))?;
+            }
+        }
+        Ok(reply.write_note(&Receipt { added, rows: set.rows() })?)
+    }
+}
+
+pub(super) fn part_file(id: &str) -> Result<String> {
+    Ok(format!("{}.part", valid_name(id)?))
+}
+
+/// Copies a part into `folder`, and checks that the request ends with it. Whatever is stored can be added up.
+fn receive_part(
+    mut request: Reader<&mut dyn Read>,
+    part: &Part,
+    charter: &Charter,
+    folder: &Path,
+) -> Result<()> {
+    if part.dataset != charter.id || part.gaps.len() != charter.columns || part.rows == 0 {
+        return Err(request.damaged("the upload has no rows, or other columns than the set").into());
+    }
+    let context = request.context().clone();
+    let (slots, depth, each) =
+        (context.parameters().slots(), context.parameters().depth(), part.ciphertexts_a_block());
+    write_file(&folder.join(part_file(&part.id)?), &context, request.key_id(), |file| {
+        file.write_note(part).map_err(stored)?;
+        for len in (0..part.rows).step_by(slots).map(|start| slots.min(part.rows - start)) {
+            for start in (0..each).step_by(GROUP) {
+                let ciphertexts = request.read_ciphertexts(GROUP.min(each - start))?;
+                let is_fresh = |c: &Ciphertext| {
+                    (c.len(), c.slots()) == (len, slots)
+                        && c.error_bound() < 1e-6
+                        && c.level() == depth
+                        && c.bound() <= 1.0
+                };
+                if !ciphertexts.iter().all(is_fresh) {
+                    return Err(request.damaged("a block is not a fresh encryption of its rows").into());
+                }
+                file.write_ciphertexts(&ciphertexts).map_err(stored)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(request.finish()?)
+}
+
+fn write_file(
+    path: &Path,
+    context: &Context,
+    key: KeyId,
+    write: impl FnOnce(&mut Writer<File>) -> Result<()>,
+) -> Result<()> {
+    let mut writer =
+        Writer::new(File::create_new(path).map_err(failed)?, "a new file", context, key).map_err(stored)?;
+    write(&mut writer)?;
+    writer.finish().map_err(stored)?.sync_all().map_err(failed)
+}
+
+fn absent(name: &str) -> Error {
+    Error::Absent(format!(
+        "there is no data set {name}; see `tacit datasets list`, or upload without --append to create it"
+    ))
+}
+
+pub(crate) fn already_exists(name: &str, rows: usize) -> Error {
+    Error::Conflict(format!(
+        "the data set {name} exists, with {rows} rows, and is never overwritten; add --append, or use another name"
+    ))
+}
+
+pub(crate) fn require_room(name: &str, rows: usize, more: usize, max_rows: usize) -> Result<()> {
+    match rows.saturating_add(more) <= max_rows {
+        true => Ok(()),
+        false => Err(Error::Conflict(format!(
+            "the data set {name} has {rows} rows, and {more} more would pass the {max_rows} that its keys have room for; \
+             start another with `tacit keygen --max-rows`"
+        ))),
+    }
+}

@@ -1,0 +1,77 @@
+//! Models that a server holds by name, in the clear, and the calls that reach them.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use serde::de::IgnoredAny;
+
+use super::{Store, failed, rename, sync};
+use crate::dataset::protocol::valid_name;
+use crate::{Client, Error, Model, Result};
+
+impl Store {
+    fn model_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.root.join("models").join(format!("{}.json", valid_name(name)?)))
+    }
+
+    /// The names of all models.
+    pub fn models(&self) -> Result<Vec<String>> {
+        self.names("models", ".json")
+    }
+
+    /// The current model of this name.
+    pub fn model(&self, name: &str) -> Result<Model> {
+        let bytes = fs::read(self.model_path(name)?).map_err(|error| absent_or_failed(name, error))?;
+        Model::from_json(name, &bytes)
+            .map_err(|error| Error::Storage(format!("the server's copy is damaged; put it again: {error}")))
+    }
+
+    /// Makes `model` the current one of this name.
+    pub fn put_model(&self, name: &str, model: &Model) -> Result<()> {
+        let (path, draft) = (self.model_path(name)?, self.draft()?);
+        let mut file = File::create_new(draft.path().join("model")).map_err(failed)?;
+        file.write_all(model.to_json().as_bytes()).and_then(|()| file.sync_all()).map_err(failed)?;
+        rename(&draft.path().join("model"), &path)
+    }
+
+    /// Deletes a model.
+    pub fn delete_model(&self, name: &str) -> Result<()> {
+        fs::remove_file(self.model_path(name)?).map_err(|error| absent_or_failed(name, error))?;
+        sync(&self.root.join("models")).map_err(failed)
+    }
+}
+
+fn absent_or_failed(name: &str, error: std::io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => Error::Absent(format!("there is no model {name}; see `tacit models list`")),
+        _ => failed(error),
+    }
+}
+
+fn route(name: &str) -> Result<String> {
+    Ok(format!("/v1/models/{}", valid_name(name)?))
+}
+
+impl Client {
+    /// The names of the server's models.
+    pub fn models(&self) -> Result<Vec<String>> {
+        self.call("GET", "/v1/models", None)
+    }
+
+    /// The server's current model of this name.
+    pub fn model(&self, name: &str) -> Result<Model> {
+        let json: serde_json::Value = self.call("GET", &route(name)?, None)?;
+        Ok(Model::from_json(&format!("the server's model {name}"), json.to_string().as_bytes())?)
+    }
+
+    /// Makes `model` the server's current one of this name. The server sees all of it.
+    pub fn put_model(&self, name: &str, model: &Model) -> Result<()> {
+        self.call::<IgnoredAny>("PUT", &route(name)?, Some(model.to_json())).map(drop)
+    }
+
+    /// Deletes a model from the server.
+    pub fn delete_model(&self, name: &str) -> Result<()> {
+        self.call::<IgnoredAny>("DELETE", &route(name)?, None).map(drop)
+    }
+}

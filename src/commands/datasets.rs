@@ -1,0 +1,46 @@
+//! `tacit datasets`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::options::{Common, Server};
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub enum Datasets {
+    /// Show each data set's size and key
+    List(Server),
+    /// Delete a data set for good
+    Delete {
+        /// The data set
+        name: String,
+        #[command(flatten)]
+        server: Server,
+    },
+}
+
+impl Datasets {
+    pub fn run(self, common: &Common) -> Result<()> {
+        match self {
+            Self::List(server) => {
+                let datasets = server.client()?.datasets()?;
+                output::report(common, &json!({ "datasets": datasets }), || {
+                    let rows = datasets.iter().map(|set| {
+                        let counts =
+                            [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());
+                        let score = if set.allows_score { "yes" } else { "no" };
+                        [&[set.name.clone()], &counts[..], &[score.into(), set.key.clone()]].concat()
+                    });
+                    output::table(
+                        &["data set", "rows", "room for", "columns", "uploads", "score", "key"],
+                        rows,
+                    )
+                })
+            }
+            Self::Delete { name, server } => {
+                server.client()?.delete_dataset(&name)?;
+                output::report(common, &json!({ "deleted": name }), || format!("deleted the data set {name}"))
+            }
+        }
+    }
+}

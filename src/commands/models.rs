@@ -1,0 +1,53 @@
+//! `tacit models`.
+
+use std::path::PathBuf;
+
+use analytics::Model;
+use anyhow::Result;
+use serde_json::json;
+
+use crate::options::{Common, Server};
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub enum Models {
+    /// Make a model the current one of its name; the server and its clients see all of it
+    Put {
+        /// The name that `score --model-name` takes
+        name: String,
+        /// A model from `tacit train`, or one written by hand
+        model: PathBuf,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Show the models' names
+    List(Server),
+    /// Delete a model
+    Delete {
+        /// The model
+        name: String,
+        #[command(flatten)]
+        server: Server,
+    },
+}
+
+impl Models {
+    pub fn run(self, common: &Common) -> Result<()> {
+        match self {
+            Self::Put { name, model, server } => {
+                server.client()?.put_model(&name, &Model::read(model)?)?;
+                output::report(common, &json!({ "stored": name }), || format!("stored the model {name}"))
+            }
+            Self::List(server) => {
+                let models = server.client()?.models()?;
+                output::report(common, &json!({ "models": models }), || {
+                    output::table(&["model"], models.iter().map(|name| vec![name.clone()]))
+                })
+            }
+            Self::Delete { name, server } => {
+                server.client()?.delete_model(&name)?;
+                output::report(common, &json!({ "deleted": name }), || format!("deleted the model {name}"))
+            }
+        }
+    }
+}

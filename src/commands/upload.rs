@@ -1,0 +1,89 @@
+//! `tacit upload`.
+
+use std::path::PathBuf;
+
+use analytics::Skipped;
+use analytics::dataset::{Bound, Dataset, NewDataset, Uploaded};
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::options::{Common, Compute, Encrypting, TableFile};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Upload {
+    /// The data set's name
+    #[arg(long, value_name = "NAME", requires = "server")]
+    dataset: String,
+    /// A folder from `tacit keygen`; only its public files are needed
+    #[arg(long, value_name = "DIR")]
+    keys: PathBuf,
+    /// Add the rows to an existing set
+    #[arg(long, conflicts_with_all = ["columns", "bound", "allow_score"])]
+    append: bool,
+    /// With --append, any text that tells these rows from identical ones, which would count as a retry
+    #[arg(long, value_name = "TEXT", requires = "append")]
+    batch: Option<String>,
+    /// Only these columns
+    #[arg(long, value_name = "A,B")]
+    columns: Vec<String>,
+    /// The values that a column may ever take [default: 16 times its range in this table]
+    #[arg(long, value_name = "NAME=LOW..HIGH")]
+    bound: Vec<Bound>,
+    /// Let the key's holder score the set, and so read any column row by row
+    #[arg(long)]
+    allow_score: bool,
+    #[command(flatten)]
+    table: TableFile,
+    #[command(flatten)]
+    compute: Compute,
+    #[command(flatten)]
+    encrypting: Encrypting,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    uploaded: Uploaded,
+    skipped: Vec<Skipped>,
+}
+
+impl Upload {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (encryptor, dataset) =
+            (self.encrypting.choice()?, Dataset::open(&self.dataset, &self.keys, self.compute.backend)?);
+        let (table, reading) = self.table.read()?;
+        let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
+        let mut options = NewDataset::default();
+        (options.bounds, options.allow_score) = (self.bound, self.allow_score);
+        let mut uploaded = self.compute.with_session(encryptor, |session| match self.append {
+            true => session.append(&dataset, &table, self.batch.as_deref().unwrap_or_default()),
+            false => session.upload(&dataset, &table, &columns, &options),
+        })?;
+        uploaded.run.add_time("read", reading);
+        for column in columns.iter().filter(|column| !uploaded.columns.iter().any(|name| name == column.name))
+        {
+            output::warn(&format!("the data set has no column {:?}; left out", column.name));
+        }
+        if uploaded.added == 0 {
+            output::warn(
+                "the data set has these very rows already; if they are other patients', name them with --batch",
+            );
+        }
+        let report = Report { uploaded, skipped };
+        output::report(common, &report, || {
+            let Uploaded { dataset, added, rows, columns, run, .. } = &report.uploaded;
+            let next = if self.append {
+                ""
+            } else {
+                "\nto let others append, give them the key folder less secret.key"
+            };
+            let skipped = super::skipped_lines(&report.skipped);
+            format!(
+                "{skipped}added {added} rows of {} columns; {dataset} now has {rows}{next}\n{}",
+                columns.len(),
+                output::run(run)
+            )
+        })
+    }
+}
