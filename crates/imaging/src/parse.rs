@@ -89,11 +89,29 @@ fn read_kernel(path: &str) -> Result<Op, String> {
     op.validate().map(|()| op).map_err(|error| error.to_string())
 }
 
-/// Rows end with a line or a `]`. Commas part numbers, unless something else does and they stand inside one.
+/// Rows end with a line or a `]`, and with a `;` in matrix notation such as `[1 2 1; 2 4 2]`.
+fn rows_of(line: &str) -> Vec<&str> {
+    let is_row = |part: &str| part.split_whitespace().count() > 1 || part.matches(',').count() > 1;
+    let is_matrix = line.contains('[') || line.split(';').any(is_row);
+    line.split(|c| c == ']' || (c == ';' && is_matrix)).collect()
+}
+
+/// Skipping an empty cell would move the weights after it.
+fn has_empty_cell(row: &str) -> bool {
+    let row = row.rsplit('[').next().unwrap_or(row);
+    let row = row.trim_end_matches(|c: char| c.is_whitespace() || ",;".contains(c));
+    let separator = [';', '\t', ','].into_iter().find(|&c| row.contains(c));
+    separator.is_some_and(|c| row.split(c).any(|cell| cell.trim().is_empty()))
+}
+
+/// Commas part numbers, unless something else does and they stand inside one.
 fn parse_kernel(text: &str) -> Result<Grid, String> {
     let text = text.replace("\r\n", "\n");
     let lines = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default()).zip(1..);
-    let rows = lines.flat_map(|(line, number)| line.split(']').map(move |row| (row, number)));
+    let rows = lines.flat_map(|(line, number)| rows_of(line).into_iter().map(move |row| (row, number)));
+    if let Some((_, line)) = rows.clone().find(|(row, _)| has_empty_cell(row)) {
+        return Err(format!("line {line} has an empty cell; write 0 there, or remove it"));
+    }
     let rows: Vec<(Vec<&str>, usize)> = rows
         .map(|(row, line)| {
             let words = row
@@ -137,6 +155,9 @@ mod tests {
             "0,5;1;0,5\r0;-2;0,25",
             "0,5\t1\t0,5\n0\t\u{2212}2\t0,25",
             "[[0.5, 1, 1/2], [0, -2, 25e-2]]",
+            "[0.5 1 0.5; 0 -2 0.25]",
+            "0.5, 1, 0.5; 0, -2, 0.25",
+            "0.5,1,0.5;0,-2,0.25",
             "\"0.5\",\"1\",\"0.5\"\n\"0\",\"-2\",\"0.25\"",
         ] {
             assert_eq!(parse_kernel(text).as_ref(), Ok(&want), "{text:?}");
@@ -145,7 +166,10 @@ mod tests {
             ("", "no numbers"),
             ("1 2 3\n4 5", "line 2"),
             ("1 x 3", "\"x\""),
-            ("1,,3", "not a number"),
+            ("1,,3", "empty cell"),
+            ("1,,\n,1,\n,,1", "line 2 has an empty cell"),
+            ("1;;0;;-1", "empty cell"),
+            ("1\t\t\n\t1\t\n\t\t1", "empty cell"),
             ("1/0", "1/0"),
         ] {
             assert!(parse_kernel(text).unwrap_err().contains(cause), "{text:?}");
