@@ -5,6 +5,7 @@ mod datasets;
 mod demo;
 mod fed;
 mod image;
+mod inspect;
 mod keygen;
 mod models;
 mod score;
@@ -40,6 +41,8 @@ pub enum Command {
     /// Put, list or delete the models that a server holds
     #[command(subcommand)]
     Models(models::Models),
+    /// Describe any of Tacit's files, and check that it is whole; needs no keys
+    Inspect(inspect::Inspect),
     /// Try to read each encryptor's ciphertexts without the key
     Audit(audit::Audit),
     /// Federated averaging: the mean of many sites' weights, added up under encryption
@@ -56,6 +59,7 @@ impl Command {
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
             Self::Image(command) => command.run(common),
+            Self::Inspect(command) => command.run(common),
             Self::Keygen(command) => command.run(common),
             Self::Upload(command) => command.run(common),
             Self::Datasets(command) => command.run(common),

@@ -5,6 +5,7 @@ mod command;
 mod datasets;
 mod fed;
 mod images;
+mod inspect;
 mod leaks;
 mod scores;
 mod server;

@@ -7,7 +7,9 @@ use super::payload::Input;
 use crate::KeyId;
 
 const MAGIC: [u8; 4] = *b"TCIT";
-const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 1;
+/// Where in a header its kind ends.
+pub(super) const KIND_END: usize = 8;
 const HEADER_BYTES: usize = 56;
 /// A claimed length is believed only this far ahead of the bytes that have really come.
 const RESERVE_BYTES: u64 = 4 << 20;
@@ -42,6 +44,12 @@ const KINDS: [(Kind, &str); 10] = [
 
 fn describe(tag: u16) -> &'static str {
     KINDS.iter().find(|(kind, _)| *kind as u16 == tag).map_or("an unknown kind of object", |(_, name)| name)
+}
+
+/// The kind that the start of a header claims, before any checksum has vouched for it.
+pub(super) fn claimed_kind(start: &[u8]) -> Option<Kind> {
+    let tag = start.get(KIND_END - 2..KIND_END)?;
+    KINDS.iter().map(|&(kind, _)| kind).find(|&kind| (kind as u16).to_le_bytes() == tag)
 }
 
 /// Whose a frame is: a digest of the parameters, and the key.

@@ -19,6 +19,7 @@
 mod file;
 mod folder;
 mod frame;
+mod inspect;
 mod objects;
 mod payload;
 mod reader;
@@ -30,6 +31,7 @@ use std::path::Path;
 
 pub use file::OutputFile;
 pub use folder::KeyFolder;
+pub use inspect::{Contents, inspect};
 pub use reader::Reader;
 pub use writer::Writer;
 

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A scale and an estimate.
-const MEASURE_BYTES: usize = 32;
+pub(super) const MEASURE_BYTES: usize = 32;
 
 fn put_measure(out: &mut Vec<u8>, scale: f64, estimate: Estimate) {
     put_reals(out, &[scale, estimate.bound, estimate.noise, estimate.error]);

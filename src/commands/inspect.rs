@@ -1,0 +1,185 @@
+//! `tacit inspect`.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use analytics::Model;
+use anyhow::{Result, anyhow, bail};
+use ckks_core::wire::{self, Contents, Fault};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::options::Common;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// Any file that Tacit writes, or a key folder
+    #[arg(value_name = "FILE")]
+    path: PathBuf,
+}
+
+#[derive(Default, Serialize)]
+struct Description {
+    file: String,
+    kind: &'static str,
+    /// Always true: anything else is an error.
+    whole: bool,
+    /// Whether it holds a secret key.
+    secret: bool,
+    #[serde(flatten)]
+    encryption: Option<Encryption>,
+    holds: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Description>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+struct Encryption {
+    version: u16,
+    key: String,
+    ring: usize,
+    log_qp: u32,
+    depth: usize,
+    /// 0 if the parameters reach no level.
+    security: u32,
+}
+
+impl Inspect {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let description = if self.path.is_dir() { key_folder(&self.path) } else { file(&self.path) }?;
+        output::report(common, &description, || output::printable(&description.text()))
+    }
+}
+
+fn key_folder(path: &Path) -> Result<Description> {
+    let name = path.display().to_string();
+    let paths = fs::read_dir(path).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+    let mut paths: Vec<PathBuf> = paths.map_err(|error| anyhow!("{name}: {error}"))?;
+    paths.retain(|path| {
+        ["public.key", "secret.key"].iter().any(|key| path.ends_with(key))
+            || path.extension().is_some_and(|extension| extension == "columns")
+    });
+    paths.sort();
+    let files = paths.iter().map(|path| file(path)).collect::<Result<Vec<_>>>()?;
+    let Some(public) = files.iter().find(|file| file.kind == "public keys") else {
+        bail!("{name} is not a key folder, or is a damaged one: it has no public.key; name a file in it");
+    };
+    if let Some(stray) = files.iter().find(|file| file.encryption != public.encryption) {
+        bail!(
+            "{name}: damaged ({} and {} are of different keys); put back the files that were made together",
+            stray.file,
+            public.file
+        );
+    }
+    let (encryption, secret) = (public.encryption.clone(), files.iter().any(|file| file.secret));
+    let holds = json!({ "keys_for": public.holds["keys_for"] });
+    Ok(Description { file: name, kind: "key folder", whole: true, secret, encryption, holds, files })
+}
+
+fn file(path: &Path) -> Result<Description> {
+    let name = path.display().to_string();
+    let source = File::open(path).map_err(|error| anyhow!("{name}: {error}; check the name"))?;
+    let contents = match wire::inspect(source, &name) {
+        Err(foreign @ ckks_core::Error::Wire { fault: Fault::Foreign, .. }) => return model(path, foreign),
+        contents => contents?,
+    };
+    let (kind, mut holds) = classify(&contents);
+    let Contents { version, parameters, key, ciphertexts, totals, switching_keys, .. } = &contents;
+    let counts = [("ciphertexts", ciphertexts), ("totals", totals), ("switching_keys", switching_keys)];
+    for (what, count) in counts.into_iter().filter(|(_, count)| **count > 0) {
+        holds[what] = json!(count);
+    }
+    let encryption = Some(Encryption {
+        version: *version,
+        key: key.to_string(),
+        ring: parameters.ring(),
+        log_qp: parameters.log_qp(),
+        depth: parameters.depth(),
+        security: parameters.security().map_or(0, |security| security.bits()),
+    });
+    let secret = contents.secret_keys > 0;
+    Ok(Description { file: name, kind, whole: true, secret, encryption, holds, files: Vec::new() })
+}
+
+fn model(path: &Path, foreign: ckks_core::Error) -> Result<Description> {
+    let file = path.display().to_string();
+    match Model::read(path) {
+        Ok(model) => {
+            let holds = json!({ "features": model.features().len() });
+            Ok(Description { file, kind: "model", whole: true, holds, ..Default::default() })
+        }
+        Err(error) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) => {
+            bail!("{file}: damaged, or not a model ({error})")
+        }
+        Err(_) => Err(foreign.into()),
+    }
+}
+
+/// Tells a file by its note. Fields are picked one by one, since a data set's names, bounds and salt are private.
+fn classify(contents: &Contents) -> (&'static str, Value) {
+    let parse = |index: usize| contents.notes.get(index).and_then(|note| serde_json::from_str(note).ok());
+    let note: Value = parse(0).unwrap_or_default();
+    let has = |field: &str| note.get(field).is_some();
+    let length = |field: &str| note[field].as_array().map_or(0, Vec::len);
+    if contents.secret_keys > 0 {
+        ("secret key", json!({}))
+    } else if has("keys_for") {
+        ("public keys", json!({ "keys_for": note["keys_for"], "capacity": parse(1) }))
+    } else if has("tensors") {
+        let (updates, tensors) = (length("updates"), note["tensors"].as_object().map_or(0, |all| all.len()));
+        let kind = if updates == 1 { "federated update" } else { "federated sum" };
+        (kind, json!({ "updates": updates, "samples": note["samples"], "tensors": tensors }))
+    } else if has("layout") {
+        (
+            "encrypted image",
+            json!({ "format": note["format"], "layout": note["layout"], "margin": note["margin"] }),
+        )
+    } else if has("salt") {
+        ("data set columns", json!({ "dataset": note["id"], "columns": length("columns") }))
+    } else if has("charter") {
+        let (charter, parts) = (&note["charter"], note["parts"].as_array().into_iter().flatten());
+        let rows = parts.filter_map(|part| part[1].as_u64()).fold(0, u64::saturating_add);
+        let holds = json!({
+            "dataset": charter["id"], "columns": charter["columns"], "rows": rows, "uploads": length("parts"),
+            "max_rows": charter["max_rows"], "allows_score": charter["allows_score"],
+        });
+        ("data set index", holds)
+    } else if has("dataset") && has("gaps") {
+        (
+            "data set upload",
+            json!({ "dataset": note["dataset"], "columns": length("gaps"), "rows": note["rows"] }),
+        )
+    } else {
+        let kinds = [
+            (contents.ciphertexts, "ciphertexts"),
+            (contents.totals, "encrypted totals"),
+            (contents.switching_keys, "evaluation keys"),
+            (contents.public_keys, "public key"),
+        ];
+        (kinds.into_iter().find(|&(count, _)| count > 0).map_or("stream", |(_, kind)| kind), json!({}))
+    }
+}
+
+impl Description {
+    fn text(&self) -> String {
+        let mut lines = vec![format!("{}: {}, whole", self.file, self.kind)];
+        if let Some(Encryption { version, key, ring, log_qp, depth, security }) = &self.encryption {
+            let security =
+                if *security == 0 { "NOT SECURE".into() } else { format!("{security}-bit security") };
+            lines.push(format!("format version {version}, key {key}"));
+            lines.push(format!("ring {ring}, {log_qp}-bit modulus, depth {depth}, {security}"));
+        }
+        for (what, value) in
+            self.holds.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+        {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            lines.push(format!("{}: {value}", what.replace('_', " ")));
+        }
+        lines.extend(self.files.iter().map(|file| format!("{}: {}", file.file, file.kind)));
+        if self.secret {
+            lines.push("holds a secret key; do not share it".into());
+        }
+        lines.join("\n  ")
+    }
+}
