@@ -1,8 +1,13 @@
 //! `tacit stats`.
 
+use std::iter::once;
+
 use analytics::dataset::Dataset;
-use analytics::{Skipped, Statistics};
-use anyhow::{Result, anyhow};
+use analytics::{
+    ColumnStatistics, Correlation, Groups, MAX_CORRELATED, MAX_GROUPS, Skipped, Statistics, Table,
+};
+use anyhow::{Result, anyhow, bail};
+use caching::Choice;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source};
@@ -13,6 +18,12 @@ pub struct Stats {
     /// Only these columns
     #[arg(long, value_name = "A,B")]
     columns: Vec<String>,
+    /// Also for each value of this column, up to 50; with two values, Welch's t-test. Needs a table
+    #[arg(long, value_name = "COLUMN", conflicts_with = "dataset")]
+    by: Option<String>,
+    /// Also Pearson's correlation of each pair of columns, up to 100. Needs a table
+    #[arg(long, conflicts_with = "dataset")]
+    corr: bool,
     #[command(flatten)]
     source: Source,
     #[command(flatten)]
@@ -26,6 +37,10 @@ struct Report {
     #[serde(flatten)]
     statistics: Statistics,
     skipped: Vec<Skipped>,
+    #[serde(flatten)]
+    groups: Option<Groups>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    correlation: Option<Correlation>,
 }
 
 impl Stats {
@@ -33,15 +48,49 @@ impl Stats {
         let encryptor = self.encrypting.choice()?;
         let report = match self.source.open(self.compute.backend)? {
             Rows::Table(table, reading) => {
-                let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
-                let mut statistics =
-                    self.compute.with_session(encryptor, |session| session.statistics(&columns))?;
-                statistics.run.add_time("read", reading);
-                Report { statistics, skipped }
+                let mut report = self.of_table(&table, encryptor)?;
+                report.statistics.run.add_time("read", reading);
+                report
             }
-            Rows::Stored(dataset) => Report { statistics: self.of_stored(&dataset)?, skipped: Vec::new() },
+            Rows::Stored(dataset) => Report {
+                statistics: self.of_stored(&dataset)?,
+                skipped: Vec::new(),
+                groups: None,
+                correlation: None,
+            },
         };
-        output::report(common, &report, || report.text())
+        output::report(common, &report, || report.text(self.by.as_deref().unwrap_or_default()))
+    }
+
+    fn of_table(&self, table: &Table, encryptor: Choice) -> Result<Report> {
+        let (columns, skipped) = super::choose_columns(&self.columns, table)?;
+        let labels = self.by.as_ref().map(|by| table.labels(by)).transpose()?;
+        // The library refuses these too, but only once the jobs before have run.
+        if let Some((by, count)) = self.by.as_ref().zip(labels.as_ref().map(|labels| labels.values.len()))
+            && !(1..=MAX_GROUPS).contains(&count)
+        {
+            bail!(
+                "column {by:?} has {count} distinct values, and --by takes 1 to {MAX_GROUPS}; name a column of categories"
+            );
+        }
+        if self.corr && columns.len() > MAX_CORRELATED {
+            bail!(
+                "--corr takes up to {MAX_CORRELATED} columns, not {}; choose them with --columns",
+                columns.len()
+            );
+        }
+        let (mut statistics, groups, correlation) =
+            self.compute.with_session(encryptor, |session| -> analytics::Result<_> {
+                Ok((
+                    session.statistics(&columns)?,
+                    labels.as_ref().map(|labels| session.groups(&columns, labels)).transpose()?,
+                    self.corr.then(|| session.correlation(&columns)).transpose()?,
+                ))
+            })?;
+        let ((groups, of_groups), (correlation, of_correlation)) = (groups.unzip(), correlation.unzip());
+        statistics.run =
+            of_groups.into_iter().chain(of_correlation).fold(statistics.run, analytics::Run::plus);
+        Ok(Report { statistics, skipped, groups, correlation })
     }
 
     fn of_stored(&self, dataset: &Dataset) -> Result<Statistics> {
@@ -64,12 +113,50 @@ impl Stats {
 }
 
 impl Report {
-    fn text(&self) -> String {
+    fn text(&self, by: &str) -> String {
         let Statistics { rows, columns, run, .. } = &self.statistics;
-        let cells = columns.iter().map(|c| {
-            vec![c.name.clone(), c.count.to_string(), number(c.mean), number(c.variance), number(c.std)]
-        });
-        let table = output::table(&["column", "count", "mean", "variance", "std"], cells);
-        format!("{table}\n\n{rows} rows\n{}{}", super::skipped_lines(&self.skipped), output::run(run))
+        let mut sections = vec![columns_table(columns)];
+        sections.extend(self.groups.iter().flat_map(|groups| group_sections(groups, by)));
+        sections.extend(self.correlation.iter().map(|matrix| correlation_table(matrix, columns)));
+        format!(
+            "{}\n\n{rows} rows\n{}{}",
+            sections.join("\n\n"),
+            super::skipped_lines(&self.skipped),
+            output::run(run)
+        )
     }
+}
+
+fn columns_table(columns: &[ColumnStatistics]) -> String {
+    let cells = columns.iter().map(|c| {
+        vec![c.name.clone(), c.count.to_string(), number(c.mean), number(c.variance), number(c.std)]
+    });
+    output::table(&["column", "count", "mean", "variance", "std"], cells)
+}
+
+fn group_sections(Groups { groups, ungrouped, welch, .. }: &Groups, by: &str) -> Vec<String> {
+    let mut sections: Vec<_> = groups
+        .iter()
+        .map(|g| format!("{by} = {}: {} rows\n{}", g.value, g.rows, columns_table(&g.columns)))
+        .collect();
+    if *ungrouped > 0 {
+        sections.push(format!("Rows with no {by}: {ungrouped}"));
+    }
+    if let (Some(tests), [first, second]) = (welch, &groups[..]) {
+        let cells = tests.iter().map(|w| vec![w.name.clone(), number(w.t), number(w.df), number(w.p)]);
+        let table = output::table(&["column", "t", "df", "p"], cells);
+        sections.push(format!("Welch's t-test, {} against {}\n{table}", first.value, second.value));
+    }
+    sections.iter().map(|section| output::printable(section)).collect()
+}
+
+/// Columns are headed by their numbers, since names would make the table too wide.
+fn correlation_table(matrix: &Correlation, columns: &[ColumnStatistics]) -> String {
+    let numbers: Vec<_> = (1..=columns.len()).map(|number| number.to_string()).collect();
+    let header: Vec<_> = once("column").chain(numbers.iter().map(String::as_str)).collect();
+    let rows = matrix.iter().zip(columns).zip(&numbers).map(|((row, column), number)| {
+        let cells = row.iter().map(|r| r.map_or_else(|| "-".into(), |r| format!("{r:.5}")));
+        once(format!("{number} {}", column.name)).chain(cells).collect()
+    });
+    format!("Pearson's correlation\n{}", output::table(&header, rows))
 }

@@ -4,6 +4,7 @@ mod backends;
 mod command;
 mod datasets;
 mod fed;
+mod groups;
 mod images;
 mod inspect;
 mod leaks;

@@ -17,6 +17,7 @@ pub(crate) fn router(config: Config) -> Router {
     Router::new()
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route(jobs::STATISTICS_ROUTE, job(jobs::statistics))
+        .route(jobs::PRODUCTS_ROUTE, job(jobs::products))
         .route(jobs::SCORE_ROUTE, job(jobs::score))
         .route(fed::remote::ROUTE, job(fed::remote::serve))
         .route(imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process))

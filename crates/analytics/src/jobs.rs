@@ -6,12 +6,14 @@
 use std::io::{Read, Write};
 
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Accumulator, Ciphertext, Error, EvaluationKeys, Evaluator, Result};
+use ckks_core::{Accumulator, Ciphertext, Error, EvaluationKeys, Evaluator, Parameters, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// The route of [`statistics`].
 pub const STATISTICS_ROUTE: &str = "/v1/statistics";
+/// The route of [`products`].
+pub const PRODUCTS_ROUTE: &str = "/v1/products";
 /// The route of [`score`].
 pub const SCORE_ROUTE: &str = "/v1/score";
 
@@ -19,6 +21,9 @@ pub const SCORE_ROUTE: &str = "/v1/score";
 pub(crate) const GROUP: usize = 32;
 /// The most blocks in one scoring request, whose reply is held until the request is seen whole.
 pub(crate) const MAX_SCORE_BLOCKS: usize = 256;
+/// The most passes in one request for products, and the most memory for one pass's inputs and sums.
+pub(crate) const MAX_PASSES: usize = 64;
+const MAX_PASS_BYTES: usize = 384 << 20;
 /// The most residues in one polynomial.
 const MAX_RESIDUES: usize = 1 << 17;
 
@@ -29,6 +34,41 @@ pub(crate) struct StatisticsRequest {
     pub blocks: usize,
     /// For each column, whether it has a mask.
     pub gaps: Vec<bool>,
+}
+
+/// For each pass, for each block, each of the pass's inputs.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProductsRequest {
+    pub blocks: usize,
+    pub passes: Vec<Pass>,
+}
+
+/// One sweep over all blocks.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pass {
+    pub inputs: usize,
+    /// What to total: an input, or the product of two, by position.
+    pub terms: Vec<(usize, Option<usize>)>,
+}
+
+impl Pass {
+    fn check(&self, parameters: &Parameters) -> Result<()> {
+        let Self { inputs, terms } = self;
+        if terms.is_empty() || terms.iter().any(|&(a, b)| a.max(b.unwrap_or(0)) >= *inputs) {
+            return Err(Error::Argument(format!("a pass needs terms, each of an input below {inputs}")));
+        }
+        let polynomials = inputs.saturating_mul(2).saturating_add(3 * terms.len());
+        if polynomials > MAX_PASS_BYTES / (8 * parameters.ring() * parameters.primes().len()) {
+            return Err(Error::Argument(format!(
+                "{inputs} inputs and {} terms are past a pass's limit of {} MiB; split it",
+                terms.len(),
+                MAX_PASS_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
 }
 
 /// For each block, each feature's values.
@@ -54,6 +94,32 @@ pub fn statistics(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut d
             columns.par_iter_mut().zip(inputs).try_for_each(|(column, inputs)| column.add(inputs))?;
         }
         let sums = columns.into_par_iter().flat_map_iter(Moments::finish).collect::<Result<Vec<_>>>()?;
+        reply.write(&evaluator.totals(&sums)?)?;
+    }
+    Ok(())
+}
+
+/// Replies to each pass with one set of totals: each of its terms, summed over all rows.
+pub fn products(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let ProductsRequest { blocks, passes } = request.read_note()?;
+    if passes.len() > MAX_PASSES {
+        let count = passes.len();
+        return Err(Error::Argument(format!(
+            "{count} passes are past the limit; send {MAX_PASSES} at a time"
+        )));
+    }
+    passes.iter().try_for_each(|pass| pass.check(request.context().parameters()))?;
+    let evaluator = evaluator(request)?;
+    for Pass { inputs, terms } in passes {
+        let mut sums: Vec<_> = terms.iter().map(|_| evaluator.accumulator()).collect();
+        for _ in 0..blocks {
+            let block = request.read_ciphertexts(inputs)?;
+            sums.par_iter_mut().zip(&terms).try_for_each(|(sum, &(a, b))| match b {
+                Some(b) => sum.add_product(&block[a], &block[b]),
+                None => sum.add(&block[a]),
+            })?;
+        }
+        let sums = sums.into_par_iter().map(Accumulator::finish).collect::<Result<Vec<_>>>()?;
         reply.write(&evaluator.totals(&sums)?)?;
     }
     Ok(())

@@ -17,10 +17,13 @@
 //! ```
 
 mod client;
+mod correlation;
 pub mod dataset;
 mod error;
+mod groups;
 pub mod jobs;
 mod model;
+mod products;
 mod run;
 pub mod sample;
 mod scaling;
@@ -30,9 +33,12 @@ mod statistics;
 pub mod store;
 pub mod table;
 mod train;
+mod welch;
 
 pub use client::Client;
+pub use correlation::{Correlation, MAX_CORRELATED};
 pub use error::{Error, Result};
+pub use groups::{Group, Groups, MAX_GROUPS};
 pub use model::{Model, ModelError};
 pub use run::Run;
 pub use score::Scores;
@@ -40,3 +46,4 @@ pub use session::Session;
 pub use statistics::{ColumnStatistics, Statistics};
 pub use table::{Column, Labels, ReadOptions, Skipped, Table, TableError, spreadsheet_safe};
 pub use train::{TrainError, TrainOptions, Trained, train};
+pub use welch::Welch;

@@ -32,6 +32,11 @@ impl Scaling {
         }
     }
 
+    /// One scaled value, or zero for a missing one.
+    pub fn one(self, x: f64) -> f64 {
+        if x.is_nan() { 0.0 } else { (x - self.centre) / self.radius.max(f64::MIN_POSITIVE) }
+    }
+
     /// The scaled values, with zero for a missing one.
     pub fn apply(self, values: &[f64]) -> Vec<f64> {
         let per_radius = self.radius.max(f64::MIN_POSITIVE).recip();

@@ -52,12 +52,7 @@ struct Prepared<'a> {
 impl Session {
     /// Has the server compute the statistics of `columns`, which must be equally long.
     pub fn statistics(&self, columns: &[Column<'_>]) -> Result<Statistics> {
-        let rows = columns.first().map_or(0, |column| column.values.len());
-        if rows == 0 || columns.iter().any(|column| column.values.len() != rows) {
-            return Err(Error::Argument(
-                "statistics need columns of equal length, with at least one row".into(),
-            ));
-        }
+        let rows = common_rows(columns)?;
         let prepare =
             |&column: &Column<'_>| Ok((Scaling::of(column)?, column.values.iter().any(|x| x.is_nan())));
         let found: Vec<_> = columns.par_iter().map(prepare).collect::<Result<_>>()?;
@@ -119,9 +114,18 @@ impl Session {
     }
 }
 
+/// The length of every column.
+pub(crate) fn common_rows(columns: &[Column<'_>]) -> Result<usize> {
+    let rows = columns.first().map_or(0, |column| column.values.len());
+    if rows == 0 || columns.iter().any(|column| column.values.len() != rows) {
+        return Err(Error::Argument("statistics need columns of equal length, with at least one row".into()));
+    }
+    Ok(rows)
+}
+
 /// The hardest column is constant but for one outlier: its squared deviations sum to about 0.4 however
 /// long it is, while the noise of a sum grows as the root of its length. The scale grows to match.
-fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
+pub(crate) fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
     let slots = rows.next_multiple_of(4096) as f64;
     // Totals need room for twice the largest sum.
     session.parameters(38 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)
