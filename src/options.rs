@@ -59,7 +59,10 @@ impl Server {
 
 fn connect(url: &str) -> Result<Client> {
     let token = std::env::var("TACIT_TOKEN").ok().filter(|token| !token.is_empty());
-    Ok(Client::new(url, token.as_deref())?)
+    Ok(match std::env::var_os("TACIT_CA_FILE").filter(|file| !file.is_empty()) {
+        Some(file) => Client::with_authority(url, token.as_deref(), file.as_ref()),
+        None => Client::new(url, token.as_deref()),
+    }?)
 }
 
 impl Compute {
@@ -74,6 +77,7 @@ impl Compute {
         }
         let mut config = Config::default();
         config.engine = self.backend;
+        config.limits = analytics_server::Limits::none();
         let server = Embedded::start(config).map_err(|error| {
             anyhow!("cannot start a server on loopback ({error}); name one with --server")
         })?;

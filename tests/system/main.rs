@@ -5,6 +5,7 @@ mod command;
 mod datasets;
 mod fed;
 mod groups;
+mod guards;
 mod images;
 mod inspect;
 mod leaks;

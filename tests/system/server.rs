@@ -100,8 +100,8 @@ fn a_wrong_path_is_named_though_the_request_is_long() {
     let message = failure_at(&format!("{}/v1", server.url()));
     assert!(message.contains("no such route"), "{message}");
     assert_eq!(http(&server, "POST /healthz", &vec![0; 16 << 20]).0, 405);
-    for url in ["https://127.0.0.1:1", "http://127.0.0.1:1/#top"] {
-        assert!(Client::new(url, None).unwrap_err().to_string().contains("plain HTTP"));
+    for url in ["ftp://127.0.0.1:1", "http://127.0.0.1:1/#top"] {
+        assert!(Client::new(url, None).unwrap_err().to_string().contains("HTTP or HTTPS"));
     }
 }
 

@@ -1,17 +1,26 @@
 //! The `analytics-server` program.
 
-use std::net::TcpListener;
+mod log;
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 
-use analytics_server::Config;
+use analytics::store::Store;
+use analytics_server::{Config, Limits, Tls, Tokens};
 use anyhow::anyhow;
 use ckks_core::Engine;
-use clap::Parser;
+use clap::{Parser, value_parser};
+
+const TOKENS: &str = "Environment:
+  TACIT_TOKEN         The bearer token that every route but /healthz needs. Required off loopback
+  TACIT_APPEND_TOKEN  A second token, which can only append to data sets";
 
 /// Tacit's untrusted server: it computes on ciphertexts, and never holds a secret key.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = TOKENS)]
 struct Arguments {
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8000")]
@@ -21,10 +30,31 @@ struct Arguments {
     backend: Engine,
     /// Where to keep data sets and models [default: keep nothing]
     #[arg(long, value_name = "DIR")]
-    data_dir: Option<std::path::PathBuf>,
+    data_dir: Option<PathBuf>,
     /// Worker threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
+    /// Serve HTTPS with this chain of certificates, in PEM form
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM form
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The largest request
+    #[arg(long, value_name = "MIB", default_value_t = Limits::default().body_mib, value_parser = value_parser!(u32).range(1..))]
+    max_body_mib: u32,
+    /// How many jobs run at once
+    #[arg(long, value_name = "N", default_value_t = Limits::default().jobs, value_parser = value_parser!(u16).range(1..=256))]
+    max_jobs: u16,
+    /// The longest that a request may take to arrive and be computed
+    #[arg(long, value_name = "S", default_value_t = Limits::default().request_seconds, value_parser = value_parser!(u32).range(1..))]
+    max_seconds: u32,
+    /// The longest that a client may stall
+    #[arg(long, value_name = "S", default_value_t = Limits::default().stall_seconds, value_parser = value_parser!(u32).range(1..))]
+    stall_seconds: u32,
+    /// How long requests may go on after SIGTERM or Ctrl-C
+    #[arg(long, value_name = "S", default_value_t = Limits::default().grace_seconds)]
+    grace_seconds: u32,
 }
 
 fn main() -> ExitCode {
@@ -37,14 +67,55 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { listen, backend, data_dir, threads }: Arguments) -> anyhow::Result<()> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, |n| n.get().into())).build_global()?;
-    let store = data_dir.map(|folder| analytics::store::Store::open(folder, backend)).transpose()?;
-    let listener = TcpListener::bind(&listen).map_err(|error| {
-        anyhow!("cannot listen on {listen} ({error}); choose another address with --listen")
-    })?;
-    eprintln!("listening on http://{}", listener.local_addr()?);
-    let mut config = Config::default();
-    (config.engine, config.store) = (backend, store.map(Into::into));
-    Ok(analytics_server::serve(listener, config, std::future::pending())?)
+fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let (mut config, listen) = (arguments.config()?, &arguments.listen);
+    let cannot_listen =
+        |error| anyhow!("cannot listen on {listen} ({error}); choose another address with --listen");
+    let addresses: Vec<SocketAddr> = listen.to_socket_addrs().map_err(cannot_listen)?.collect();
+    addresses.iter().try_for_each(|address| config.allows(address.ip()))?;
+    let threads = arguments.threads.map_or(0, |threads| threads.get().into());
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    let store = arguments.data_dir.map(|folder| Store::open(folder, config.engine)).transpose()?;
+    config.store = store.map(Into::into);
+    let listener = TcpListener::bind(&addresses[..]).map_err(cannot_listen)?;
+    eprintln!("listening on {}", config.url(listener.local_addr()?));
+    let _log = log::Log::start()?;
+    Ok(analytics_server::serve(listener, config, told_to_stop())?)
+}
+
+impl Arguments {
+    fn config(&self) -> anyhow::Result<Config> {
+        let variable = |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let mut config = Config::default();
+        config.engine = self.backend;
+        config.tokens =
+            Tokens::new(variable("TACIT_TOKEN").as_deref(), variable("TACIT_APPEND_TOKEN").as_deref())?;
+        if let (Some(certificates), Some(key)) = (&self.tls_cert, &self.tls_key) {
+            config.tls = Some(Tls::from_files(certificates, key)?);
+        }
+        config.limits.body_mib = self.max_body_mib;
+        config.limits.jobs = self.max_jobs;
+        config.limits.request_seconds = self.max_seconds;
+        config.limits.stall_seconds = self.stall_seconds;
+        config.limits.grace_seconds = self.grace_seconds;
+        Ok(config)
+    }
+}
+
+/// Resolves on Ctrl-C or SIGTERM. A signal that cannot be caught keeps its usual effect.
+async fn told_to_stop() {
+    let interrupt = async {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    };
+    let terminate = async {
+        #[cfg(unix)]
+        if let Ok(mut signal) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+            signal.recv().await;
+            return;
+        }
+        std::future::pending().await
+    };
+    futures_util::future::select(pin!(interrupt), pin!(terminate)).await;
 }

@@ -5,21 +5,23 @@ use std::sync::Arc;
 
 use analytics::Model;
 use analytics::store::Store;
+use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::{MethodRouter, get, post};
-use axum::{Json, Router};
 use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::compute;
 use crate::error::Refusal;
+use crate::{compute, limits};
 
+pub(crate) const DATASET: &str = "/v1/datasets/{name}";
+pub(crate) const ROWS: &str = "/v1/datasets/{name}/rows";
 const MAX_MODEL_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
@@ -28,7 +30,7 @@ struct Storage {
     engine: Engine,
 }
 
-pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Router<S> {
+pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<(&'static str, MethodRouter<S>)> {
     let models = get(async |State(storage): State<Storage>, Name(name)| {
         storage
             .call(move |store| {
@@ -39,18 +41,17 @@ pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Router<S> 
     let dataset = get(async |State(storage): State<Storage>, Name(name)| {
         storage.call(move |store| store.dataset(&name)).await
     });
-    Router::new()
-        .route(
-            "/v1/datasets",
-            get(async |State(storage): State<Storage>| storage.call(Store::datasets).await),
-        )
-        .route("/v1/datasets/{name}", dataset.merge(job(Store::create)).merge(delete(Store::delete_dataset)))
-        .route("/v1/datasets/{name}/rows", job(Store::append))
-        .route("/v1/datasets/{name}/statistics", job(Store::statistics))
-        .route("/v1/datasets/{name}/score", job(Store::score))
-        .route("/v1/models", get(async |State(storage): State<Storage>| storage.call(Store::models).await))
-        .route("/v1/models/{name}", models.put(put_model).merge(delete(Store::delete_model)))
-        .with_state(Storage { store, engine })
+    let routes = [
+        ("/v1/datasets", get(async |State(storage): State<Storage>| storage.call(Store::datasets).await)),
+        (DATASET, dataset.merge(job(Store::create)).merge(delete(Store::delete_dataset))),
+        (ROWS, job(Store::append)),
+        ("/v1/datasets/{name}/statistics", job(Store::statistics)),
+        ("/v1/datasets/{name}/score", job(Store::score)),
+        ("/v1/models", get(async |State(storage): State<Storage>| storage.call(Store::models).await)),
+        ("/v1/models/{name}", models.put(put_model).merge(delete(Store::delete_model))),
+    ];
+    let storage = Storage { store, engine };
+    routes.into_iter().map(|(path, route)| (path, route.with_state(storage.clone()))).collect()
 }
 
 impl Storage {
@@ -65,7 +66,7 @@ impl Storage {
         self,
         work: impl FnOnce(&Store) -> analytics::Result<T> + Send + 'static,
     ) -> Result<Json<T>, Refusal> {
-        tokio::task::spawn_blocking(move || Ok(Json(work(self.store()?)?))).await?
+        limits::blocking(move || Ok(Json(work(self.store()?)?))).await
     }
 }
 

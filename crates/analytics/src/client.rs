@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Context, KeyId};
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Request, Response, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, AsSendBody, Body, SendBody};
 
 use crate::{Error, Result, Run};
@@ -31,19 +33,46 @@ pub struct Client {
 
 impl Client {
     /// A client for the server at `url`, such as `http://127.0.0.1:8000`, with its bearer token if it has one.
+    /// Over HTTPS it trusts Mozilla's list of authorities.
     pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
+        Self::trusting(url, token, RootCerts::WebPki)
+    }
+
+    /// As [`Client::new`], but it trusts only the authorities in a PEM file.
+    pub fn with_authority(url: &str, token: Option<&str>, file: &Path) -> Result<Self> {
+        let unusable = |cause: &dyn fmt::Display| {
+            Error::Argument(format!(
+                "cannot read {} ({cause}); set TACIT_CA_FILE to an authority's certificate",
+                file.display()
+            ))
+        };
+        let pem = std::fs::read(file).map_err(|error| unusable(&error))?;
+        let certificates: Vec<_> = parse_pem(&pem)
+            .map_while(|item| item.ok())
+            .filter_map(|item| match item {
+                PemItem::Certificate(certificate) => Some(certificate),
+                _ => None,
+            })
+            .collect();
+        if certificates.is_empty() {
+            return Err(unusable(&"it holds no certificate in PEM form"));
+        }
+        Self::trusting(url, token, RootCerts::new_with_certs(&certificates))
+    }
+
+    fn trusting(url: &str, token: Option<&str>, authorities: RootCerts) -> Result<Self> {
         let url = url.trim().trim_end_matches('/');
-        let uri =
-            url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http") && uri.query().is_none());
-        let uri = uri.filter(|_| !url.contains('#'));
+        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let uri = uri.filter(|_| !url.contains(['?', '#']));
         let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
             Error::Argument(format!(
-                "{url:?} is not a plain HTTP address; give one like http://127.0.0.1:8000"
+                "{url:?} is not an HTTP or HTTPS address; give one like http://127.0.0.1:8000"
             ))
         })?;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .tls_config(TlsConfig::builder().root_certs(authorities).build())
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_per_read(Some(PATIENCE))
             .timeout_per_write(Some(PATIENCE));
@@ -135,6 +164,10 @@ impl Client {
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
+        if matches!(method, "POST" | "PUT") {
+            // A refusal then comes before the body is sent, and not after.
+            request = request.header("expect", "100-continue");
+        }
         self.agent
             .run(request.body(body).map_err(|error| self.unreachable(&error))?)
             .map_err(|error| self.unreachable(&error))
@@ -161,7 +194,13 @@ impl Client {
     }
 
     fn unreachable(&self, cause: &dyn fmt::Display) -> Error {
-        Error::Unreachable { url: self.url.clone(), cause: cause.to_string() }
+        let mut cause = cause.to_string();
+        if cause.contains("UnknownIssuer") {
+            cause += "; for a private authority, set TACIT_CA_FILE to its certificate";
+        } else if cause.contains("corrupt message") || cause.starts_with("protocol") {
+            cause += "; http:// and https:// may be mixed up";
+        }
+        Error::Unreachable { url: self.url.clone(), cause }
     }
 }
 

@@ -1,0 +1,88 @@
+//! Who may ask for what.
+
+use std::fmt;
+use std::io;
+
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, Method, StatusCode};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::error::Refusal;
+use crate::{invalid, routes, stored};
+
+/// The bearer tokens that a server takes. With none, which is the default, it is open to all who reach it.
+#[derive(Clone, Default)]
+pub struct Tokens {
+    // Digests have one length, so comparing them does not tell a token's length either.
+    main: Option<[u8; 32]>,
+    append: Option<[u8; 32]>,
+}
+
+impl Tokens {
+    /// `main` may do anything. `append` may only look up one data set and add rows to it.
+    pub fn new(main: Option<&str>, append: Option<&str>) -> io::Result<Self> {
+        let main = main.map(|token| checked("TACIT_TOKEN", token)).transpose()?;
+        let append = append.map(|token| checked("TACIT_APPEND_TOKEN", token)).transpose()?;
+        match (main, append) {
+            (None, Some(_)) => Err(invalid(
+                "TACIT_APPEND_TOKEN is set without TACIT_TOKEN, so anyone could do anything; set both",
+            )),
+            (Some(main), Some(append)) if main == append => {
+                Err(invalid("TACIT_APPEND_TOKEN is the same as TACIT_TOKEN; give each a value of its own"))
+            }
+            _ => Ok(Self { main, append }),
+        }
+    }
+
+    pub(crate) fn are_needed(&self) -> bool {
+        self.main.is_some()
+    }
+
+    pub(crate) fn admit(&self, method: &Method, route: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+        let is_health_check = route == routes::HEALTH && matches!(*method, Method::GET | Method::HEAD);
+        if is_health_check || !self.are_needed() {
+            return Ok(());
+        }
+        let unauthorized = |message| Refusal::new(StatusCode::UNAUTHORIZED, message);
+        let given = bearer(headers).map(digest).ok_or_else(|| {
+            unauthorized("this server needs a token; set TACIT_TOKEN, or send Authorization: Bearer")
+        })?;
+        let is = |token: Option<[u8; 32]>| token.is_some_and(|token| token[..].ct_eq(&given).into());
+        let is_appending =
+            matches!((method, route), (&Method::GET, stored::DATASET) | (&Method::POST, stored::ROWS));
+        match (is(self.main), is(self.append)) {
+            (true, _) => Ok(()),
+            (_, true) if is_appending => Ok(()),
+            (_, true) => Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                "this token can only append to a data set; use --append, or the server's main token",
+            )),
+            _ => Err(unauthorized("the token is wrong; set TACIT_TOKEN to one that this server takes")),
+        }
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
+fn checked(name: &str, token: &str) -> io::Result<[u8; 32]> {
+    match !token.trim().is_empty() && token.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
+        true => Ok(digest(token)),
+        false => Err(invalid(format!(
+            "{name} is empty, or is not one word of ASCII; make one with `openssl rand -hex 32`"
+        ))),
+    }
+}
+
+fn digest(token: &str) -> [u8; 32] {
+    Sha256::digest(token.trim()).into()
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tokens").finish_non_exhaustive()
+    }
+}

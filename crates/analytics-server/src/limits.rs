@@ -1,0 +1,177 @@
+//! Limits on a request's size and time, and on how many jobs run at once.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::Response;
+use futures_util::{StreamExt, stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::error::Refusal;
+
+/// What a server allows its clients.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The largest request, in MiB.
+    pub body_mib: u32,
+    /// How many jobs run at once. One more gets a 503.
+    pub jobs: u16,
+    /// The longest that a request may take to arrive and be computed.
+    pub request_seconds: u32,
+    /// The longest that a client may stall.
+    pub stall_seconds: u32,
+    /// How long requests may go on once the server is told to stop.
+    pub grace_seconds: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { body_mib: 8192, jobs: 8, request_seconds: 3600, stall_seconds: 60, grace_seconds: 30 }
+    }
+}
+
+impl Limits {
+    /// None to speak of, for a server whose only client is its own program.
+    pub fn none() -> Self {
+        const WEEK: u32 = 7 * 24 * 3600;
+        Self {
+            body_mib: u32::MAX,
+            jobs: u16::MAX,
+            request_seconds: WEEK,
+            stall_seconds: WEEK,
+            ..Self::default()
+        }
+    }
+
+    fn body_bytes(self) -> u64 {
+        u64::from(self.body_mib) << 20
+    }
+
+    fn too_large(self) -> Refusal {
+        let message = format!(
+            "the request is past the limit of {} MiB; send it in parts, or raise the server's --max-body-mib",
+            self.body_mib
+        );
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+    }
+
+    fn too_long(self) -> Refusal {
+        unavailable(format!(
+            "the request took more than {} s; send it in parts, or raise the server's --max-seconds",
+            self.request_seconds
+        ))
+    }
+
+    fn stalled(self) -> Refusal {
+        unavailable(format!(
+            "the request stalled for {} s; try again, or raise the server's --stall-seconds",
+            self.stall_seconds
+        ))
+    }
+}
+
+pub(crate) fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+fn unavailable(message: String) -> Refusal {
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+}
+
+type Permit = Arc<OwnedSemaphorePermit>;
+
+tokio::task_local! {
+    static PERMIT: Permit;
+}
+
+/// Does a job's work on a thread. That cannot be stopped when the client leaves, so it keeps the job's permit.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let permit = PERMIT.try_with(Arc::clone).ok();
+    tokio::task::spawn_blocking(move || (work(), permit)).await?.0
+}
+
+/// A reply, which keeps its job's permit until the last of it is sent or dropped.
+struct Held {
+    reply: Bytes,
+    _permit: Permit,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.reply
+    }
+}
+
+/// The jobs of one server.
+pub(crate) struct Jobs {
+    limits: Limits,
+    free: Arc<Semaphore>,
+}
+
+impl Jobs {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, free: Arc::new(Semaphore::new(limits.jobs.into())) }
+    }
+
+    pub fn running(&self) -> usize {
+        usize::from(self.limits.jobs) - self.free.available_permits()
+    }
+
+    pub async fn run(&self, request: Request, next: Next) -> Result<Response, Refusal> {
+        let limits = self.limits;
+        if request.body().size_hint().lower() > limits.body_bytes() {
+            return Err(limits.too_large());
+        }
+        let permit = Arc::new(self.free.clone().try_acquire_owned().map_err(|_| {
+            unavailable(format!(
+                "the server is busy, at its limit of {} at once; try again, or raise its --max-jobs",
+                limits.jobs
+            ))
+        })?);
+        let (deadline, breach) =
+            (Instant::now() + seconds(limits.request_seconds), Arc::new(OnceLock::new()));
+        let request = request.map(|body| limited(body, limits, deadline, breach.clone()));
+        let job = PERMIT.scope(permit.clone(), next.run(request));
+        let (head, reply) = timeout_at(deadline, job).await.map_err(|_| limits.too_long())?.into_parts();
+        if let Some(refusal) = breach.get().filter(|_| !head.status.is_success()) {
+            return Err(refusal.clone());
+        }
+        // Every reply is already one buffer, so this copies nothing.
+        let reply = axum::body::to_bytes(reply, usize::MAX).await.map_err(|_| Refusal::failed())?;
+        Ok(Response::from_parts(head, Bytes::from_owner(Held { reply, _permit: permit }).into()))
+    }
+}
+
+/// `body`, broken off at a limit. Its job sees only a failed read, so the reason goes in `breach`.
+fn limited(body: Body, limits: Limits, deadline: Instant, breach: Arc<OnceLock<Refusal>>) -> Body {
+    let chunks = stream::try_unfold((body.into_data_stream(), 0), move |(mut chunks, before)| {
+        let breach = breach.clone();
+        async move {
+            let refusal = match timeout(seconds(limits.stall_seconds), chunks.next()).await {
+                _ if Instant::now() > deadline => limits.too_long(),
+                Err(_) => limits.stalled(),
+                Ok(None) => return Ok(None),
+                Ok(Some(chunk)) => {
+                    let chunk = chunk.map_err(io::Error::other)?;
+                    let bytes = before + chunk.len() as u64;
+                    if bytes <= limits.body_bytes() {
+                        return Ok(Some((chunk, (chunks, bytes))));
+                    }
+                    limits.too_large()
+                }
+            };
+            breach.get_or_init(|| refusal);
+            Err(io::Error::other("past a limit"))
+        }
+    });
+    Body::from_stream(chunks.fuse())
+}
