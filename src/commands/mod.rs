@@ -4,13 +4,14 @@ mod audit;
 mod datasets;
 mod demo;
 mod fed;
-mod image;
+pub mod image;
 mod inspect;
 mod keygen;
 mod models;
 mod score;
 mod stats;
 mod train;
+mod ui;
 mod upload;
 
 use analytics::{Column, Skipped, Table};
@@ -48,6 +49,8 @@ pub enum Command {
     /// Federated averaging: the mean of many sites' weights, added up under encryption
     #[command(subcommand)]
     Fed(fed::Fed),
+    /// Serve a page on loopback, to try tables, scores and images in a browser
+    Ui(ui::Ui),
 }
 
 impl Command {
@@ -65,6 +68,7 @@ impl Command {
             Self::Datasets(command) => command.run(common),
             Self::Models(command) => command.run(common),
             Self::Fed(command) => command.run(common),
+            Self::Ui(command) => command.run(common),
         }
     }
 }
@@ -83,7 +87,7 @@ fn skipped_lines(skipped: &[Skipped]) -> String {
 }
 
 /// The columns that `lists` name or, with none, every numeric one and the reasons for the rest.
-fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Column<'a>>, Vec<Skipped>)> {
+pub fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Column<'a>>, Vec<Skipped>)> {
     if !lists.is_empty() {
         let names = column_names(lists, &table.names());
         return Ok((names.iter().map(|name| table.column(name)).collect::<Result<_, _>>()?, Vec::new()));

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -23,12 +24,15 @@ const MAX_ERROR_BYTES: u64 = 4096;
 const MAX_JSON_BYTES: u64 = 64 << 20;
 const NOT_TACIT: &str = "that is not Tacit's answer; check the address";
 
+type Tap = dyn Fn(&[u8]) + Send + Sync;
+
 /// A connection to an `analytics-server`.
 #[derive(Clone)]
 pub struct Client {
     url: String,
     authorization: Option<HeaderValue>,
     agent: Agent,
+    tap: Option<Arc<Tap>>,
 }
 
 impl Client {
@@ -83,9 +87,16 @@ impl Client {
         }
         Ok(Self {
             url: url.to_owned(),
+            tap: None,
             authorization: token.map(bearer).transpose()?,
             agent: config.build().into(),
         })
+    }
+
+    /// Shows `tap` the body of each job's request, piece by piece, as it is sent.
+    #[must_use]
+    pub fn with_tap(self, tap: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
+        Self { tap: Some(Arc::new(tap)), ..self }
     }
 
     /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
@@ -101,7 +112,7 @@ impl Client {
         let (start, accounted) = (Instant::now(), run.total_seconds());
         let (source, sink) = io::pipe().map_err(|error| self.unreachable(&error))?;
         let (mut source, hung_up) = (Counted { inner: source, bytes: 0 }, AtomicBool::new(false));
-        let mut sink = Watched { pipe: sink, hung_up: &hung_up };
+        let mut sink = Watched { pipe: sink, hung_up: &hung_up, tap: self.tap.as_deref() };
         let (response, written) = std::thread::scope(|scope| {
             let run = &mut *run;
             let writing = scope.spawn(move || -> Result<(), E> {
@@ -215,11 +226,16 @@ fn bearer(token: &str) -> Result<HeaderValue> {
 struct Watched<'a> {
     pipe: io::PipeWriter,
     hung_up: &'a AtomicBool,
+    tap: Option<&'a Tap>,
 }
 
 impl Write for Watched<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.pipe.write(bytes).inspect_err(|_| self.hung_up.store(true, Ordering::Relaxed))
+        let count = self.pipe.write(bytes).inspect_err(|_| self.hung_up.store(true, Ordering::Relaxed))?;
+        if let Some(tap) = self.tap {
+            tap(&bytes[..count]);
+        }
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {

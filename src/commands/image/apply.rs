@@ -7,7 +7,7 @@ use std::time::Instant;
 use analytics::{Client, Run};
 use anyhow::Result;
 use caching::Choice;
-use ckks_core::{Context, EvaluationKeys, SecretKey};
+use ckks_core::{Context, Engine, EvaluationKeys, SecretKey};
 use imaging::{Chain, Encrypted, Format, ImageFile, Layout, Plan, Raster};
 
 use super::batch::{Batch, Kind};
@@ -58,15 +58,43 @@ impl Apply {
     ) -> Result<Run> {
         let start = Instant::now();
         let (file, reading) = (ImageFile::read(input)?, start.elapsed());
-        let image = file.raster();
+        let (layout, engine, folder) = (self.layout, self.compute.backend, self.keys.as_deref());
+        let filter = Filter { client, chain, choice, layout, engine, folder };
+        let (result, mut run) =
+            filter.apply(file.raster(), |format| ImageFile::require_writable(out, format), progress)?;
+        run.add_time("read", reading);
+        run.time("write", || ImageFile::write(out, &result, Some(&file)))?;
+        Ok(run)
+    }
+}
+
+/// Encrypts an image, has the server run a chain on it, and decrypts.
+pub struct Filter<'a> {
+    pub client: &'a Client,
+    pub chain: &'a Chain,
+    pub choice: Choice,
+    pub layout: Layout,
+    pub engine: Engine,
+    /// Without a key folder, each image gets new keys.
+    pub folder: Option<&'a Path>,
+}
+
+impl Filter<'_> {
+    /// `accept` may refuse the result's format before anything is sent.
+    pub fn apply(
+        &self,
+        image: &Raster,
+        accept: impl FnOnce(Format) -> imaging::Result<()>,
+        progress: &dyn Fn(usize, usize),
+    ) -> Result<(Raster, Run)> {
+        let (&Self { client, chain, choice, .. }, start) = (self, Instant::now());
         let (secret, keys) = self.keys(chain, image.format(), choice)?;
         let (secret, mut run) = (Arc::new(secret), Run::new(keys.public_key().context()));
-        run.add_time("read", reading);
-        run.add_time("keys", start.elapsed() - reading);
+        run.add_time("keys", start.elapsed());
 
         let before = Encrypted::new(image.format(), self.layout, chain.reach(), secret.context())?;
         let after = chain.describe(&before)?;
-        ImageFile::require_writable(out, after.format())?;
+        accept(after.format())?;
         let encryptor =
             run.time("encrypt", || before.encryptor(choice, Arc::clone(&secret).into(), image))?;
         let mut result = Raster::blank(after.format())?;
@@ -79,17 +107,16 @@ impl Apply {
                 Ok(run.time("decrypt", || after.decrypt_tile(ciphertexts, tile, &secret, &mut result))?)
             },
         )?;
-        run.time("write", || ImageFile::write(out, &result, Some(&file)))?;
-        Ok(run)
+        Ok((result, run))
     }
 
     fn keys(&self, chain: &Chain, format: Format, choice: Choice) -> Result<(SecretKey, EvaluationKeys)> {
-        if let Some(path) = &self.keys {
-            let folder = open_keys(path, self.compute.backend)?;
+        if let Some(path) = self.folder {
+            let folder = open_keys(path, self.engine)?;
             return Ok((folder.secret()?, folder.keys().clone()));
         }
         let plan = Plan::new(chain, format, self.layout, choice.scheme())?;
-        let secret = SecretKey::generate(&Context::new(plan.parameters, self.compute.backend)?)?;
+        let secret = SecretKey::generate(&Context::new(plan.parameters, self.engine)?)?;
         let keys = secret.evaluation_keys(&plan.keys)?;
         Ok((secret, keys))
     }

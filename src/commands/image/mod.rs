@@ -17,6 +17,7 @@ use ckks_core::wire::KeyFolder;
 use imaging::{Chain, Format, Layout, Op, Plan};
 use serde::{Deserialize, Serialize};
 
+pub use self::apply::Filter;
 use crate::options::Common;
 
 /// What `keygen --for image` writes in a key folder.

@@ -22,6 +22,8 @@ use crate::{Error, Format, Raster, Result};
 
 /// Twice the largest image that [`Format::validate`] allows, uncompressed.
 const MAX_BYTES: u64 = 1 << 30;
+/// How much of a file tells its kind.
+const START_BYTES: usize = 256;
 
 /// An image that was read from a file. A DICOM file's tags stay here, and never enter the [`Raster`].
 #[derive(Clone)]
@@ -41,11 +43,22 @@ impl ImageFile {
             require!(size <= MAX_BYTES, "has {size} bytes, past the limit of {MAX_BYTES}; crop or split it");
             bytes.reserve(size as usize);
             (&mut file).take(MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-            match kind {
-                Kind::Dicom => dicom::decode(&bytes).map(|(raster, tags)| Self { raster, tags: Some(tags) }),
-                Kind::Picture(kind) => Ok(Self { raster: picture::decode(&bytes, kind)?, tags: None }),
-            }
+            Self::decode(&bytes, kind)
         })
+    }
+
+    /// Reads a file's bytes. Messages call it `name`.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
+        about(Path::new(name), || {
+            Self::decode(bytes, Kind::of_content(&bytes[..bytes.len().min(START_BYTES)])?)
+        })
+    }
+
+    fn decode(bytes: &[u8], kind: Kind) -> Result<Self> {
+        match kind {
+            Kind::Dicom => dicom::decode(bytes).map(|(raster, tags)| Self { raster, tags: Some(tags) }),
+            Kind::Picture(kind) => Ok(Self { raster: picture::decode(bytes, kind)?, tags: None }),
+        }
     }
 
     /// Its pixels, upright.
@@ -88,7 +101,7 @@ impl fmt::Debug for ImageFile {
 /// The file, and enough of its start to tell its kind.
 fn open(path: &Path) -> io::Result<(File, Vec<u8>)> {
     let (mut file, mut start) = (File::open(path)?, Vec::new());
-    (&mut file).take(256).read_to_end(&mut start)?;
+    (&mut file).take(START_BYTES as u64).read_to_end(&mut start)?;
     Ok((file, start))
 }
 
