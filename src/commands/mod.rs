@@ -3,11 +3,13 @@
 mod audit;
 mod datasets;
 mod demo;
+mod eval;
 mod fed;
 pub mod image;
 mod inspect;
 mod keygen;
 mod models;
+mod plan;
 mod score;
 mod stats;
 mod train;
@@ -29,6 +31,10 @@ pub enum Command {
     Train(train::Train),
     /// The probability that a model gives each row, computed under encryption
     Score(score::Score),
+    /// Compute a formula of a table's columns under encryption
+    Eval(eval::Eval),
+    /// Find the parameters for a formula, and what it will cost
+    Plan(plan::Plan),
     /// Filter, watermark and match images under encryption
     #[command(subcommand)]
     Image(image::Image),
@@ -61,6 +67,8 @@ impl Command {
             Self::Stats(command) => command.run(common),
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
+            Self::Eval(command) => command.run(common),
+            Self::Plan(command) => command.run(common),
             Self::Image(command) => command.run(common),
             Self::Inspect(command) => command.run(common),
             Self::Keygen(command) => command.run(common),

@@ -4,6 +4,7 @@ mod backends;
 mod command;
 mod datasets;
 mod fed;
+mod formulas;
 mod groups;
 mod guards;
 mod images;

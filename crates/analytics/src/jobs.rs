@@ -5,8 +5,11 @@
 
 use std::io::{Read, Write};
 
+use ckks_core::formula::Circuit;
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Accumulator, Ciphertext, Error, EvaluationKeys, Evaluator, Parameters, Result};
+use ckks_core::{
+    Accumulator, Blank, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +20,11 @@ pub const PRODUCTS_ROUTE: &str = "/v1/products";
 /// The route of [`score`].
 pub const SCORE_ROUTE: &str = "/v1/score";
 
+/// The route of [`eval`].
+pub const EVAL_ROUTE: &str = "/v1/eval";
+
+/// The most that a circuit's inputs, results and working set may take.
+pub(crate) const MAX_EVAL_BYTES: usize = 4 << 30;
 /// How many columns are worked on at once. With the next two limits, it bounds a job's memory.
 pub(crate) const GROUP: usize = 32;
 /// The most blocks in one scoring request, whose reply is held until the request is seen whole.
@@ -77,6 +85,42 @@ impl Pass {
 pub(crate) struct ScoreRequest {
     pub blocks: usize,
     pub weights: Vec<f64>,
+}
+
+/// For each block, each of the circuit's inputs.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EvalRequest {
+    pub blocks: usize,
+    pub circuit: Circuit,
+}
+
+impl EvalRequest {
+    pub fn require_within_limits(&self, context: &Context) -> Result<()> {
+        self.circuit.validate()?;
+        // A total may feed the rows again, so the inputs are held whole.
+        let held =
+            self.blocks.saturating_mul(self.circuit.inputs() + 1).saturating_add(self.circuit.working_set());
+        match held.saturating_mul(Blank::bytes(context)) <= MAX_EVAL_BYTES {
+            true => Ok(()),
+            false => Err(Error::Argument(format!(
+                "the job would hold {held} ciphertexts of {} KiB, past the limit of {} GiB; use fewer rows, less precision or a simpler formula",
+                Blank::bytes(context) >> 10,
+                MAX_EVAL_BYTES >> 30
+            ))),
+        }
+    }
+}
+
+/// Replies with the circuit's result for each block, or its one result.
+pub fn eval(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let job: EvalRequest = request.read_note()?;
+    job.require_within_limits(request.context())?;
+    let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
+    let blocks = (0..job.blocks)
+        .map(|_| request.read_ciphertexts(job.circuit.inputs()))
+        .collect::<Result<Vec<_>>>()?;
+    reply.write_ciphertexts(&job.circuit.run(&evaluator, &blocks)?)
 }
 
 /// Replies to each group of columns with one set of totals: every column's sum, its sum of squares

@@ -14,7 +14,7 @@ use crate::{Client, Result, Run};
 /// Encrypts, has a server compute, and decrypts. Each job makes keys that fit it, and drops them.
 pub struct Session {
     pub(crate) client: Client,
-    engine: Engine,
+    pub(crate) engine: Engine,
     pub(crate) choice: Choice,
     pub(crate) progress: Box<dyn Fn(usize, usize) + Send + Sync>,
 }

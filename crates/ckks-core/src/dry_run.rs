@@ -52,7 +52,18 @@ pub struct DryRun {
 impl DryRun {
     /// A dry run of `parameters`.
     pub fn new(parameters: Parameters) -> Result<Self> {
-        let backend = Arc::new(Simulated::new(parameters.clone()));
+        Self::on(Simulated::new(parameters.clone()), parameters)
+    }
+
+    /// A quicker one for the planner, in which all values are zero.
+    pub(crate) fn without_values(parameters: Parameters, as_seal: bool) -> Result<Self> {
+        let mut backend = Simulated::new(parameters.clone());
+        (backend.has_values, backend.centres_digits) = (false, !as_seal);
+        Self::on(backend, parameters)
+    }
+
+    fn on(backend: Simulated, parameters: Parameters) -> Result<Self> {
+        let backend = Arc::new(backend);
         let key = SecretKey::generate(&Context::with_backend(parameters, backend.clone())?)?;
         let keys_used = Arc::default();
         let evaluator = Evaluator::recording(key.evaluation_keys(&KeySet::new())?, Arc::clone(&keys_used));

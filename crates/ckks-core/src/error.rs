@@ -44,6 +44,29 @@ pub enum Error {
     )]
     Depth { needed: usize, available: usize },
 
+    #[error(
+        "the error would be {error:.1e} even at the widest scale, and {tolerance:.1e} is allowed; ask for less precision"
+    )]
+    Imprecise { error: f64, tolerance: f64 },
+
+    #[error("the circuit takes {}, and no ring carries more than {can_have} of them; simplify it", match .depth {
+        Some(depth) => format!("{depth} levels of {scale_bits} bits"),
+        None => "too many levels".into(),
+    })]
+    TooDeep { depth: Option<usize>, scale_bits: u32, can_have: usize },
+
+    #[error("no ring gives {bits} bits for this formula; {}", match .can_have {
+        0 => cause.clone(),
+        can_have => format!("the most that can be had is {can_have}"),
+    })]
+    Unattainable { bits: f64, can_have: u32, cause: String },
+
+    #[error("`{term}` holds its precision only where what it is taken of is 0 or at least {holds_from:.3e} in size, and {} nearer to zero; narrow the gap with more gap bits", match .row {
+        Some(row) => format!("row {} is", row + 1),
+        None => "here it is".into(),
+    })]
+    NearZero { term: String, row: Option<usize>, holds_from: f64 },
+
     #[error("{0}")]
     Argument(String),
 

@@ -26,7 +26,9 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | choose parameters | [`Parameters::fitting`], or a [`ParameterSpec`] by hand |
+//! | choose parameters | a [`Planner`], [`Parameters::fitting`], or a [`ParameterSpec`] by hand |
+//! | compute a formula of columns | [`formula`] |
+//! | apply a function | [`Function`], [`Chebyshev`] |
 //! | encrypt more values than one ciphertext has slots | [`EncryptedVector`] |
 //! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
@@ -34,31 +36,38 @@
 //! | compute on what TenSEAL encrypted | [`tenseal`] |
 
 pub mod backend;
+mod chebyshev;
 mod ciphertext;
 mod context;
 pub mod danger;
 mod dry_run;
 mod error;
 mod evaluator;
+pub mod formula;
+mod function;
 mod keys;
 mod noise;
 mod parameters;
 mod plaintext;
+mod planner;
 mod security;
 mod shape;
 pub mod tenseal;
 mod vector;
 pub mod wire;
 
+pub use chebyshev::Chebyshev;
 pub use ciphertext::Ciphertext;
 pub use context::{Context, Engine};
 pub use dry_run::{DryRun, Operation};
 pub use error::{Error, Result};
 pub use evaluator::{Accumulator, Evaluator, Totals};
+pub use function::{Approximation, Function};
 pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};
 pub use plaintext::{Plaintext, Values};
+pub use planner::{Outcome, Plan, Planner};
 pub use security::Security;
 pub use vector::EncryptedVector;

@@ -10,7 +10,7 @@ use crate::{Error, Result, Security};
 
 const PRIME_BITS: RangeInclusive<u32> = 16..=MAX_PRIME_BITS;
 /// Primes up to this width take the fastest kernels.
-const FAST_PRIME_BITS: u32 = 50;
+pub(crate) const FAST_PRIME_BITS: u32 = 50;
 pub(crate) const MAX_PRIMES: usize = 192;
 
 /// Parameters by the sizes of their primes, in bits.
@@ -104,9 +104,8 @@ impl Parameters {
         check_scale(scale_bits)?;
         // One bit for the sign, and one because primes fall short of their power of two.
         let base_bits = scale_bits + largest.max(1.0).log2().ceil() as u32 + 2;
-        let count = base_bits.div_ceil(FAST_PRIME_BITS);
-        let base: Vec<u32> = (0..count).map(|i| (base_bits + i) / count).collect();
-        let special = vec![base_bits.div_ceil(count).max(scale_bits)];
+        let base = split_bits(base_bits);
+        let special = vec![base.iter().copied().fold(scale_bits, u32::max)];
         let levels = vec![scale_bits; depth.min(MAX_PRIMES)];
         let (security, log_qp) = (Security::default(), base.iter().chain(&levels).chain(&special).sum());
         let ring = security.smallest_ring(log_qp).unwrap_or(1 << LOG_RINGS.end());
@@ -229,6 +228,12 @@ impl Parameters {
     pub(crate) fn digits(&self) -> usize {
         self.data_primes().div_ceil(self.digit_primes)
     }
+}
+
+/// The sizes of as few fast primes as make `bits` together.
+pub(crate) fn split_bits(bits: u32) -> Vec<u32> {
+    let count = bits.div_ceil(FAST_PRIME_BITS);
+    (0..count).map(|i| (bits + i) / count).collect()
 }
 
 fn invalid(reason: String) -> Error {

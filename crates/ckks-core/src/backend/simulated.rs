@@ -12,6 +12,9 @@ use crate::{Complex64, Error, Operation, Parameters, Result};
 pub(crate) struct Simulated {
     parameters: Parameters,
     counts: Mutex<BTreeMap<(Operation, usize), u64>>,
+    /// Without values, every slot is zero, and an operation takes no time.
+    pub has_values: bool,
+    pub centres_digits: bool,
 }
 
 /// One period of the slots.
@@ -28,7 +31,7 @@ impl Pattern {
 
 impl Simulated {
     pub fn new(parameters: Parameters) -> Self {
-        Self { parameters, counts: Mutex::default() }
+        Self { parameters, counts: Mutex::default(), has_values: true, centres_digits: true }
     }
 
     pub fn counts(&self) -> BTreeMap<(Operation, usize), u64> {
@@ -52,6 +55,9 @@ impl Simulated {
 
     fn scaled(&self, operation: Operation, message: &Message<'_>) -> Result<Handle> {
         self.count(operation, message.primes);
+        if !self.has_values {
+            return pattern([Complex64::ZERO].into_iter(), message.primes);
+        }
         pattern((0..message.slots).map(|j| message.slot(j) * message.scale), message.primes)
     }
 
@@ -89,6 +95,10 @@ impl Backend for Simulated {
 
     fn kernel(&self) -> &'static str {
         "portable"
+    }
+
+    fn centres_digits(&self) -> bool {
+        self.centres_digits
     }
 
     fn secret_key(&self) -> Result<Handle> {
@@ -177,6 +187,9 @@ impl Backend for Simulated {
 
     fn automorphism(&self, a: &Handle, element: usize, _: &Handle) -> Result<Handle> {
         let (a, order) = (self.open(Operation::Automorphism, a)?, 2 * self.parameters.ring());
+        if !self.has_values {
+            return pattern(a.values.iter().copied(), a.primes);
+        }
         // Every odd element is a power of 3, which is 1 or 3 modulo 8, or the negative of one.
         let conjugates = element % 8 > 4;
         let power = if conjugates { order - element } else { element };

@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod align;
+mod polynomial;
 mod rotate;
 mod totals;
 

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod circuits;
+mod polynomials;
 mod random;
 mod slots;
 mod traps;

@@ -1,0 +1,180 @@
+//! A user's formula of a table's columns: the trusted side.
+
+use std::ops::RangeInclusive;
+
+use ckks_core::formula::{Formula, FormulaPlan, Goal};
+use ckks_core::{Engine, Planner};
+use serde::Serialize;
+
+use crate::jobs::{EVAL_ROUTE, EvalRequest};
+use crate::scaling::range;
+use crate::{Error, Result, Run, Session, Table};
+
+/// Real columns fill little of their coarse bounds, so results are often far smaller than on uniform inputs.
+const HEADROOM_BITS: [f64; 3] = [8.0, 5.0, 2.0];
+
+/// How well to compute a formula.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct EvalOptions {
+    /// As [`Goal::bits`].
+    pub bits: f64,
+    /// As [`Goal::headroom_bits`]; up to 8 unless set.
+    pub headroom_bits: Option<f64>,
+    /// As [`Goal::gap_bits`].
+    pub gap_bits: u32,
+    /// As [`Goal::batch`].
+    pub batch: Option<usize>,
+    /// As [`Goal::planner`].
+    pub planner: Planner,
+}
+
+impl Default for EvalOptions {
+    fn default() -> Self {
+        let Goal { bits, gap_bits, batch, planner, .. } = Goal::new(Vec::new(), 0);
+        Self { bits, headroom_bits: None, gap_bits, batch, planner }
+    }
+}
+
+/// A formula's values.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Evaluated {
+    /// One for each row, `None` where it lacks one of the formula's columns; or one in all.
+    pub values: Vec<Option<f64>>,
+    /// No value errs by more than this.
+    pub error_bound: f64,
+    /// How many rows lack one of the formula's columns, and so count in no total.
+    pub rows_left_out: usize,
+    /// How the job ran.
+    pub run: Run,
+}
+
+impl Session {
+    /// Has the server compute `formula` on `table`. The server can infer the formula, and each column's
+    /// bounds rounded outward to powers of two.
+    pub fn eval(&self, formula: &Formula, table: &Table, options: &EvalOptions) -> Result<Evaluated> {
+        let columns =
+            formula.columns().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
+        let whole: Vec<usize> = (0..table.rows())
+            .filter(|&row| columns.iter().all(|column| !column.values[row].is_nan()))
+            .collect();
+        if whole.is_empty() {
+            return Err(Error::Argument(format!(
+                "no row of {} has all of {}",
+                table.name(),
+                formula.columns().join(", ")
+            )));
+        }
+        let columns: Vec<Vec<f64>> =
+            columns.iter().map(|column| whole.iter().map(|&row| column.values[row]).collect()).collect();
+        let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
+        let start = std::time::Instant::now();
+        let (plan, headroom) = self.plan(
+            formula,
+            columns.iter().map(|column| coarse_bounds(column)).collect(),
+            whole.len(),
+            options,
+        )?;
+        plan.admit(&columns).map_err(|error| match error {
+            ckks_core::Error::NearZero { term, row, holds_from } => {
+                ckks_core::Error::NearZero { term, row: row.map(|row| whole[row]), holds_from }
+            }
+            other => other,
+        })?;
+        let planning = start.elapsed();
+
+        let (secret, keys, mut run) = self.keys(plan.plan.parameters.clone(), &plan.plan.keys)?;
+        run.add_time("plan", planning);
+        let request = EvalRequest { blocks: plan.blocks(), circuit: plan.circuit().clone() };
+        request.require_within_limits(secret.context())?;
+        let results = self.client.exchange::<_, Error>(
+            EVAL_ROUTE,
+            (secret.context(), secret.id()),
+            &mut run,
+            |writer, run| {
+                writer.write_note(&request)?;
+                writer.write(&keys)?;
+                (0..plan.blocks()).try_for_each(|block| {
+                    (self.progress)(block, plan.blocks());
+                    Ok(writer.write_ciphertexts(
+                        &run.time("encrypt", || plan.encrypt_block(&secret, &columns, block))?,
+                    )?)
+                })
+            },
+            |reader, _| Ok(reader.read_ciphertexts(if plan.is_by_row() { plan.blocks() } else { 1 })?),
+        )?;
+        let (found, error_bound) = run.time("decrypt", || plan.decrypt(&secret, &results))?;
+        let largest = found.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let bits = ((largest - error_bound).max(0.0) / error_bound).log2();
+        if bits < options.bits && !plan.is_constant() {
+            let more = if bits.is_finite() {
+                format!("; add --headroom {}", (headroom + options.bits - bits + 2.0).ceil())
+            } else {
+                String::new()
+            };
+            return Err(Error::Argument(format!(
+                "the result is too small next to its columns' ranges to hold {} bits: it is within {:.1e} of zero, and the plan holds from {:.1e}{more}",
+                options.bits,
+                largest + error_bound,
+                plan.holds_from
+            )));
+        }
+        let mut values = vec![None; if plan.is_by_row() { table.rows() } else { 1 }];
+        whole
+            .iter()
+            .zip(found)
+            .for_each(|(&row, value)| values[if plan.is_by_row() { row } else { 0 }] = Some(value));
+        Ok(Evaluated { values, error_bound, rows_left_out: table.rows() - whole.len(), run })
+    }
+
+    /// The plan with the most headroom that can be had, and that headroom.
+    fn plan(
+        &self,
+        formula: &Formula,
+        ranges: Vec<RangeInclusive<f64>>,
+        rows: usize,
+        options: &EvalOptions,
+    ) -> Result<(FormulaPlan, f64)> {
+        let mut goal = Goal::new(ranges, rows);
+        (goal.bits, goal.gap_bits, goal.batch, goal.planner) =
+            (options.bits, options.gap_bits, options.batch, options.planner.clone());
+        goal.planner.seal_profile |= self.engine == Engine::Seal;
+        let mut choices =
+            options.headroom_bits.map_or(HEADROOM_BITS.to_vec(), |bits| vec![bits]).into_iter().peekable();
+        loop {
+            goal.headroom_bits = choices.next().unwrap_or_default();
+            match formula.plan(&goal) {
+                Err(ckks_core::Error::Unattainable { .. }) if choices.peek().is_some() => {}
+                plan => return Ok((plan?, goal.headroom_bits)),
+            }
+        }
+    }
+}
+
+/// The range rounded outward to powers of two, with its signs kept: 143..2501 becomes 128..4096.
+fn coarse_bounds(values: &[f64]) -> RangeInclusive<f64> {
+    let round = |x: f64, outward: bool| match x.abs().log2().floor().exp2() {
+        power if power == x.abs() => x,
+        // The logarithm of a number just under a power of two may round up to it.
+        power if power > x.abs() => if outward { power } else { power / 2.0 }.copysign(x),
+        power => if outward { 2.0 * power } else { power }.copysign(x),
+    };
+    let (low, high) = range(values);
+    round(low, low < 0.0)..=round(high, high > 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn bounds_round_outward_and_keep_their_signs() {
+        for (values, want) in [
+            ([143.0, 2501.0], 128.0..=4096.0),
+            ([-5.0, -0.3], -8.0..=-0.25),
+            ([0.0, 64.0], 0.0..=64.0),
+            ([1024f64.next_down(), 1025.0], 512.0..=2048.0),
+        ] {
+            assert_eq!(super::coarse_bounds(&values), want);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Chebyshev series at the least depth, by baby and giant steps.
+//!
+//! A series splits at a power of two `k` into `q T_k + r`, until the parts are short enough to be weighted
+//! sums of the baby steps. That sum takes a level, so the parts with none to spare go on splitting
+//! (Bossuat et al., 2021). A degree below `2^d` then takes exactly `d` levels.
+
+use std::collections::HashMap;
+
+use super::Evaluator;
+use crate::noise::Estimate;
+use crate::{Approximation, Chebyshev, Ciphertext, Error, Result};
+
+impl Evaluator {
+    /// `series` of each value, which must be real and inside its interval. It takes `log2(degree + 1)`
+    /// levels, rounded up, and one more to map an interval other than -1..1. The error bound of the
+    /// result counts the series' distance from its function.
+    pub fn polynomial(&self, a: &Ciphertext, series: &Chebyshev) -> Result<Ciphertext> {
+        let ((low, high), degree) = (series.interval().into_inner(), series.degree());
+        if a.bound() > low.abs().max(high.abs()) * (1.0 + 1e-9) {
+            let bound = a.bound();
+            return Err(Error::Argument(format!(
+                "the values can reach ±{bound}, outside the series' interval {low}..{high}; widen it"
+            )));
+        }
+        let t = if degree == 0 || high - low == 2.0 {
+            a.clone()
+        } else {
+            self.mul_scalar(a, 2.0 / (high - low))?
+        };
+        let mut t = self.rescale(&self.shifted(t, (low + high) / (low - high))?)?;
+        // The argument's own error goes through the derivative, which is far tighter than through each step.
+        let argument = std::mem::replace(&mut t.estimate, Estimate { bound: 1.0, ..Estimate::default() });
+        let depth = (degree + 1).next_power_of_two().ilog2();
+        let mut basis =
+            Basis { evaluator: self, babies: 1 << depth.div_ceil(2), powers: HashMap::from([(1, t)]) };
+        let mut result = match basis.series(series.coefficients(), depth)? {
+            Part::Encrypted(result) => result,
+            Part::Constant(constant) => self.shifted(self.mul_scalar(&basis.power(1)?, 0.0)?, constant)?,
+        };
+        // Just outside -1..1, a polynomial grows no faster than T_degree.
+        let slope = series.slope * (degree as f64 * (2.0 * argument.error).sqrt()).min(200.0).cosh();
+        let carried = Estimate {
+            bound: 0.0,
+            noise: slope * argument.noise,
+            error: slope * argument.error + series.error(),
+        };
+        result.estimate = Estimate {
+            bound: series.peak.min(result.bound()) + series.error(),
+            ..result.estimate.plus(carried)
+        };
+        result.in_range()
+    }
+
+    /// A ready-made function of each value, which must be real and inside the interval that it was made for.
+    pub fn function(&self, a: &Ciphertext, approximation: &Approximation) -> Result<Ciphertext> {
+        let stage = |(value, first): (Ciphertext, bool), series| -> Result<_> {
+            Ok((self.polynomial(&if first { value } else { value.assume_bound(1.0)? }, series)?, false))
+        };
+        let (result, _) = approximation.stages.iter().try_fold((a.clone(), true), stage)?;
+        if approximation.times_argument { self.mul(&result, a) } else { Ok(result) }
+    }
+
+    pub(crate) fn shifted(&self, a: Ciphertext, constant: f64) -> Result<Ciphertext> {
+        if constant == 0.0 { Ok(a) } else { self.add_scalar(&a, constant) }
+    }
+}
+
+enum Part {
+    Constant(f64),
+    Encrypted(Ciphertext),
+}
+
+/// The Chebyshev polynomials of one argument, each made when it is first needed.
+struct Basis<'a> {
+    evaluator: &'a Evaluator,
+    babies: usize,
+    powers: HashMap<usize, Ciphertext>,
+}
+
+impl Basis<'_> {
+    /// `T_(a + b) = 2 T_a T_b - T_(a - b)`, at a depth of `log2(degree)` rounded up.
+    fn power(&mut self, degree: usize) -> Result<Ciphertext> {
+        if let Some(known) = self.powers.get(&degree) {
+            return Ok(known.clone());
+        }
+        let (e, a) = (self.evaluator, degree.next_power_of_two() / 2);
+        let product = e.mul(&self.power(a)?, &self.power(degree - a)?)?;
+        let twice = e.mul_scalar(&product, 2.0)?;
+        let power = if degree == 2 * a {
+            e.add_scalar(&twice, -1.0)
+        } else {
+            e.sub(&twice, &self.power(2 * a - degree)?)
+        };
+        let power = power?.assume_bound(1.0)?;
+        self.powers.insert(degree, power.clone());
+        Ok(power)
+    }
+
+    /// A series of degree below `2^levels`, in that many levels.
+    fn series(&mut self, coefficients: &[f64], levels: u32) -> Result<Part> {
+        let (e, degree) = (self.evaluator, coefficients.iter().rposition(|&c| c != 0.0).unwrap_or(0));
+        if degree == 0 {
+            return Ok(Part::Constant(coefficients[0]));
+        }
+        if degree < self.babies && degree.next_power_of_two().ilog2() < levels {
+            let used = (1..=degree).filter(|&k| coefficients[k] != 0.0);
+            let terms = used.map(|k| Ok((self.power(k)?, coefficients[k]))).collect::<Result<Vec<_>>>()?;
+            let sum = e.weighted_sum(&terms.iter().map(|(power, c)| (power, *c)).collect::<Vec<_>>())?;
+            return e.shifted(sum, coefficients[0]).map(Part::Encrypted);
+        }
+        // T_(k + j) = 2 T_j T_k - T_(k - j).
+        let k = 1 << degree.ilog2();
+        let (mut remainder, mut quotient) = (coefficients[..k].to_vec(), coefficients[k..=degree].to_vec());
+        for j in 1..quotient.len() {
+            remainder[k - j] -= quotient[j];
+            quotient[j] *= 2.0;
+        }
+        let high = match self.series(&quotient, levels - 1)? {
+            Part::Constant(constant) => e.mul_scalar(&self.power(k)?, constant)?,
+            Part::Encrypted(quotient) => e.mul(&quotient, &self.power(k)?)?,
+        };
+        match self.series(&remainder, levels)? {
+            Part::Constant(constant) => e.shifted(high, constant),
+            Part::Encrypted(low) => e.add(&high, &low),
+        }
+        .map(Part::Encrypted)
+    }
+}

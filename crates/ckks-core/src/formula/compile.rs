@@ -1,0 +1,320 @@
+//! From a formula and its columns' ranges to a circuit whose every ciphertext is of about unit size.
+//!
+//! A term is kept as a linear combination of nodes for as long as possible, so constants and units cost
+//! nothing until a product or a function needs the term as one ciphertext.
+
+use super::circuit::{Circuit, Node, Step};
+use super::interval::Interval;
+use super::{Formula, Kind};
+use crate::{Approximation, Error, Function, Result};
+
+/// A ciphertext may be this large, or this many times its value, before a level is spent to bring it back.
+const SLACK: f64 = 16.0;
+const MAX_POWER: f64 = 64.0;
+const MAX_MAGNITUDE: f64 = 1e100;
+
+pub(super) struct Compiled {
+    pub circuit: Circuit,
+    /// What each input is divided by, and what the result is multiplied by.
+    pub input_units: Vec<f64>,
+    pub unit: f64,
+    pub range: Interval,
+    /// By the term that each stands in for.
+    pub approximations: Vec<(usize, Approximation)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Value {
+    terms: Vec<(usize, f64)>,
+    constant: f64,
+    range: Interval,
+}
+
+impl Value {
+    fn constant(constant: f64) -> Self {
+        Self { terms: Vec::new(), constant, range: Interval::point(constant) }
+    }
+
+    fn as_constant(&self) -> Option<f64> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    fn affine(&self, factor: f64, offset: f64) -> Self {
+        let terms = self
+            .terms
+            .iter()
+            .map(|&(node, weight)| (node, weight * factor))
+            .filter(|&(_, weight)| weight != 0.0)
+            .collect();
+        Self {
+            terms,
+            constant: self.constant * factor + offset,
+            range: self.range.scaled(factor).plus(Interval::point(offset)),
+        }
+    }
+
+    fn within(self, range: Interval) -> Self {
+        Self { range: self.range.within(range), ..self }
+    }
+}
+
+pub(super) struct Compiler<'a> {
+    formula: &'a Formula,
+    rows: f64,
+    /// For each function, as a share of its largest value.
+    tolerance: f64,
+    gap: f64,
+    circuit: Circuit,
+    ranges: Vec<Interval>,
+    approximations: Vec<(usize, Approximation)>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(formula: &'a Formula, rows: usize, tolerance: f64, gap: f64) -> Self {
+        let circuit = Circuit { inputs: formula.columns.len(), nodes: Vec::new() };
+        Self {
+            formula,
+            rows: rows as f64,
+            tolerance,
+            gap,
+            circuit,
+            ranges: Vec::new(),
+            approximations: Vec::new(),
+        }
+    }
+
+    pub fn compile(mut self, columns: &[Interval]) -> Result<Compiled> {
+        let input_units: Vec<f64> =
+            columns.iter().map(|range| range.magnitude().max(f64::MIN_POSITIVE)).collect();
+        let mut values: Vec<Value> = Vec::new();
+        for (index, term) in self.formula.terms.iter().enumerate() {
+            let value = match term.kind {
+                Kind::Number(number) => Value::constant(number),
+                Kind::Column(column) => self.node(Step::Input(column), input_units[column], columns[column]),
+                Kind::Negation(x) => values[x].affine(-1.0, 0.0),
+                Kind::Sum(a, b) => self.sum(&values[a], &values[b]),
+                Kind::Difference(a, b) => self.sum(&values[a], &values[b].affine(-1.0, 0.0)),
+                Kind::Product(a, b) => self.product(&values[a], &values[b]),
+                Kind::Quotient(a, b) => {
+                    let inverse = self.call(Function::Inverse, &values[b], b, None)?;
+                    self.product(&values[a], &inverse)
+                }
+                Kind::Power(a, b) => self.power(&values[a], &values[b], a, index)?,
+                Kind::Call(function, x) => self.call(function, &values[x], x, Some(index))?,
+                Kind::Total(x) => self.mean(&values[x]).affine(self.rows, 0.0),
+                Kind::Mean(x) => self.mean(&values[x]),
+                Kind::Variance(x) => self.variance(&values[x])?,
+            };
+            if !(value.range.low.abs() < MAX_MAGNITUDE && value.range.high.abs() < MAX_MAGNITUDE) {
+                let text = self.formula.text_of(index);
+                return Err(Error::Argument(format!(
+                    "`{text}` can pass ±{MAX_MAGNITUDE:e} within its columns' ranges; change their units"
+                )));
+            }
+            values.push(value);
+        }
+        let result = values.pop().unwrap_or(Value::constant(0.0));
+        let (node, unit) = self.result(&result);
+        self.circuit.nodes.truncate(node + 1);
+        self.circuit.validate()?;
+        Ok(Compiled {
+            circuit: self.circuit,
+            input_units,
+            unit,
+            range: result.range,
+            approximations: self.approximations,
+        })
+    }
+
+    /// The value `unit * step`, which lies in `range`. A step that is there already is shared.
+    fn node(&mut self, step: Step, unit: f64, range: Interval) -> Value {
+        let nodes = &mut self.circuit.nodes;
+        let index = nodes.iter().position(|node| node.step == step).unwrap_or(nodes.len());
+        if index == nodes.len() {
+            let own = Interval::spanning([range.low / unit, range.high / unit]);
+            nodes.push(Node { step, bound: own.magnitude() });
+            self.ranges.push(own);
+        }
+        Value { terms: vec![(index, unit)], constant: 0.0, range }
+    }
+
+    fn sum(&self, a: &Value, b: &Value) -> Value {
+        let mut terms = a.terms.clone();
+        for &(node, weight) in &b.terms {
+            match terms.iter_mut().find(|term| term.0 == node) {
+                Some(term) => term.1 += weight,
+                None => terms.push((node, weight)),
+            }
+        }
+        terms.retain(|&(_, weight)| weight != 0.0);
+        // Terms that cancel, as in x - x, make this tighter than the sum of the ranges.
+        let constant = a.constant + b.constant;
+        let by_nodes = terms.iter().fold(Interval::point(constant), |sum, &(node, weight)| {
+            sum.plus(self.ranges[node].scaled(weight))
+        });
+        Value { terms, constant, range: by_nodes.within(a.range.plus(b.range)) }
+    }
+
+    /// `value` as exactly `unit` times one node.
+    fn in_units_of(&mut self, value: &Value, unit: f64) -> usize {
+        let whole_if_nearly = |weight: f64| {
+            if (weight - weight.round()).abs() <= 4.0 * f64::EPSILON * weight.abs() {
+                weight.round()
+            } else {
+                weight
+            }
+        };
+        let terms: Vec<_> =
+            value.terms.iter().map(|&(node, weight)| (node, whole_if_nearly(weight / unit))).collect();
+        match (&terms[..], value.constant) {
+            (&[(node, 1.0)], 0.0) => node,
+            _ => {
+                self.node(Step::Linear { terms, constant: value.constant / unit }, unit, value.range).terms[0]
+                    .0
+            }
+        }
+    }
+
+    /// `value` as one node and its unit: without a level, if that leaves the node at most `slack` in size.
+    fn gathered(&mut self, value: &Value, slack: f64) -> (usize, f64) {
+        let least =
+            value.terms.iter().map(|term| term.1).min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(1.0);
+        let is_whole = value
+            .terms
+            .iter()
+            .all(|(_, weight)| (weight / least).fract() == 0.0 && (weight / least).abs() <= slack);
+        let size = value.range.magnitude();
+        let unit = if size == 0.0 || (is_whole && size <= slack * least.abs()) { least } else { size };
+        (self.in_units_of(value, unit), unit)
+    }
+
+    fn result(&mut self, value: &Value) -> (usize, f64) {
+        if value.terms.is_empty() {
+            // Still one value for each row, or one in all, as the formula is written.
+            let input = 0;
+            let by_row =
+                self.formula.evaluate(&vec![&[1.0, 2.0][..]; self.circuit.inputs], 2, |_, _| None).len() > 1;
+            let shape = if by_row {
+                input
+            } else {
+                self.node(Step::Total(input), 1.0, self.ranges[input].scaled(self.rows)).terms[0].0
+            };
+            let unit = if value.constant == 0.0 { 1.0 } else { value.constant };
+            return (self.in_units_of(&Value { terms: vec![(shape, 0.0)], ..value.clone() }, unit), unit);
+        }
+        self.gathered(value, SLACK * self.rows)
+    }
+
+    fn product(&mut self, a: &Value, b: &Value) -> Value {
+        if let Some((value, constant)) = b.as_constant().map(|b| (a, b)).or(a.as_constant().map(|a| (b, a))) {
+            return value.affine(constant, 0.0);
+        }
+        let range = if a == b { a.range.map(|x| x * x) } else { a.range.times(b.range) };
+        let ((a, a_unit), (b, b_unit)) = (self.gathered(a, SLACK), self.gathered(b, SLACK));
+        self.node(Step::Product(a.min(b), a.max(b)), a_unit * b_unit, range)
+    }
+
+    fn power(&mut self, base: &Value, exponent: &Value, base_term: usize, term: usize) -> Result<Value> {
+        match exponent.as_constant() {
+            Some(power) if power.fract() == 0.0 && power.abs() <= MAX_POWER => {
+                let base = if power < 0.0 {
+                    self.call(Function::Inverse, base, base_term, None)?
+                } else {
+                    base.clone()
+                };
+                Ok(self.whole_power(&base, power.abs() as u32))
+            }
+            Some(power) if power.fract() == 0.0 => {
+                Err(Error::Argument(format!("the power {power} is past the limit of {MAX_POWER}")))
+            }
+            Some(power) => self.call(Function::Power(power), base, base_term, Some(term)),
+            None => {
+                let logarithm = self.call(Function::Log, base, base_term, None)?;
+                let exponent = self.product(exponent, &logarithm);
+                self.call(Function::Exp, &exponent, term, None)
+            }
+        }
+    }
+
+    fn whole_power(&mut self, base: &Value, power: u32) -> Value {
+        if power < 2 {
+            return if power == 0 { Value::constant(1.0) } else { base.clone() };
+        }
+        let first = power.next_power_of_two() / 2;
+        let (a, b) = (self.whole_power(base, first), self.whole_power(base, power - first));
+        self.product(&a, &b).within(base.range.map(|x| x.powi(power as i32)))
+    }
+
+    /// `function(x)`. Errors quote the term `named`, and a function of the formula's own is noted under `term`.
+    fn call(&mut self, function: Function, x: &Value, named: usize, term: Option<usize>) -> Result<Value> {
+        let (text, range) = (self.formula.text_of(named), x.range);
+        function.require_defined(&range.range()).map_err(|why| {
+            Error::Argument(format!(
+                "the range of `{text}`, {range}, {why}; shift it, or leave such rows out"
+            ))
+        })?;
+        let image = range.map(|x| function.at(x));
+        if image.radius() == 0.0 || image.magnitude() >= MAX_MAGNITUDE {
+            return Ok(Value { range: image, ..Value::constant(image.low) });
+        }
+        match function {
+            Function::Abs | Function::Relu if range.low >= 0.0 => return Ok(x.clone()),
+            Function::Abs if range.high <= 0.0 => return Ok(x.affine(-1.0, 0.0)),
+            _ => {}
+        }
+        // A root is as far from steep at a gap of g as the others are at 4g.
+        let gap =
+            if matches!(function, Function::Sqrt | Function::Power(_)) { self.gap / 4.0 } else { self.gap };
+        let approximation = function.approximate(range.range(), self.tolerance * image.magnitude(), gap);
+        let approximation =
+            approximation.map_err(|error| Error::Argument(format!("for `{text}`: {error}")))?;
+        let mut value = x.clone();
+        for stage in &approximation.stages {
+            let domain = Interval::spanning([*stage.interval().start(), *stage.interval().end()]);
+            let argument = self.in_units_of(&value.affine(1.0, -domain.middle()), domain.radius());
+            self.circuit.nodes[argument].bound = self.circuit.nodes[argument].bound.min(1.0);
+            // The stages of a composite already run from -1 to 1.
+            let (unit, peak) =
+                (if approximation.stages.len() > 1 { 1.0 } else { stage.peak }, stage.peak + stage.error());
+            value = self.node(
+                Step::Series(argument, stage.normalised(unit)),
+                unit,
+                Interval { low: -peak, high: peak },
+            );
+        }
+        let value = if approximation.times_argument { self.product(&value, x) } else { value };
+        self.approximations.extend(term.map(|term| (term, approximation)));
+        Ok(value.within(image))
+    }
+
+    fn mean(&mut self, x: &Value) -> Value {
+        let by_row = self.circuit.by_row();
+        let (varying, fixed): (Vec<_>, Vec<_>) = x.terms.iter().partition(|&&(node, _)| by_row[node]);
+        let mut mean = Value { terms: fixed, ..x.clone() };
+        // The sum of each node by itself takes no level, and is shared between the totals that use it.
+        for (node, weight) in varying {
+            let total = self.node(Step::Total(node), 1.0, self.ranges[node].scaled(self.rows)).terms[0].0;
+            let term = mean.terms.iter_mut().find(|term| term.0 == total);
+            match term {
+                Some(term) => term.1 += weight / self.rows,
+                None => mean.terms.push((total, weight / self.rows)),
+            }
+        }
+        mean.terms.retain(|&(_, weight)| weight != 0.0);
+        mean
+    }
+
+    fn variance(&mut self, x: &Value) -> Result<Value> {
+        if self.rows < 2.0 {
+            return Err(Error::Argument("a variance needs at least two rows".into()));
+        }
+        // About the middle of the range, where least cancels.
+        let centred = x.affine(1.0, -x.range.middle());
+        let (squares, mean) = (self.product(&centred, &centred), self.mean(&centred));
+        let (mean_square, square_mean) = (self.mean(&squares), self.product(&mean, &mean));
+        let spread = self.sum(&mean_square, &square_mean.affine(-1.0, 0.0));
+        Ok(spread
+            .within(Interval { low: 0.0, high: x.range.radius().powi(2) })
+            .affine(self.rows / (self.rows - 1.0), 0.0))
+    }
+}

@@ -1,0 +1,76 @@
+//! Interval arithmetic.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn point(value: f64) -> Self {
+        Self { low: value, high: value }
+    }
+
+    pub fn spanning(values: impl IntoIterator<Item = f64>) -> Self {
+        let widen = |so_far: Self, x: f64| {
+            (!x.is_nan()).then(|| Self { low: so_far.low.min(x), high: so_far.high.max(x) })
+        };
+        values
+            .into_iter()
+            .try_fold(Self { low: f64::INFINITY, high: f64::NEG_INFINITY }, widen)
+            .unwrap_or(Self::point(f64::NAN))
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self { low: self.low + other.low, high: self.high + other.high }
+    }
+
+    pub fn times(self, other: Self) -> Self {
+        Self::spanning([
+            self.low * other.low,
+            self.low * other.high,
+            self.high * other.low,
+            self.high * other.high,
+        ])
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        self.times(Self::point(factor))
+    }
+
+    /// The image under a function that is monotonic on each side of zero.
+    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        Self::spanning([self.low, 0f64.max(self.low).min(self.high), self.high].map(function))
+    }
+
+    /// What two enclosures of the same value have in common.
+    pub fn within(self, other: Self) -> Self {
+        let low = self.low.max(other.low);
+        Self { low, high: self.high.min(other.high).max(low) }
+    }
+
+    pub fn magnitude(self) -> f64 {
+        self.low.abs().max(self.high.abs())
+    }
+
+    pub fn middle(self) -> f64 {
+        (self.low + self.high) / 2.0
+    }
+
+    pub fn radius(self) -> f64 {
+        (self.high - self.low) / 2.0
+    }
+
+    pub fn range(self) -> RangeInclusive<f64> {
+        self.low..=self.high
+    }
+}
+
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}..{:?}", self.low as f32, self.high as f32)
+    }
+}

@@ -1,0 +1,297 @@
+//! Planning a formula: how closely to approximate its functions, and then its parameters.
+
+use std::ops::RangeInclusive;
+
+use super::compile::{Compiled, Compiler};
+use super::interval::Interval;
+use super::{Circuit, Formula, Kind};
+use crate::{DryRun, Error, Plan, Planner, Result, Values};
+
+const MAX_ROWS: usize = 1 << 24;
+const SAMPLE_ROWS: usize = 4096;
+/// Doubles cannot fit a function more closely than this.
+const LEAST_TOLERANCE: f64 = 1e-14;
+
+/// What a formula is to be computed on, and how well.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Goal {
+    /// For each of [`Formula::columns`], the values that it can take.
+    pub ranges: Vec<RangeInclusive<f64>>,
+    /// How many rows there are.
+    pub rows: usize,
+    /// `-log2(largest error / largest true value)`; 20 unless set.
+    pub bits: f64,
+    /// The precision holds even if the result is this many bits smaller than on uniform inputs; 2 unless set.
+    pub headroom_bits: f64,
+    /// `abs`, `sign` and `relu` hold from `2^-gap_bits` of their argument's range on, and `sqrt` from a
+    /// quarter of that; 8 unless set.
+    pub gap_bits: u32,
+    /// The rows in each ciphertext, a power of two; as many as fit unless set.
+    pub batch: Option<usize>,
+    /// Security, and any sizes that are fixed by hand.
+    pub planner: Planner,
+}
+
+impl Goal {
+    /// 20 bits of precision at 128 bits of security.
+    pub fn new(ranges: Vec<RangeInclusive<f64>>, rows: usize) -> Self {
+        Self {
+            ranges,
+            rows,
+            bits: 20.0,
+            headroom_bits: 2.0,
+            gap_bits: 8,
+            batch: None,
+            planner: Planner::default(),
+        }
+    }
+
+    fn validate(&self, formula: &Formula) -> Result<Vec<Interval>> {
+        let is_range = |range: &RangeInclusive<f64>| {
+            range.start().is_finite() && range.end().is_finite() && !range.is_empty()
+        };
+        let reason = if self.ranges.len() != formula.columns.len() || !self.ranges.iter().all(is_range) {
+            format!("give one finite range for each of {}", formula.columns.join(", "))
+        } else if !(1..=MAX_ROWS).contains(&self.rows) {
+            format!("{} rows are out of range; use 1 to {MAX_ROWS}", self.rows)
+        } else if !(1.0..=1000.0).contains(&self.bits)
+            || !(0.0..=40.0).contains(&self.headroom_bits)
+            || !(3..=30).contains(&self.gap_bits)
+        {
+            "ask for at least 1 bit of precision, a headroom of 0 to 40 bits, and a gap of 3 to 30".into()
+        } else if self
+            .batch
+            .is_some_and(|batch| !batch.is_power_of_two() || batch > 1 << 16 || self.rows / batch > 1 << 16)
+        {
+            "the batch size must be a power of two up to 65536, and make at most 65536 blocks".into()
+        } else {
+            return Ok(self
+                .ranges
+                .iter()
+                .map(|range| Interval { low: *range.start(), high: *range.end() })
+                .collect());
+        };
+        Err(Error::Argument(reason))
+    }
+
+    pub(super) fn slots(&self, ring_slots: usize) -> usize {
+        self.batch.unwrap_or(self.rows.next_power_of_two().min(ring_slots))
+    }
+}
+
+/// A part of a formula that does not keep the precision near zero.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Limit {
+    /// Its text, such as `std(x)`.
+    pub term: String,
+    /// The precision holds where its argument is 0, or at least this in magnitude. For `std`, the argument is the variance.
+    pub holds_from: f64,
+}
+
+/// All that it takes to compute a formula, and what to expect.
+#[non_exhaustive]
+pub struct FormulaPlan {
+    /// The parameters and keys, and the counts for all rows.
+    pub plan: Plan,
+    /// The rows in each ciphertext.
+    pub slots: usize,
+    /// No value errs by more than this, for any inputs within the ranges and the `limits`.
+    pub error_bound: f64,
+    /// So the precision is at least this, whenever some value reaches `holds_from`.
+    pub promised_bits: f64,
+    /// See `promised_bits`.
+    pub holds_from: f64,
+    /// The precision to expect on uniform inputs.
+    pub predicted_bits: f64,
+    /// Where the precision does not hold.
+    pub limits: Vec<Limit>,
+    pub(super) formula: Formula,
+    pub(super) goal: Goal,
+    pub(super) compiled: Compiled,
+}
+
+impl Formula {
+    /// The smallest parameters that reach `goal`, or an error that says what can be had.
+    pub fn plan(&self, goal: &Goal) -> Result<FormulaPlan> {
+        self.try_plan(goal).map_err(|error| {
+            let Some(cause) =
+                matches!(error, Error::Imprecise { .. } | Error::TooDeep { .. }).then(|| error.to_string())
+            else {
+                return error;
+            };
+            let (mut can, mut cannot) = (0, goal.bits.ceil().min(60.0) as u32);
+            while cannot - can > 1 {
+                let middle = (can + cannot) / 2;
+                *(if self.try_plan(&Goal { bits: middle.into(), ..goal.clone() }).is_ok() {
+                    &mut can
+                } else {
+                    &mut cannot
+                }) = middle;
+            }
+            Error::Unattainable { bits: goal.bits, can_have: can, cause }
+        })
+    }
+
+    fn try_plan(&self, goal: &Goal) -> Result<FormulaPlan> {
+        let (ranges, gap) = (goal.validate(self)?, (-f64::from(goal.gap_bits)).exp2());
+        let compile = |tolerance| Compiler::new(self, goal.rows, tolerance, gap).compile(&ranges);
+        let samples: Vec<_> =
+            (1..=3).map(|seed| uniform(&ranges, goal.rows.min(SAMPLE_ROWS), seed)).collect();
+        // A loose first try finds any error in the ranges, and the result's own range.
+        let mut compiled = compile(0.01)?;
+        let typical = samples
+            .iter()
+            .map(|sample| largest(&self.evaluate(&slices(sample), goal.rows, |_, _| None)))
+            .fold(f64::INFINITY, f64::min);
+        let typical = [typical, compiled.range.magnitude(), 1.0]
+            .into_iter()
+            .find(|size| size.is_normal())
+            .unwrap_or(1.0);
+        let holds_from = typical * (-goal.headroom_bits).exp2();
+        // Rounding the result to decimals may add a quarter.
+        let allowed = holds_from * (-goal.bits).exp2() / 1.25;
+
+        // The functions get half of what is allowed. Their share shows in a run with next to no noise.
+        let mut tolerance = (allowed / 2.0 / compiled.range.magnitude().max(typical)).min(0.01);
+        for _ in 0..if compiled.circuit.series() > 0 { 8 } else { 0 } {
+            let imprecise = || Error::Imprecise { error: LEAST_TOLERANCE, tolerance };
+            // The loose try passed, so only the tolerance can be at fault.
+            compiled = compile(tolerance.max(LEAST_TOLERANCE)).map_err(|_| imprecise())?;
+            let error = quiet_error(&compiled, goal)? * compiled.unit.abs();
+            if error <= allowed * 0.6 || tolerance < LEAST_TOLERANCE {
+                break;
+            }
+            tolerance *= (allowed * 0.4 / error).max(1e-6);
+        }
+
+        let (unit, mut planner) = (compiled.unit.abs(), goal.planner.clone());
+        planner.least_ring = planner.least_ring.max(goal.batch.map(|batch| 2 * batch));
+        let mut plan = planner.plan(allowed / unit, |run| dry_run(run, &compiled.circuit, goal, 1))?;
+        let slots = goal.slots(plan.parameters.slots());
+        count_all_rows(&mut plan, &compiled.circuit, goal)?;
+
+        let approximated = |term: usize, x: &[f64]| {
+            let (_, approximation) = compiled.approximations.iter().find(|(at, _)| *at == term)?;
+            let Kind::Call(function, _) = self.terms[term].kind else { return None };
+            // Rows in a gap are outside the promise.
+            Some(
+                x.iter()
+                    .map(|&x| {
+                        if x.abs() < approximation.holds_from() {
+                            function.at(x)
+                        } else {
+                            approximation.at(x)
+                        }
+                    })
+                    .collect(),
+            )
+        };
+        let sample: Vec<&[f64]> = samples[0].iter().map(|column| &column[..column.len().min(512)]).collect();
+        let (exact, nearly) =
+            (self.evaluate(&sample, goal.rows, |_, _| None), self.evaluate(&sample, goal.rows, approximated));
+        let bias =
+            largest(&exact.iter().zip(&nearly).map(|(exact, nearly)| exact - nearly).collect::<Vec<_>>());
+        let error_bound = 1.25 * plan.outcome.error * unit;
+        // Divisions and powers are approximated too, and the sample does not show that.
+        let hidden = if compiled.circuit.series()
+            > compiled.approximations.iter().map(|(_, a)| a.stages.len()).sum()
+        {
+            error_bound / 8.0
+        } else {
+            0.0
+        };
+        let noise = plan.outcome.noise * unit * if exact.len() > 1 { 3.0 } else { 0.7 };
+        let predicted_bits = (typical / (bias + hidden).hypot(noise).min(error_bound)).log2();
+
+        let limits =
+            compiled.approximations.iter().filter(|(_, approximation)| approximation.holds_from() > 0.0);
+        let limits = limits
+            .map(|(term, approximation)| Limit {
+                term: self.text_of(*term).to_owned(),
+                holds_from: approximation.holds_from(),
+            })
+            .collect();
+        let (promised_bits, formula, goal) = ((holds_from / error_bound).log2(), self.clone(), goal.clone());
+        Ok(FormulaPlan {
+            plan,
+            slots,
+            error_bound,
+            promised_bits,
+            holds_from,
+            predicted_bits,
+            limits,
+            formula,
+            goal,
+            compiled,
+        })
+    }
+}
+
+/// Runs `copies` full blocks and a short one if there is one, with the first standing for all the full ones.
+fn dry_run(run: &DryRun, circuit: &Circuit, goal: &Goal, copies: usize) -> Result<crate::Ciphertext> {
+    let slots = goal.slots(run.context().parameters().slots());
+    let (full, rest) = (goal.rows / slots, goal.rows % slots);
+    let block = |len: usize| {
+        let zeros = vec![0.0; len];
+        (0..circuit.inputs())
+            .map(|_| run.key().encrypt(&Values::new(&zeros, 1.0).with_slots(slots)))
+            .collect()
+    };
+    let lens = std::iter::repeat_n(slots, copies.min(full)).chain((rest > 0).then_some(rest));
+    let results = circuit.run_repeated(
+        run.evaluator(),
+        &lens.map(block).collect::<Result<Vec<_>>>()?,
+        full.saturating_sub(copies) + 1,
+    )?;
+    let (level, worst) = (
+        results.iter().map(|result| result.level()).min(),
+        results.iter().max_by(|a, b| a.error_bound().total_cmp(&b.error_bound())),
+    );
+    run.evaluator().lower(worst.unwrap_or(&results[0]), level.unwrap_or(0))
+}
+
+fn quiet_error(compiled: &Compiled, goal: &Goal) -> Result<f64> {
+    Ok(goal
+        .planner
+        .quiet_outcome(goal.batch.map_or(0, |batch| 2 * batch), |run| {
+            dry_run(run, &compiled.circuit, goal, 1)
+        })?
+        .error)
+}
+
+/// A second full block shows what each further one adds.
+fn count_all_rows(plan: &mut Plan, circuit: &Circuit, goal: &Goal) -> Result<()> {
+    let further = (goal.rows / goal.slots(plan.parameters.slots())).saturating_sub(1) as u64;
+    let run = DryRun::without_values(plan.parameters.clone(), goal.planner.seal_profile)?;
+    dry_run(&run, circuit, goal, 2)?;
+    for (operation, with_two) in run.counts() {
+        let count = plan.counts.entry(operation).or_default();
+        *count += further * with_two.saturating_sub(*count);
+    }
+    Ok(())
+}
+
+/// Seeded columns, each uniform in its range. SplitMix64: nothing here is secret.
+pub(super) fn uniform(ranges: &[Interval], rows: usize, mut state: u64) -> Vec<Vec<f64>> {
+    let mut unit = move || {
+        state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb)]
+            .iter()
+            .fold(state, |z, &(shift, by)| (z ^ z >> shift).wrapping_mul(by));
+        ((mixed ^ mixed >> 31) >> 11) as f64 / (1u64 << 53) as f64
+    };
+    ranges
+        .iter()
+        .map(|range| (0..rows).map(|_| (range.low + 2.0 * range.radius() * unit()).min(range.high)).collect())
+        .collect()
+}
+
+pub(super) fn slices(columns: &[Vec<f64>]) -> Vec<&[f64]> {
+    columns.iter().map(Vec::as_slice).collect()
+}
+
+pub(super) fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}

@@ -1,0 +1,192 @@
+//! The trusted side of running a planned formula.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::interval::Interval;
+use super::plan::{largest, slices, uniform};
+use super::{Circuit, FormulaPlan};
+use crate::backend::random::random_bytes;
+use crate::{Approximate, Ciphertext, Context, Engine, Error, Evaluator, Result, SecretKey, Values};
+
+/// The most that `verify` holds of inputs at once.
+const MAX_INPUT_BYTES: usize = 4 << 30;
+
+/// What a real run on uniform random inputs gave.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Measured {
+    /// `-log2(largest error / largest true value)`.
+    pub bits: f64,
+    /// The largest error.
+    pub error: f64,
+    /// The largest true value.
+    pub largest: f64,
+    /// From making the keys to decrypting.
+    pub seconds: f64,
+}
+
+impl FormulaPlan {
+    /// What the server runs.
+    pub fn circuit(&self) -> &Circuit {
+        &self.compiled.circuit
+    }
+
+    /// How many blocks the rows make.
+    pub fn blocks(&self) -> usize {
+        self.goal.rows.div_ceil(self.slots)
+    }
+
+    /// Whether the result has a ciphertext for each block, and not one in all.
+    pub fn is_by_row(&self) -> bool {
+        self.circuit().by_row().last() == Some(&true)
+    }
+
+    /// Refuses columns that are outside the ranges or the limits, where the result would be wrong. To find
+    /// the arguments of the limited terms, it works the formula out in the clear.
+    pub fn admit(&self, columns: &[&[f64]]) -> Result<()> {
+        let Self { goal, formula, .. } = self;
+        let fits = |(column, range): (&&[f64], &std::ops::RangeInclusive<f64>)| {
+            column.len() == goal.rows && column.iter().all(|x| range.contains(x))
+        };
+        if columns.len() != goal.ranges.len() || !columns.iter().zip(&goal.ranges).all(fits) {
+            return Err(Error::Argument(format!(
+                "the plan is for {} rows of {}, within their ranges",
+                goal.rows,
+                formula.columns.join(", ")
+            )));
+        }
+        match self.in_gaps(columns).first() {
+            None => Ok(()),
+            Some(&(term, row, holds_from)) => {
+                Err(Error::NearZero { term: formula.text_of(term).to_owned(), row, holds_from })
+            }
+        }
+    }
+
+    /// Each term and row whose argument is too near zero, and from where that term holds. There is no row for a total.
+    fn in_gaps(&self, columns: &[&[f64]]) -> Vec<(usize, Option<usize>, f64)> {
+        let mut found = Vec::new();
+        if !self.limits.is_empty() {
+            self.formula.evaluate(columns, self.goal.rows, |term, arguments| {
+                let holds_from =
+                    self.compiled.approximations.iter().find(|(at, _)| *at == term)?.1.holds_from();
+                let near = arguments.iter().enumerate().filter(|(_, x)| x.abs() < holds_from && **x != 0.0);
+                found.extend(near.map(|(row, _)| (term, (arguments.len() > 1).then_some(row), holds_from)));
+                None
+            });
+        }
+        found
+    }
+
+    /// Encrypts block number `block` of each column.
+    pub fn encrypt_block(
+        &self,
+        secret: &SecretKey,
+        columns: &[&[f64]],
+        block: usize,
+    ) -> Result<Vec<Ciphertext>> {
+        let encrypt = |(column, unit): (&&[f64], &f64)| {
+            let scaled: Vec<f64> =
+                column.chunks(self.slots).nth(block).unwrap_or_default().iter().map(|x| x / unit).collect();
+            secret.encrypt(&Values::new(&scaled, 1.0).with_slots(self.slots))
+        };
+        columns.par_iter().zip(&self.compiled.input_units).map(encrypt).collect()
+    }
+
+    /// The values of the circuit's results, rounded to their noise, and the bound on their error.
+    pub fn decrypt(&self, secret: &SecretKey, results: &[Ciphertext]) -> Result<(Vec<f64>, f64)> {
+        let unit = self.compiled.unit;
+        // Rounding to decimals may add 30 times the noise that it is given: at most a quarter of the bound.
+        let noise = |result: &Ciphertext| result.noise().min(result.error_bound() / 120.0) * unit.abs();
+        let decrypt = |result: &Ciphertext| {
+            Ok(secret
+                .decrypt(result)?
+                .into_iter()
+                .map(|value| Approximate::new(value * unit, noise(result)).rounded())
+                .collect())
+        };
+        let values: Vec<Vec<f64>> = results.par_iter().map(decrypt).collect::<Result<_>>()?;
+        let error = results
+            .iter()
+            .map(|result| result.error_bound() * unit.abs() + 30.0 * noise(result))
+            .fold(0.0, f64::max);
+        Ok((values.concat(), error))
+    }
+
+    /// Whether the formula's value is known from its ranges alone, so that no precision is at stake.
+    pub fn is_constant(&self) -> bool {
+        self.compiled.range.radius() == 0.0
+    }
+
+    /// Runs the plan for real on uniform random inputs, drawn again where they fall in a gap.
+    pub fn verify(&self, engine: Engine) -> Result<Measured> {
+        self.verify_with_seed(engine, u64::from_le_bytes(random_bytes()?))
+    }
+
+    /// As [`FormulaPlan::verify`], on inputs that `seed` fixes.
+    pub fn verify_with_seed(&self, engine: Engine, seed: u64) -> Result<Measured> {
+        let parameters = &self.plan.parameters;
+        if self.blocks() * self.circuit().inputs() * 16 * parameters.ring() * parameters.data_primes()
+            > MAX_INPUT_BYTES
+        {
+            return Err(Error::Argument(
+                "the encrypted inputs would pass 4 GiB; verify with fewer rows".into(),
+            ));
+        }
+        let ranges: Vec<_> = self
+            .goal
+            .ranges
+            .iter()
+            .map(|range| Interval { low: *range.start(), high: *range.end() })
+            .collect();
+        let mut columns = uniform(&ranges, self.goal.rows, seed);
+        for round in 1..100 {
+            let rows: Vec<usize> =
+                self.in_gaps(&slices(&columns)).into_iter().filter_map(|(_, row, _)| row).collect();
+            if rows.is_empty() {
+                break;
+            }
+            for (column, fresh) in columns.iter_mut().zip(uniform(
+                &ranges,
+                rows.len(),
+                seed.rotate_left(round) ^ u64::from(round),
+            )) {
+                rows.iter().zip(fresh).for_each(|(&row, value)| column[row] = value);
+            }
+        }
+        let columns = slices(&columns);
+        self.admit(&columns)?;
+
+        let start = Instant::now();
+        let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;
+        let evaluator = Evaluator::new(secret.evaluation_keys(&self.plan.keys)?);
+        let blocks = (0..self.blocks())
+            .map(|block| self.encrypt_block(&secret, &columns, block))
+            .collect::<Result<Vec<_>>>()?;
+        let (values, _) = self.decrypt(&secret, &self.circuit().run(&evaluator, &blocks)?)?;
+        let seconds = start.elapsed().as_secs_f64();
+
+        let exact = self.formula.evaluate(&columns, self.goal.rows, |_, _| None);
+        let errors: Vec<f64> =
+            exact.iter().zip(values.iter().cycle()).map(|(exact, value)| exact - value).collect();
+        let (error, largest) = (largest(&errors), largest(&exact));
+        // A double holds no more than 53 bits, so an exact result counts as that.
+        Ok(Measured {
+            bits: if error == 0.0 { 53.0 } else { (largest / error).log2().min(53.0) },
+            error,
+            largest,
+            seconds,
+        })
+    }
+}
+
+impl std::fmt::Debug for FormulaPlan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FormulaPlan")
+            .field("formula", &self.formula.text)
+            .field("spec", &self.plan.spec)
+            .finish_non_exhaustive()
+    }
+}

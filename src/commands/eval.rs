@@ -1,0 +1,51 @@
+//! `tacit eval`.
+
+use anyhow::Result;
+use ckks_core::formula::Formula;
+
+use super::plan::Precision;
+use crate::options::{Common, Compute, TableFile};
+use crate::output::{self, number};
+
+#[derive(clap::Args)]
+pub struct Eval {
+    /// Such as "mean(weight / (height/100)^2)"
+    #[arg(value_name = "EXPR", allow_hyphen_values = true)]
+    formula: String,
+    #[command(flatten)]
+    table: TableFile,
+    #[command(flatten)]
+    precision: Precision,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Eval {
+    pub fn run(self, common: &Common) -> Result<()> {
+        let (formula, options) = (Formula::parse(&self.formula)?, self.precision.options());
+        let (table, reading) = self.table.read()?;
+        let mut result = self
+            .compute
+            .with_session(Default::default(), |session| session.eval(&formula, &table, &options))?;
+        result.run.add_time("read", reading);
+        if result.rows_left_out > 0 {
+            output::warn(&format!(
+                "{} rows lack one of the formula's columns, and are left out",
+                result.rows_left_out
+            ));
+        }
+        output::report(common, &result, || {
+            let rows = result
+                .values
+                .iter()
+                .enumerate()
+                .map(|(row, &value)| vec![(row + 1).to_string(), number(value)]);
+            let values = if let [value] = result.values[..] {
+                number(value)
+            } else {
+                output::table(&["row", "value"], rows)
+            };
+            format!("{values}\n\nwithin {:.1e}\n{}", result.error_bound, output::run(&result.run))
+        })
+    }
+}

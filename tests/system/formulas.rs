@@ -1,0 +1,48 @@
+use super::*;
+
+const WARD: &str = "weight,height,\"dose (mg)\",flat\n70,175,0,1000.001\n82.5,NA,4,1000.002\n55,160,9,1000.001\n101,190,1,1000.003\n";
+
+#[test]
+fn formulas_come_out_by_row_or_in_all() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    let bmi = [70.0 / 1.75f64.powi(2), 55.0 / 1.6f64.powi(2), 101.0 / 1.9f64.powi(2)];
+    let nan = f64::NAN;
+    for (formula, want) in [
+        ("mean(weight / (height/100)^2)", vec![bmi.iter().sum::<f64>() / 3.0]),
+        ("weight / (height/100)^2", vec![bmi[0], nan, bmi[1], bmi[2]]),
+        ("-`dose (mg)`^2 + mean(`dose (mg)`) * 2 ** 3 ** 0", vec![7.0, -9.0, -74.0, 6.0]),
+        ("weight - weight", vec![0.0; 4]),
+        ("var(`dose (mg)`)", vec![49.0 / 3.0]),
+    ] {
+        let done = folder.command("eval").args([formula, "ward.csv", "--json"]).output().unwrap();
+        assert!(done.status.success(), "{formula}: {}", String::from_utf8_lossy(&done.stderr));
+        let report: Value = serde_json::from_slice(&done.stdout).unwrap();
+        let got: Vec<f64> =
+            report["values"].as_array().unwrap().iter().map(|value| value.as_f64().unwrap_or(nan)).collect();
+        let bound = report["error_bound"].as_f64().unwrap();
+        let is_right =
+            |(got, want): (&f64, &f64)| (got - want).abs() <= bound || (got.is_nan() && want.is_nan());
+        assert!(
+            got.len() == want.len() && got.iter().zip(&want).all(is_right) && bound < 1e-4,
+            "{formula}: {got:?}"
+        );
+    }
+}
+
+#[test]
+fn what_a_plan_cannot_hold_is_an_error_and_not_a_number() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    folder.refused("eval std(flat) ward.csv", &["std(flat)", "nearer to zero"]);
+    folder.refused("eval var(flat) ward.csv", &["too small"]);
+    folder.refused("eval sign(weight-55.01) ward.csv --precision 10", &["row 3"]);
+    folder.refused("eval mean(wieght) ward.csv", &["wieght", "weight"]);
+    folder.refused("plan x*yy --input x=0..1 --input y=0..1 --rows 9", &["\"yy\"", "\"y\""]);
+}
+
+#[test]
+fn a_plan_takes_the_papers_knobs_and_verifies() {
+    let line = "plan sum(x*y) --input x=0..1 --input y=0..1 --rows 100 --verify --first-bits 60 --scale-bits 45 --batch-size 32 --security 192";
+    let report = Folder::with(&[]).json(line);
+    assert_eq!([&report["ring"], &report["blocks"], &report["primes"]["base"][0]], [16384, 4, 60]);
+    assert!(report["measured"]["bits"].as_f64().unwrap() >= 20.0);
+}
