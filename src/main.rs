@@ -10,6 +10,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// The system allocator hands freed payloads back to the kernel, and faulting them in again was a large
+/// part of a job's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Compute on encrypted data: this side encrypts and decrypts, and an untrusted server does the work.
 #[derive(Parser)]
 #[command(version)]

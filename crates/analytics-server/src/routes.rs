@@ -33,6 +33,7 @@ fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
         (OPENAPI, get(async || ([(CONTENT_TYPE, "application/json")], include_str!("openapi.json")))),
         (jobs::STATISTICS_ROUTE, job(jobs::statistics)),
         (jobs::PRODUCTS_ROUTE, job(jobs::products)),
+        (jobs::EVAL_ROUTE, job(jobs::eval)),
         (jobs::SCORE_ROUTE, job(jobs::score)),
         (fed::remote::ROUTE, job(fed::remote::serve)),
         (imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process)),
