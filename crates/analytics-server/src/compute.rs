@@ -71,7 +71,8 @@ fn reader(body: Body) -> impl AsyncBufRead + Unpin {
 }
 
 fn reply(job: impl WholeJob, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {
-    let request = Reader::new(source, "the request", engine)?.with_key_limit(MAX_KEY_BYTES);
+    let mut request = Reader::new(source, "the request", engine)?;
+    request.limit_keys(MAX_KEY_BYTES);
     let mut bytes = Vec::new();
     let mut reply =
         Writer::new(&mut bytes as &mut dyn Write, "the reply", request.context(), request.key_id())?;

@@ -116,6 +116,8 @@ impl EvalRequest {
 pub fn eval(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
     let job: EvalRequest = request.read_note()?;
     job.require_within_limits(request.context())?;
+    // A deep circuit's keys are far larger than any other job's.
+    request.limit_keys(MAX_EVAL_BYTES);
     let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
     let blocks = (0..job.blocks)
         .map(|_| request.read_ciphertexts(job.circuit.inputs()))

@@ -157,9 +157,9 @@ fn the_key_limit_counts_bytes_in_memory() {
     let secret = key();
     let bytes = secret.evaluation_keys(&KeySet::new().products()).unwrap().to_bytes().unwrap();
     let read = |limit| {
-        Reader::in_context(&bytes[..], "keys", secret.context())?
-            .with_key_limit(limit)
-            .read::<EvaluationKeys>()
+        let mut reader = Reader::in_context(&bytes[..], "keys", secret.context())?;
+        reader.limit_keys(limit);
+        reader.read::<EvaluationKeys>()
     };
     // Two digits of two polynomials, over three primes.
     let size = 2 * 2 * 3 * secret.context().parameters().ring() * 8;

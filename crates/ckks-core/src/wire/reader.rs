@@ -75,9 +75,8 @@ impl<R: Read> Reader<R> {
     }
 
     /// Refuses, before reading them, evaluation keys that would take more than `bytes` of memory.
-    #[must_use]
-    pub fn with_key_limit(self, bytes: usize) -> Self {
-        Self { key_limit: bytes, ..self }
+    pub fn limit_keys(&mut self, bytes: usize) {
+        self.key_limit = bytes;
     }
 
     /// The context of all that is read.
