@@ -29,7 +29,11 @@ impl Datasets {
                         let counts =
                             [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());
                         let score = if set.allows_score { "yes" } else { "no" };
-                        [&[set.name.clone()], &counts[..], &[score.into(), set.key.clone()]].concat()
+                        [set.name.clone()]
+                            .into_iter()
+                            .chain(counts)
+                            .chain([score.into(), set.key.clone()])
+                            .collect()
                     });
                     output::table(
                         &["data set", "rows", "room for", "columns", "uploads", "score", "key"],
