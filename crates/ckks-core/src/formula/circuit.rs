@@ -129,7 +129,11 @@ impl Circuit {
         }
         let (by_row, last) = (self.by_row(), self.nodes.len() - 1);
         let mut shared: Known = vec![None; self.nodes.len()];
-        for (index, node) in self.nodes.iter().enumerate().filter(|&(index, _)| !by_row[index]) {
+        // A total that cancelled may be deeper than the result, for which the levels were planned.
+        let needed = self.needed(last, &shared);
+        for (index, node) in
+            self.nodes.iter().enumerate().filter(|&(index, _)| needed[index] && !by_row[index])
+        {
             let value = match node.step {
                 Step::Total(operand) => {
                     let mut sum = evaluator.accumulator();
@@ -167,6 +171,18 @@ impl Circuit {
         blocks.par_iter().map(|block| self.value(evaluator, index, &mut shared.clone(), block)).collect()
     }
 
+    /// For each node up to `index`, whether `index` depends on it, given what is `known`.
+    fn needed(&self, index: usize, known: &Known) -> Vec<bool> {
+        let mut needed = vec![false; index + 1];
+        needed[index] = true;
+        for at in (0..=index).rev() {
+            if needed[at] && known[at].is_none() {
+                self.nodes[at].step.operands().into_iter().for_each(|operand| needed[operand] = true);
+            }
+        }
+        needed
+    }
+
     /// Node `index` on one block, after whatever it needs that is not yet `known`.
     fn value(
         &self,
@@ -175,13 +191,7 @@ impl Circuit {
         known: &mut Known,
         block: &[Ciphertext],
     ) -> Result<Ciphertext> {
-        let mut needed = vec![false; index + 1];
-        needed[index] = true;
-        for at in (0..=index).rev() {
-            if needed[at] && known[at].is_none() {
-                self.nodes[at].step.operands().into_iter().for_each(|operand| needed[operand] = true);
-            }
-        }
+        let needed = self.needed(index, known);
         let missing = || Error::Argument("a step of the circuit has no operand".into());
         for at in (0..=index).filter(|&at| needed[at]) {
             if known[at].is_some() {

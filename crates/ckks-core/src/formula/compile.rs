@@ -19,6 +19,8 @@ pub(super) struct Compiled {
     pub input_units: Vec<f64>,
     pub unit: f64,
     pub range: Interval,
+    /// The result, if nothing of the columns is left in it.
+    pub constant: Option<f64>,
     /// By the term that each stands in for.
     pub approximations: Vec<(usize, Approximation)>,
 }
@@ -90,7 +92,11 @@ impl<'a> Compiler<'a> {
         for (index, term) in self.formula.terms.iter().enumerate() {
             let value = match term.kind {
                 Kind::Number(number) => Value::constant(number),
-                Kind::Column(column) => self.node(Step::Input(column), input_units[column], columns[column]),
+                Kind::Column(column) => {
+                    let input = self.node(Step::Input(column), input_units[column], columns[column]);
+                    // A column of zeros has no unit that a product could use.
+                    if columns[column].magnitude() == 0.0 { Value::constant(0.0) } else { input }
+                }
                 Kind::Negation(x) => values[x].affine(-1.0, 0.0),
                 Kind::Sum(a, b) => self.sum(&values[a], &values[b]),
                 Kind::Difference(a, b) => self.sum(&values[a], &values[b].affine(-1.0, 0.0)),
@@ -111,6 +117,12 @@ impl<'a> Compiler<'a> {
                     "`{text}` can pass ±{MAX_MAGNITUDE:e} within its columns' ranges; change their units"
                 )));
             }
+            if self.circuit.nodes.iter().any(|node| !node.bound.is_finite()) {
+                let text = self.formula.text_of(index);
+                return Err(Error::Argument(format!(
+                    "`{text}` is too near zero for a double to hold; change its columns' units"
+                )));
+            }
             values.push(value);
         }
         let result = values.pop().unwrap_or(Value::constant(0.0));
@@ -122,6 +134,7 @@ impl<'a> Compiler<'a> {
             input_units,
             unit,
             range: result.range,
+            constant: result.as_constant(),
             approximations: self.approximations,
         })
     }
@@ -152,7 +165,10 @@ impl<'a> Compiler<'a> {
         let by_nodes = terms.iter().fold(Interval::point(constant), |sum, &(node, weight)| {
             sum.plus(self.ranges[node].scaled(weight))
         });
-        Value { terms, constant, range: by_nodes.within(a.range.plus(b.range)) }
+        // Constants that cancel, as in x + 1e20 - 1e20, may have rounded the operands' ranges away.
+        let lost = 4.0 * f64::EPSILON * (a.constant.abs() + b.constant.abs() - constant.abs());
+        let by_operands = a.range.plus(b.range).plus(Interval { low: -lost, high: lost });
+        Value { terms, constant, range: by_nodes.within(by_operands) }
     }
 
     /// `value` as exactly `unit` times one node.
@@ -188,12 +204,11 @@ impl<'a> Compiler<'a> {
         (self.in_units_of(value, unit), unit)
     }
 
+    /// One value for each row, or one in all, as the formula is written, whatever has cancelled.
     fn result(&mut self, value: &Value) -> (usize, f64) {
+        let (input, two_rows) = (0, vec![&[1.0, 2.0][..]; self.circuit.inputs]);
+        let by_row = self.formula.evaluate(&two_rows, 2, |_, _| None).len() > 1;
         if value.terms.is_empty() {
-            // Still one value for each row, or one in all, as the formula is written.
-            let input = 0;
-            let by_row =
-                self.formula.evaluate(&vec![&[1.0, 2.0][..]; self.circuit.inputs], 2, |_, _| None).len() > 1;
             let shape = if by_row {
                 input
             } else {
@@ -202,7 +217,12 @@ impl<'a> Compiler<'a> {
             let unit = if value.constant == 0.0 { 1.0 } else { value.constant };
             return (self.in_units_of(&Value { terms: vec![(shape, 0.0)], ..value.clone() }, unit), unit);
         }
-        self.gathered(value, SLACK * self.rows)
+        let (node, unit) = self.gathered(value, SLACK * self.rows);
+        if !by_row || self.circuit.by_row()[node] {
+            return (node, unit);
+        }
+        let in_every_row = Step::Linear { terms: vec![(node, 1.0), (input, 0.0)], constant: 0.0 };
+        (self.node(in_every_row, unit, value.range).terms[0].0, unit)
     }
 
     fn product(&mut self, a: &Value, b: &Value) -> Value {

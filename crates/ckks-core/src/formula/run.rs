@@ -112,12 +112,17 @@ impl FormulaPlan {
             .iter()
             .map(|result| result.error_bound() * unit.abs() + 30.0 * noise(result))
             .fold(0.0, f64::max);
-        Ok((values.concat(), error))
+        let mut values = values.concat();
+        if let Some(constant) = self.compiled.constant {
+            // Next to a true value of zero, any noise would be all error.
+            values.fill(constant + 0.0);
+        }
+        Ok((values, error))
     }
 
     /// Whether the formula's value is known from its ranges alone, so that no precision is at stake.
     pub fn is_constant(&self) -> bool {
-        self.compiled.range.radius() == 0.0
+        self.compiled.constant.is_some()
     }
 
     /// Runs the plan for real on uniform random inputs, drawn again where they fall in a gap.
