@@ -4,7 +4,7 @@ use analytics::EvalOptions;
 use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
-use ckks_core::{Engine, Security};
+use ckks_core::{Engine, Scaling, Security};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -57,6 +57,9 @@ pub struct Precision {
     /// The scaling primes' size, 20 to 60 [default: chosen]
     #[arg(long, value_name = "BITS")]
     scale_bits: Option<u32>,
+    /// The scaling technique: fixed-manual, fixed-auto, flexible or flexible-ext
+    #[arg(long, value_name = "NAME", default_value_t)]
+    scaling: Scaling,
     /// The rows in each ciphertext, a power of two [default: as many as fit]
     #[arg(long, value_name = "N")]
     batch_size: Option<usize>,
@@ -74,7 +77,8 @@ impl Precision {
             (self.precision, self.headroom, self.gap_bits, self.batch_size);
         let planner = &mut options.planner;
         (planner.security, planner.seal_profile) = (self.security, self.seal_profile);
-        (planner.first_bits, planner.scale_bits) = (self.first_bits, self.scale_bits);
+        (planner.first_bits, planner.scale_bits, planner.scaling) =
+            (self.first_bits, self.scale_bits, self.scaling);
         options
     }
 }
@@ -93,8 +97,8 @@ impl Plan {
             .collect();
         let json = json!({
             "ring": parameters.ring(), "log_qp": parameters.log_qp(), "depth": parameters.depth(), "security": spec.security.bits(),
-            "primes": { "base": spec.base, "levels": spec.levels, "special": spec.special, "digit": spec.digit_primes },
-            "batch_size": plan.slots, "blocks": plan.blocks(),
+            "primes": { "base": spec.base, "levels": spec.levels, "extra": spec.scaling.extra_prime_bits(), "special": spec.special, "digit": spec.digit_primes },
+            "scaling": spec.scaling.to_string(), "batch_size": plan.slots, "blocks": plan.blocks(),
             "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
             "promised": { "bits": plan.promised_bits, "error": plan.error_bound, "holds_from": plan.holds_from, "limits": limits },
             "predicted": { "bits": plan.predicted_bits, "seconds": seconds },
@@ -145,12 +149,13 @@ fn text(plan: &FormulaPlan, seconds: f64, measured: Option<Measured>) -> String 
             spec.security.bits()
         ),
         format!(
-            "primes     base {:?}, {} levels of {}, special {:?}; {} a digit",
+            "primes     base {:?}, {} levels of {}, special {:?}; {} a digit; {} scaling",
             spec.base,
             spec.levels.len(),
             spec.scale_bits,
             spec.special,
-            spec.digit_primes
+            spec.digit_primes,
+            spec.scaling
         ),
         format!(
             "packing    {} blocks of {} rows; {ciphertext} a ciphertext, {keys} of keys",

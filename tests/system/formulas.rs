@@ -46,3 +46,19 @@ fn a_plan_takes_the_papers_knobs_and_verifies() {
     assert_eq!([&report["ring"], &report["blocks"], &report["primes"]["base"][0]], [16384, 4, 60]);
     assert!(report["measured"]["bits"].as_f64().unwrap() >= 20.0);
 }
+
+#[test]
+fn every_scaling_keeps_the_promise_through_the_server() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    let want = (70f64.powi(3) + 82.5f64.powi(3) + 55f64.powi(3) + 101f64.powi(3)) / 4.0;
+    for scaling in ["fixed-manual", "fixed-auto", "flexible", "flexible-ext"] {
+        let plan = folder.json(&format!(
+            "plan tanh(x*x) --input x=0..1 --rows 8 --precision 12 --verify --scaling {scaling}"
+        ));
+        assert_eq!(plan["scaling"], scaling);
+        assert!(plan["measured"]["bits"].as_f64().unwrap() >= 12.0, "{plan}");
+        let report = folder.json(&format!("eval mean(weight^3) ward.csv --scaling {scaling}"));
+        let off = (report["values"][0].as_f64().unwrap() - want).abs();
+        assert!(off <= report["error_bound"].as_f64().unwrap() && off < want / 1e6, "{report}");
+    }
+}

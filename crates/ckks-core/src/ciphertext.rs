@@ -23,6 +23,15 @@ impl Position {
         Self { level, pending: false, scale: parameters.scale(level) }
     }
 
+    /// Where an encryption with `level` products left stands. With an extra prime, it owes a rescaling.
+    pub fn fresh(parameters: &Parameters, level: usize) -> Self {
+        let (settled, top) = (Self::settled(parameters, level), parameters.top_level());
+        match level == parameters.depth() && top > level {
+            true => Self { level: top, pending: true, scale: settled.scale * parameters.last_prime(top) },
+            false => settled,
+        }
+    }
+
     /// Where a product at `level` stands, if there is a prime to rescale it by.
     pub fn product(parameters: &Parameters, level: usize) -> Result<Self> {
         if level == 0 {
@@ -31,10 +40,14 @@ impl Position {
         Ok(Self { level, pending: true, scale: parameters.scale(level).powi(2) })
     }
 
-    pub fn rescaled(self, parameters: &Parameters) -> Self {
+    /// Where rescaling leads, and the relative error of taking the values to be at that scale.
+    pub fn rescaled(self, parameters: &Parameters) -> (Self, f64) {
         let usual = Self::settled(parameters, self.level - 1);
         let exact = Self { scale: self.scale / parameters.last_prime(self.level), ..usual };
-        if exact.has_scale_of(usual) { usual } else { exact }
+        if parameters.scaling().is_fixed() && self.has_scale_of(Self { scale: usual.scale.powi(2), ..self }) {
+            return (usual, (exact.scale / usual.scale - 1.0).abs() + f64::EPSILON);
+        }
+        (if exact.has_scale_of(usual) { usual } else { exact }, 0.0)
     }
 
     /// Equal but for the rounding of the floats that record them.

@@ -92,5 +92,5 @@ pub fn second_polynomial(a: &Ciphertext) -> Result<Vec<u64>> {
 
 /// What values are multiplied by when they are encoded at the top level.
 pub fn top_scale(parameters: &Parameters) -> f64 {
-    parameters.scale(parameters.depth())
+    crate::ciphertext::Position::fresh(parameters, parameters.depth()).scale
 }

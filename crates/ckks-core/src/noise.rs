@@ -75,6 +75,11 @@ impl Estimate {
         self.plus(Self { bound: 0.0, noise, error: TAIL * noise })
     }
 
+    /// After the values, with their errors, are multiplied by something within `drift` of 1.
+    pub fn with_drift(self, drift: f64) -> Self {
+        self.plus(Self { bound: 0.0, noise: self.bound * drift, error: self.reach() * drift })
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self {
             bound: self.bound + other.bound,

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
 
 use crate::security::LOG_RINGS;
-use crate::{Error, Result, Security};
+use crate::{Error, Result, Scaling, Security};
 
 const PRIME_BITS: RangeInclusive<u32> = 16..=MAX_PRIME_BITS;
 /// Primes up to this width take the fastest kernels.
@@ -38,6 +38,8 @@ pub struct ParameterSpec {
     pub digit_primes: usize,
     /// The security to insist on.
     pub security: Security,
+    /// How the scale is kept from level to level.
+    pub scaling: Scaling,
 }
 
 impl ParameterSpec {
@@ -46,7 +48,8 @@ impl ParameterSpec {
         let (base, rest) = prime_bits.split_at(prime_bits.len().min(1));
         let (levels, special) = rest.split_at(rest.len().saturating_sub(1));
         let (base, levels, special) = (base.to_vec(), levels.to_vec(), special.to_vec());
-        Self { ring, scale_bits, base, levels, special, digit_primes: 1, security: Security::default() }
+        let (security, scaling) = (Security::default(), Scaling::default());
+        Self { ring, scale_bits, base, levels, special, digit_primes: 1, security, scaling }
     }
 
     /// Picks the primes, and checks them against the security table.
@@ -57,7 +60,8 @@ impl ParameterSpec {
     }
 
     pub(crate) fn build_unchecked(&self) -> Result<Parameters> {
-        let sizes = [&self.base[..], &self.levels, &self.special].concat();
+        let extra = self.scaling.extra_prime_bits();
+        let sizes = [&self.base[..], &self.levels, extra.as_slice(), &self.special].concat();
         check_sizes(self.ring, &sizes)?;
         // Like SEAL, give the largest prime of each size to its last use.
         let mut supplies = BTreeMap::new();
@@ -75,6 +79,7 @@ impl ParameterSpec {
             self.base.len(),
             self.special.len(),
             self.digit_primes,
+            self.scaling,
         )
     }
 }
@@ -89,6 +94,7 @@ pub struct Parameters {
     pub(crate) base_primes: usize,
     pub(crate) special_primes: usize,
     pub(crate) digit_primes: usize,
+    scaling: Scaling,
     scales: Vec<f64>,
 }
 
@@ -109,7 +115,7 @@ impl Parameters {
         let levels = vec![scale_bits; depth.min(MAX_PRIMES)];
         let (security, log_qp) = (Security::default(), base.iter().chain(&levels).chain(&special).sum());
         let ring = security.smallest_ring(log_qp).unwrap_or(1 << LOG_RINGS.end());
-        ParameterSpec { ring, scale_bits, base, levels, special, digit_primes: 1, security }.build()
+        ParameterSpec { base, levels, special, ..ParameterSpec::new(ring, &[], scale_bits) }.build()
     }
 
     pub(crate) fn assemble(
@@ -119,6 +125,7 @@ impl Parameters {
         base_primes: usize,
         special_primes: usize,
         digit_primes: usize,
+        scaling: Scaling,
     ) -> Result<Self> {
         check_sizes(ring, &primes.iter().map(|&q| Modulus(q).bits()).collect::<Vec<_>>())?;
         check_scale(scale_bits)?;
@@ -133,13 +140,22 @@ impl Parameters {
         if !(1..=data_primes).contains(&digit_primes) {
             return Err(invalid(format!("a digit has {digit_primes} primes; use from 1 to {data_primes}")));
         }
+        let extra = usize::from(scaling.extra_prime_bits().is_some());
+        let Some(levels) = primes.get(base_primes..data_primes - extra) else {
+            return Err(invalid(format!("{scaling} scaling needs a prime above the base; add one")));
+        };
+        if scaling.is_fixed() && levels.iter().any(|&q| Modulus(q).bits() != scale_bits) {
+            return Err(invalid(format!(
+                "{scaling} scaling needs level primes as wide as the scale; give each {scale_bits} bits"
+            )));
+        }
         // A product at one level must rescale to exactly the scale of the next. Solved from the bottom
         // up, that is a geometric mean, which settles; from the top down it would diverge.
         let mut scales = vec![2f64.powi(scale_bits as i32)];
-        for (below, &q) in primes[base_primes..data_primes].iter().enumerate() {
-            scales.push((scales[below] * q as f64).sqrt());
+        for (below, &q) in levels.iter().enumerate() {
+            scales.push(if scaling.is_fixed() { scales[0] } else { (scales[below] * q as f64).sqrt() });
         }
-        Ok(Self { ring, scale_bits, primes, base_primes, special_primes, digit_primes, scales })
+        Ok(Self { ring, scale_bits, primes, base_primes, special_primes, digit_primes, scaling, scales })
     }
 
     pub(crate) fn require(&self, security: Security) -> Result<()> {
@@ -169,6 +185,16 @@ impl Parameters {
     /// How many products can follow one another.
     pub fn depth(&self) -> usize {
         self.scales.len() - 1
+    }
+
+    /// How the scale is kept from level to level.
+    pub fn scaling(&self) -> Scaling {
+        self.scaling
+    }
+
+    /// The depth, and one more if there is an extra prime.
+    pub(crate) fn top_level(&self) -> usize {
+        self.data_primes() - self.base_primes
     }
 
     /// The bits of all primes together.

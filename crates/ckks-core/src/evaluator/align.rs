@@ -7,13 +7,26 @@ use crate::shape::Shape;
 use crate::{Ciphertext, Error, Plaintext, Result};
 
 impl Evaluator {
-    /// Carries out the rescaling that `a` has put off, if any. Worth calling only to share that work
-    /// between several products.
+    /// Carries out the rescaling that `a` has put off, if any. Unless the scaling is manual, it is worth
+    /// calling only to share that work between several products.
     pub fn rescale(&self, a: &Ciphertext) -> Result<Ciphertext> {
         if !self.accept(a)?.position.pending {
             return Ok(a.clone());
         }
         self.release(self.rescaled(Ciphertext { handle: self.backend().rescale(&a.handle)?, ..a.clone() }))
+    }
+
+    /// `a`, ready to be multiplied.
+    pub(super) fn factor(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        if self.manual && self.accept(a)?.position.pending {
+            return Err(Error::Argument("with fixed-manual scaling, a product cannot be multiplied as it is; call `rescale` on it first".into()));
+        }
+        self.rescale(a)
+    }
+
+    /// This evaluator for the library's own circuits, which place their rescalings whatever the scaling.
+    pub(crate) fn automatic(&self) -> Self {
+        Self { manual: false, ..self.clone() }
     }
 
     /// The same values with only `level` products left: smaller, and quicker to compute on.
@@ -37,8 +50,9 @@ impl Evaluator {
 
     /// The bookkeeping for a handle that has been rescaled.
     pub(super) fn rescaled(&self, a: Ciphertext) -> Ciphertext {
-        let position = a.position.rescaled(self.parameters());
-        let estimate = a.estimate.with_noise(self.parameters().rounding_noise() / position.scale);
+        let (position, drift) = a.position.rescaled(self.parameters());
+        let estimate =
+            a.estimate.with_drift(drift).with_noise(self.parameters().rounding_noise() / position.scale);
         Ciphertext { position, estimate, ..a }
     }
 
@@ -47,7 +61,7 @@ impl Evaluator {
         if !a.shape.spills_into(shape) {
             return Ok(a.clone());
         }
-        self.mul_plain(a, &Plaintext::filled(&self.context, shape, 1.0)?)
+        self.automatic().mul_plain(a, &Plaintext::filled(&self.context, shape, 1.0)?)
     }
 
     pub(super) fn align(&self, a: Ciphertext, b: Ciphertext) -> Result<(Ciphertext, Ciphertext)> {

@@ -18,14 +18,15 @@ use crate::keys::Need;
 use crate::noise::Estimate;
 use crate::{
     Ciphertext, Context, Error, EvaluationKeys, KeyId, KeySet, Parameters, Plaintext, PublicKey, Result,
-    Values,
+    Scaling, Values,
 };
 
 /// Computes on ciphertexts. It cannot hold or make a secret key. Clones are cheap.
 ///
-/// Operands may be at any levels: it aligns them by multiplying and rescaling, never by relabelling a
-/// scale. Each product uses one level, except by an integer. A product with a plaintext or a scalar
+/// Operands may be at any levels: it aligns them by multiplying and rescaling, and counts the
+/// error. Each product uses one level, except by an integer. A product with a plaintext or a scalar
 /// puts off its rescaling until the next product, so sums and rotations in between lose no precision.
+/// With [`Scaling::FixedManual`] every product waits for [`Evaluator::rescale`].
 ///
 /// A shorter operand counts as padded with zeros, and one with fewer slots repeats. A result that could
 /// be read without the key, such as `x - x`, is encrypted again.
@@ -37,6 +38,8 @@ pub struct Evaluator {
     pub(crate) switching: Arc<BTreeMap<Purpose, Handle>>,
     /// In a dry run every key exists, and is noted here when used.
     keys_used: Option<Arc<Mutex<KeySet>>>,
+    /// Whether products leave rescaling to the caller.
+    manual: bool,
 }
 
 impl Evaluator {
@@ -49,7 +52,15 @@ impl Evaluator {
 
     /// An evaluator with no key at all, for sums and scalings of what is under key `id`.
     pub fn keyless(context: &Context, id: KeyId) -> Self {
-        Self { context: context.clone(), key: id, public: None, switching: Arc::default(), keys_used: None }
+        let manual = context.parameters().scaling() == Scaling::FixedManual;
+        Self {
+            context: context.clone(),
+            key: id,
+            public: None,
+            switching: Arc::default(),
+            keys_used: None,
+            manual,
+        }
     }
 
     pub(crate) fn recording(keys: EvaluationKeys, keys_used: Arc<Mutex<KeySet>>) -> Self {
@@ -117,18 +128,21 @@ impl Evaluator {
         })
     }
 
-    /// `a * b`, relinearised and rescaled.
+    /// `a * b`, relinearised, and rescaled unless the scaling is manual.
     pub fn mul(&self, a: &Ciphertext, b: &Ciphertext) -> Result<Ciphertext> {
         let key = self.switching_key(Need::Products, Purpose::Relinearise)?;
         let (product, b) = self.factors(a, b)?;
-        let handle =
-            self.backend().relinearise_rescale(&self.backend().tensor(&product.handle, &b)?, &key)?;
+        let tensor = self.backend().tensor(&product.handle, &b)?;
+        if self.manual {
+            return self.release(self.switched(product, self.backend().relinearise(&tensor, &key)?));
+        }
+        let handle = self.backend().relinearise_rescale(&tensor, &key)?;
         self.release(self.rescaled(self.switched(product, handle)))
     }
 
     /// `a * a`.
     pub fn square(&self, a: &Ciphertext) -> Result<Ciphertext> {
-        let a = self.rescale(a)?;
+        let a = self.factor(a)?;
         self.mul(&a, &a)
     }
 
@@ -155,7 +169,7 @@ impl Evaluator {
         let mut terms = confined.collect::<Result<Vec<_>>>()?;
         let mut target = terms[0].0.position;
         if !terms.iter().all(|(a, weight)| weight.fract() == 0.0 && a.position == target) {
-            terms = terms.iter().map(|(a, weight)| Ok((self.rescale(a)?, *weight))).collect::<Result<_>>()?;
+            terms = terms.iter().map(|(a, weight)| Ok((self.factor(a)?, *weight))).collect::<Result<_>>()?;
             let level = terms.iter().map(|(a, _)| a.position.level).min().unwrap_or(0);
             target = Position::product(self.parameters(), level)?;
         }
@@ -166,7 +180,7 @@ impl Evaluator {
     fn factors(&self, a: &Ciphertext, b: &Ciphertext) -> Result<(Ciphertext, Handle)> {
         let level = a.level().min(b.level());
         let target = Position::product(self.parameters(), level)?;
-        let (a, b) = (self.lower(a, level)?, self.lower(b, level)?);
+        let (a, b) = (self.lower(&self.factor(a)?, level)?, self.lower(&self.factor(b)?, level)?);
         let position = Position { scale: a.position.scale * b.position.scale, ..target };
         let (shape, estimate) = (a.shape.join(b.shape)?, a.estimate.times(b.estimate));
         Ok((Ciphertext { position, shape, estimate, ..a }.in_range()?, b.handle))
@@ -175,7 +189,7 @@ impl Evaluator {
     /// As `factors`, with the plaintext encoded so that the product gets its level's usual scale.
     fn plain_factors(&self, a: &Ciphertext, plain: &Plaintext) -> Result<(Ciphertext, Handle)> {
         self.context.require_same(&plain.context)?;
-        let a = self.rescale(a)?;
+        let a = self.factor(a)?;
         let position = Position::product(self.parameters(), a.level())?;
         let usual = self.parameters().scale(position.level);
         let (encoded, estimate) =
@@ -201,7 +215,11 @@ impl Evaluator {
                 purpose: "hiding a result that anyone could read, such as x - x".into(),
                 remedy: "`SecretKey::public_key`".into(),
             })?;
-            let zero = public.encrypt(&Values::new(&[], 0.0).at_level(result.position.level))?;
+            let level = result.position.level.min(self.parameters().depth());
+            let mut zero = public.encrypt(&Values::new(&[], 0.0).at_level(level))?;
+            if zero.primes() > result.primes() {
+                zero.handle = self.backend().truncate(&zero.handle, result.primes())?;
+            }
             result.handle = self.backend().add(&result.handle, &zero.handle)?;
             let noise = self.parameters().public_encryption_noise() / result.position.scale;
             result.estimate = result.estimate.with_noise(noise);

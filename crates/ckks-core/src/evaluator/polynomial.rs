@@ -15,6 +15,9 @@ impl Evaluator {
     /// levels, rounded up, and one more to map an interval other than -1..1. The error bound of the
     /// result counts the series' distance from its function.
     pub fn polynomial(&self, a: &Ciphertext, series: &Chebyshev) -> Result<Ciphertext> {
+        if self.manual {
+            return self.automatic().polynomial(a, series);
+        }
         let ((low, high), degree) = (series.interval().into_inner(), series.degree());
         if a.bound() > low.abs().max(high.abs()) * (1.0 + 1e-9) {
             let bound = a.bound();
@@ -57,7 +60,7 @@ impl Evaluator {
             Ok((self.polynomial(&if first { value } else { value.assume_bound(1.0)? }, series)?, false))
         };
         let (result, _) = approximation.stages.iter().try_fold((a.clone(), true), stage)?;
-        if approximation.times_argument { self.mul(&result, a) } else { Ok(result) }
+        if approximation.times_argument { self.automatic().mul(&result, a) } else { Ok(result) }
     }
 
     pub(crate) fn shifted(&self, a: Ciphertext, constant: f64) -> Result<Ciphertext> {

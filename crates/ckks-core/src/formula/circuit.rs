@@ -127,6 +127,7 @@ impl Circuit {
                 self.inputs
             )));
         }
+        let evaluator = &evaluator.automatic();
         let (by_row, last) = (self.by_row(), self.nodes.len() - 1);
         let mut shared: Known = vec![None; self.nodes.len()];
         // A total that cancelled may be deeper than the result, for which the levels were planned.

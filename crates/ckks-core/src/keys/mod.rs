@@ -50,8 +50,8 @@ fn encrypt_with(
 ) -> Result<Ciphertext> {
     let parameters = context.parameters();
     let (shape, level) = values.validate(context)?;
-    let position = Position::settled(parameters, level);
-    let handle = encrypt(&values.message(shape, parameters.primes_at(level), position.scale))?;
+    let position = Position::fresh(parameters, level);
+    let handle = encrypt(&values.message(shape, parameters.primes_at(position.level), position.scale))?;
     let estimate =
         Estimate::encoded(parameters, values.bound, position.scale).with_noise(noise / position.scale);
     Ciphertext { context: context.clone(), key, handle, position, shape, estimate }.in_range()

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::security::LOG_RINGS;
-use crate::{Ciphertext, DryRun, Error, KeySet, Operation, ParameterSpec, Parameters, Result, Security};
+use crate::{
+    Ciphertext, DryRun, Error, KeySet, Operation, ParameterSpec, Parameters, Result, Scaling, Security,
+};
 
 /// No ring carries more levels than this at a useful scale.
 const MAX_DEPTH: usize = 100;
@@ -24,6 +26,8 @@ pub struct Planner {
     pub scale_bits: Option<u32>,
     /// The bits of a single base prime: 20 to 60.
     pub first_bits: Option<u32>,
+    /// How the scale is kept from level to level.
+    pub scaling: Scaling,
     /// The least ring to consider.
     pub least_ring: Option<usize>,
 }
@@ -140,7 +144,14 @@ impl Search<'_> {
     fn spec(&self, ring: usize, depth: usize, scale_bits: u32, base: Vec<u32>) -> ParameterSpec {
         let special = vec![base.iter().copied().fold(scale_bits, u32::max)];
         let (levels, security) = (vec![scale_bits; depth], self.planner.security);
-        ParameterSpec { base, levels, special, security, ..ParameterSpec::new(ring, &[], scale_bits) }
+        ParameterSpec {
+            base,
+            levels,
+            special,
+            security,
+            scaling: self.planner.scaling,
+            ..ParameterSpec::new(ring, &[], scale_bits)
+        }
     }
 
     fn run(&self, spec: ParameterSpec) -> Result<Plan> {
@@ -251,9 +262,12 @@ impl Plan {
     pub fn explanation(&self) -> String {
         let ParameterSpec { ring, scale_bits, base, levels, special, security, .. } = &self.spec;
         let (depth, base, bits) = (levels.len() as u32, base.iter().sum::<u32>(), security.bits());
-        let (needed, half) = (depth * scale_bits + base + special[0], security.max_log_qp(ring / 2));
+        let extra = self.spec.scaling.extra_prime_bits();
+        let and_extra = extra.map(|bits| format!(", an extra prime of {bits}")).unwrap_or_default();
+        let (needed, half) =
+            (depth * scale_bits + extra.unwrap_or(0) + base + special[0], security.max_log_qp(ring / 2));
         let forced = format!(
-            "{depth} levels of {scale_bits} bits, {base} bits for the result and {} for key switching make {needed} bits",
+            "{depth} levels of {scale_bits} bits{and_extra}, {base} bits for the result and {} for key switching make {needed} bits",
             special[0]
         );
         if needed <= half || half == 0 {

@@ -223,8 +223,15 @@ fn parameters(chain: &Chain, global_scale: f64) -> Result<Parameters> {
     } else {
         Modulus(last_data_prime).bits()
     };
-    let parameters =
-        Parameters::assemble(chain.ring, scale_bits.clamp(16, 60), chain.primes.clone(), 1, special, 1)?;
+    let parameters = Parameters::assemble(
+        chain.ring,
+        scale_bits.clamp(16, 60),
+        chain.primes.clone(),
+        1,
+        special,
+        1,
+        crate::Scaling::Flexible,
+    )?;
     // The 2018 Homomorphic Encryption Standard, from N = 2^10.
     let seal_bound = [27, 54, 109, 218, 438, 881].get(chain.ring.ilog2() as usize - 10);
     if seal_bound.is_none_or(|&bound| parameters.log_qp() > bound) {

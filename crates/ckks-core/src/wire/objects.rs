@@ -47,8 +47,11 @@ impl Ciphertext {
 
     pub(super) fn parse(payload: &[u8], context: &Context, key: KeyId) -> Result<Self, Fault> {
         let (mut input, parameters) = (Input(payload), context.parameters());
-        let level = input.count("the level", parameters.depth())?;
+        let level = input.count("the level", parameters.top_level())?;
         let pending = input.count("the number of rescalings owed", level.min(1))? == 1;
+        if level > parameters.depth() && !pending {
+            return Err(Fault::damaged("a ciphertext has the extra prime and owes no rescaling"));
+        }
         let slots = input.count("the number of slots", parameters.slots())?;
         if !slots.is_power_of_two() {
             return Err(Fault::damaged(format!("the number of slots is {slots}")));
@@ -116,7 +119,7 @@ impl Frames for Totals {
         let limit = Ciphertext::max_payload(parameters) + MEASURE_BYTES * parameters.ring();
         reader.parse(Kind::Totals, limit, |payload, context, key| {
             let mut input = Input(payload);
-            let level = input.count("the level", context.parameters().depth())?;
+            let level = input.count("the level", context.parameters().top_level())?;
             let count = input.count("the number of totals", context.parameters().ring())?;
             if count == 0 {
                 return Err(Fault::damaged("there are no totals"));

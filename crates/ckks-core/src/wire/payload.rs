@@ -7,9 +7,9 @@ use super::Fault;
 use crate::backend::random::uniform;
 use crate::backend::{Handle, Residues, Role};
 use crate::parameters::MAX_PRIMES;
-use crate::{Context, Parameters, Result};
+use crate::{Context, Parameters, Result, Scaling};
 
-pub(super) const MAX_PARAMETER_BYTES: usize = 20 + 8 * MAX_PRIMES;
+pub(super) const MAX_PARAMETER_BYTES: usize = 24 + 8 * MAX_PRIMES;
 
 /// The unread rest of a payload.
 pub(super) struct Input<'a>(pub &'a [u8]);
@@ -71,7 +71,14 @@ pub(super) fn parameter_bytes(parameters: &Parameters) -> Vec<u8> {
     let Parameters { scale_bits, base_primes, special_primes, digit_primes, .. } = *parameters;
     put_counts(
         &mut out,
-        &[parameters.ring(), scale_bits as usize, base_primes, special_primes, digit_primes],
+        &[
+            parameters.ring(),
+            scale_bits as usize,
+            base_primes,
+            special_primes,
+            digit_primes,
+            parameters.scaling() as usize,
+        ],
     );
     out.extend(parameters.primes().iter().flat_map(|q| q.to_le_bytes()));
     out
@@ -81,9 +88,10 @@ pub(super) fn parse_parameters(bytes: &[u8]) -> Result<Parameters, Fault> {
     let mut input = Input(bytes);
     let (ring, scale_bits) = (input.u32()? as usize, input.u32()?);
     let [base, special, digit] = [input.u32()?, input.u32()?, input.u32()?].map(|count| count as usize);
+    let scaling = Scaling::ALL[input.count("the scaling technique", Scaling::ALL.len() - 1)?];
     let primes = (0..input.0.len() / 8).map(|_| input.u64()).collect::<Result<_, _>>()?;
     input.end()?;
-    Ok(Parameters::assemble(ring, scale_bits, primes, base, special, digit)?)
+    Ok(Parameters::assemble(ring, scale_bits, primes, base, special, digit, scaling)?)
 }
 
 pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {

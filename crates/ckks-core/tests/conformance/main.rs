@@ -4,6 +4,7 @@ mod arithmetic;
 mod circuits;
 mod polynomials;
 mod random;
+mod scaling;
 mod slots;
 mod traps;
 
