@@ -22,7 +22,7 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (formula, options) = (Formula::parse(&self.formula)?, self.precision.options());
+        let (formula, options) = (Formula::parse(&self.formula)?, self.precision.options()?);
         let (table, reading) = self.table.read()?;
         let mut result = self
             .compute

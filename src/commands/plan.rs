@@ -4,7 +4,7 @@ use analytics::EvalOptions;
 use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
-use ckks_core::{Engine, Scaling, Security};
+use ckks_core::{Engine, Flooding, Scaling, Security};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -63,6 +63,12 @@ pub struct Precision {
     /// The rows in each ciphertext, a power of two [default: as many as fit]
     #[arg(long, value_name = "N")]
     batch_size: Option<usize>,
+    /// Flood the result with noise, so that it can be shared: bits of statistical security, 30 to 40 in practice
+    #[arg(long, value_name = "BITS")]
+    flood: Option<u32>,
+    /// How many results under one key the flood must cover
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "flood")]
+    decryptions: u64,
 }
 
 fn security(text: &str) -> Result<Security, &'static str> {
@@ -71,7 +77,7 @@ fn security(text: &str) -> Result<Security, &'static str> {
 }
 
 impl Precision {
-    pub fn options(&self) -> EvalOptions {
+    pub fn options(&self) -> Result<EvalOptions> {
         let mut options = EvalOptions::default();
         (options.bits, options.headroom_bits, options.gap_bits, options.batch) =
             (self.precision, self.headroom, self.gap_bits, self.batch_size);
@@ -79,7 +85,8 @@ impl Precision {
         (planner.security, planner.seal_profile) = (self.security, self.seal_profile);
         (planner.first_bits, planner.scale_bits, planner.scaling) =
             (self.first_bits, self.scale_bits, self.scaling);
-        options
+        options.flooding = self.flood.map(|bits| Flooding::new(bits, self.decryptions)).transpose()?;
+        Ok(options)
     }
 }
 
@@ -127,10 +134,11 @@ impl Plan {
         };
         let (mut goal, options) = (
             Goal::new(formula.columns().iter().map(range).collect::<Result<_>>()?, self.rows),
-            self.precision.options(),
+            self.precision.options()?,
         );
         (goal.bits, goal.gap_bits, goal.batch, goal.planner) =
             (options.bits, options.gap_bits, options.batch, options.planner);
+        goal.flooding = options.flooding;
         goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
         goal.planner.seal_profile |= self.backend == Engine::Seal;
         Ok(goal)

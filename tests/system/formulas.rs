@@ -62,3 +62,31 @@ fn every_scaling_keeps_the_promise_through_the_server() {
         assert!(off <= report["error_bound"].as_f64().unwrap() && off < want / 1e6, "{report}");
     }
 }
+
+#[test]
+fn a_flooded_result_keeps_the_promise_or_says_what_can_be_had() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    for formula in ["sum(x*x)", "x*x --batch-size 32", "mean(exp(x))"] {
+        let line = format!("plan {formula} --input x=0..1 --rows 100 --precision 8");
+        let (plain, flooded) =
+            (folder.json(&line), folder.json(&format!("{line} --flood 30 --decryptions 2 --verify")));
+        let scale = |plan: &Value| plan["primes"]["levels"][0].as_u64().unwrap();
+        assert!(scale(&flooded) >= scale(&plain) + 17, "{flooded}");
+        assert!(flooded["measured"]["bits"].as_f64().unwrap() >= 8.0, "{flooded}");
+    }
+    let line = "eval weight^2 ward.csv --precision 10 --flood 30";
+    let (report, again) = (folder.json(line), folder.json(line));
+    let (got, bound) = (report["values"][0].as_f64().unwrap(), report["error_bound"].as_f64().unwrap());
+    assert!((got - 4900.0).abs() <= bound && bound < 10.0, "{report}");
+    let off = |report: &Value| {
+        let errors = [70f64, 82.5, 55.0, 101.0]
+            .into_iter()
+            .enumerate()
+            .map(|(row, x)| report["values"][row].as_f64().unwrap() - x * x);
+        errors.map(f64::abs).fold(0.0, f64::max)
+    };
+    assert!(off(&report).max(off(&again)) > bound / 1000.0, "no flood shows in {report}");
+    folder
+        .refused("plan x*x --input x=0..1 --rows 9 --precision 30 --flood 40", &["the most that can be had"]);
+    folder.refused("eval weight ward.csv --flood 0", &["1 to 40"]);
+}

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use ckks_core::formula::{Formula, FormulaPlan, Goal};
-use ckks_core::{Engine, Planner};
+use ckks_core::{Engine, Flooding, Planner};
 use serde::Serialize;
 
 use crate::jobs::{EVAL_ROUTE, EvalRequest};
@@ -25,14 +25,16 @@ pub struct EvalOptions {
     pub gap_bits: u32,
     /// As [`Goal::batch`].
     pub batch: Option<usize>,
+    /// As [`Goal::flooding`].
+    pub flooding: Option<Flooding>,
     /// As [`Goal::planner`].
     pub planner: Planner,
 }
 
 impl Default for EvalOptions {
     fn default() -> Self {
-        let Goal { bits, gap_bits, batch, planner, .. } = Goal::new(Vec::new(), 0);
-        Self { bits, headroom_bits: None, gap_bits, batch, planner }
+        let Goal { bits, gap_bits, batch, flooding, planner, .. } = Goal::new(Vec::new(), 0);
+        Self { bits, headroom_bits: None, gap_bits, batch, flooding, planner }
     }
 }
 
@@ -139,6 +141,7 @@ impl Session {
         let mut goal = Goal::new(ranges, rows);
         (goal.bits, goal.gap_bits, goal.batch, goal.planner) =
             (options.bits, options.gap_bits, options.batch, options.planner.clone());
+        goal.flooding = options.flooding;
         goal.planner.seal_profile |= self.engine == Engine::Seal;
         let mut choices =
             options.headroom_bits.map_or(HEADROOM_BITS.to_vec(), |bits| vec![bits]).into_iter().peekable();

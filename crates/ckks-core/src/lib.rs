@@ -32,6 +32,7 @@
 //! | encrypt more values than one ciphertext has slots | [`EncryptedVector`] |
 //! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
+//! | show a result to someone who has seen its ciphertext | [`Flooding`] |
 //! | store or send anything | [`wire`] |
 //! | compute on what TenSEAL encrypted | [`tenseal`] |
 
@@ -43,6 +44,7 @@ pub mod danger;
 mod dry_run;
 mod error;
 mod evaluator;
+mod flooding;
 pub mod formula;
 mod function;
 mod keys;
@@ -63,6 +65,7 @@ pub use context::{Context, Engine};
 pub use dry_run::{DryRun, Operation};
 pub use error::{Error, Result};
 pub use evaluator::{Accumulator, Evaluator, Totals};
+pub use flooding::Flooding;
 pub use function::{Approximation, Function};
 pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use noise::Approximate;

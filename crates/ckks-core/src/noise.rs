@@ -125,9 +125,14 @@ impl Estimate {
         }
     }
 
+    /// The error after decoding too.
+    pub fn decoded_error(self) -> f64 {
+        self.error + TAIL * FLOAT_ERROR * self.bound
+    }
+
     /// The error after decoding and rounding too.
     pub fn decrypted_error(self) -> f64 {
-        self.error + TAIL * FLOAT_ERROR * self.bound + self.step()
+        self.decoded_error() + self.step()
     }
 }
 

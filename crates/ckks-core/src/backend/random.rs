@@ -60,6 +60,17 @@ pub(crate) fn uniform(seed: &[u8; 32], poly: usize, index: usize, q: u64, degree
     row
 }
 
+/// Secret standard Gaussians, by Box and Muller's method. The logarithm and cosine are not constant-time.
+pub(crate) fn gaussians(count: usize) -> Result<Zeroizing<Vec<f64>>> {
+    let words =
+        Stream::new(&Zeroizing::new(random_bytes()?), 0).words(2 * count.next_power_of_two().max(8)).secret();
+    let unit = |word: u64| ((word >> 11) + 1) as f64 / (1u64 << 53) as f64;
+    let gaussian = |&[radius, angle]: &[u64; 2]| {
+        (-2.0 * unit(radius).ln()).sqrt() * (std::f64::consts::TAU * unit(angle)).cos()
+    };
+    Ok(Zeroizing::new(words.as_chunks().0[..count].iter().map(gaussian).collect()))
+}
+
 /// Draws secrets and noise, with no branch on them. Its key never leaves it.
 pub(crate) struct Sampler {
     stream: Stream,

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::compile::{Compiled, Compiler};
 use super::interval::Interval;
 use super::{Circuit, Formula, Kind};
-use crate::{DryRun, Error, Plan, Planner, Result, Values};
+use crate::{Ciphertext, DryRun, Error, Flooding, Outcome, Plan, Planner, Result, Values};
 
 const MAX_ROWS: usize = 1 << 24;
 const SAMPLE_ROWS: usize = 4096;
@@ -29,6 +29,8 @@ pub struct Goal {
     pub gap_bits: u32,
     /// The rows in each ciphertext, a power of two; as many as fit unless set.
     pub batch: Option<usize>,
+    /// Floods the result, within the precision. A whole result counts as one decryption.
+    pub flooding: Option<Flooding>,
     /// Security, and any sizes that are fixed by hand.
     pub planner: Planner,
 }
@@ -43,6 +45,7 @@ impl Goal {
             headroom_bits: 2.0,
             gap_bits: 8,
             batch: None,
+            flooding: None,
             planner: Planner::default(),
         }
     }
@@ -73,6 +76,12 @@ impl Goal {
                 .collect());
         };
         Err(Error::Argument(reason))
+    }
+
+    /// The flooding of each ciphertext that `circuit` gives, with `slots` rows in a block.
+    pub(super) fn result_flooding(&self, circuit: &Circuit, slots: usize) -> Option<Flooding> {
+        let results = if circuit.by_row().last() == Some(&true) { self.rows.div_ceil(slots) } else { 1 };
+        self.flooding.map(|flooding| flooding.for_each_of(results))
     }
 
     pub(super) fn slots(&self, ring_slots: usize) -> usize {
@@ -230,7 +239,7 @@ impl Formula {
 }
 
 /// Runs `copies` full blocks and a short one if there is one, with the first standing for all the full ones.
-fn dry_run(run: &DryRun, circuit: &Circuit, goal: &Goal, copies: usize) -> Result<crate::Ciphertext> {
+fn dry_run(run: &DryRun, circuit: &Circuit, goal: &Goal, copies: usize) -> Result<Outcome> {
     let slots = goal.slots(run.context().parameters().slots());
     let (full, rest) = (goal.rows / slots, goal.rows % slots);
     let block = |len: usize| {
@@ -245,11 +254,17 @@ fn dry_run(run: &DryRun, circuit: &Circuit, goal: &Goal, copies: usize) -> Resul
         &lens.map(block).collect::<Result<Vec<_>>>()?,
         full.saturating_sub(copies) + 1,
     )?;
+    let flooding = goal.result_flooding(circuit, slots);
     let (level, worst) = (
         results.iter().map(|result| result.level()).min(),
-        results.iter().max_by(|a, b| a.error_bound().total_cmp(&b.error_bound())),
+        results.iter().max_by(|a, b| outcome(a, flooding).error.total_cmp(&outcome(b, flooding).error)),
     );
-    run.evaluator().lower(worst.unwrap_or(&results[0]), level.unwrap_or(0))
+    Ok(outcome(&run.evaluator().lower(worst.unwrap_or(&results[0]), level.unwrap_or(0))?, flooding))
+}
+
+/// The errors of `result` as it will be decrypted.
+pub(super) fn outcome(result: &Ciphertext, flooding: Option<Flooding>) -> Outcome {
+    flooding.map_or_else(|| result.clone().into(), |flooding| flooding.outcome(result))
 }
 
 fn quiet_error(compiled: &Compiled, goal: &Goal) -> Result<f64> {

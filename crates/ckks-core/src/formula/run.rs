@@ -5,7 +5,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::interval::Interval;
-use super::plan::{largest, slices, uniform};
+use super::plan::{largest, outcome, slices, uniform};
 use super::{Circuit, FormulaPlan};
 use crate::backend::random::random_bytes;
 use crate::{Approximate, Ciphertext, Context, Engine, Error, Evaluator, Result, SecretKey, Values};
@@ -95,22 +95,27 @@ impl FormulaPlan {
         columns.par_iter().zip(&self.compiled.input_units).map(encrypt).collect()
     }
 
-    /// The values of the circuit's results, rounded to their noise, and the bound on their error.
+    /// The values of the circuit's results, flooded if the goal asks and rounded to their noise, and
+    /// the bound on their error.
     pub fn decrypt(&self, secret: &SecretKey, results: &[Ciphertext]) -> Result<(Vec<f64>, f64)> {
-        let unit = self.compiled.unit;
+        let (unit, flooding) = (self.compiled.unit, self.goal.result_flooding(self.circuit(), self.slots));
         // Rounding to decimals may add 30 times the noise that it is given: at most a quarter of the bound.
-        let noise = |result: &Ciphertext| result.noise().min(result.error_bound() / 120.0) * unit.abs();
+        let noise = |result: &Ciphertext| {
+            let outcome = outcome(result, flooding);
+            outcome.noise.min(outcome.error / 120.0) * unit.abs()
+        };
         let decrypt = |result: &Ciphertext| {
-            Ok(secret
-                .decrypt(result)?
-                .into_iter()
-                .map(|value| Approximate::new(value * unit, noise(result)).rounded())
-                .collect())
+            let values = match flooding {
+                Some(flooding) => secret.decrypt_flooded(result, flooding)?,
+                None => secret.decrypt(result)?,
+            };
+            let noise = noise(result);
+            Ok(values.into_iter().map(|value| Approximate::new(value * unit, noise).rounded()).collect())
         };
         let values: Vec<Vec<f64>> = results.par_iter().map(decrypt).collect::<Result<_>>()?;
         let error = results
             .iter()
-            .map(|result| result.error_bound() * unit.abs() + 30.0 * noise(result))
+            .map(|result| outcome(result, flooding).error * unit.abs() + 30.0 * noise(result))
             .fold(0.0, f64::max);
         let mut values = values.concat();
         if let Some(constant) = self.compiled.constant {

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod circuits;
+mod flooding;
 mod polynomials;
 mod random;
 mod scaling;
