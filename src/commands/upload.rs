@@ -53,7 +53,7 @@ impl Upload {
         let (encryptor, dataset) =
             (self.encrypting.choice()?, Dataset::open(&self.dataset, &self.keys, self.compute.backend)?);
         let (table, reading) = self.table.read()?;
-        let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
+        let (columns, mut skipped) = super::choose_columns(&self.columns, &table)?;
         let mut options = NewDataset::default();
         (options.bounds, options.allow_score) = (self.bound, self.allow_score);
         let mut uploaded = self.compute.with_session(encryptor, |session| match self.append {
@@ -70,6 +70,8 @@ impl Upload {
                 "the data set has these very rows already; if they are other patients', name them with --batch",
             );
         }
+        // An append stores a column of the set even if every cell of it is missing.
+        skipped.retain(|column| !uploaded.columns.contains(&column.name));
         let report = Report { uploaded, skipped };
         output::report(common, &report, || {
             let Uploaded { dataset, added, rows, columns, run, .. } = &report.uploaded;

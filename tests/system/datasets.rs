@@ -140,7 +140,7 @@ fn a_damaged_or_lost_file_is_an_error_and_an_unlisted_one_is_absent() {
         fs::write(&file, flipped).unwrap();
         study.folder.refused(&study.on("stats", "owner"), &["damaged"]);
         fs::remove_file(&file).unwrap();
-        study.folder.refused(&study.on("stats", "owner"), &["500"]);
+        study.folder.refused(&study.on("stats", "owner"), &["500", "cannot read cohort/"]);
         fs::write(&file, whole).unwrap();
     }
     // What a kill between an append's two renames leaves.
@@ -194,4 +194,29 @@ fn bounds_too_wide_for_the_precision_get_a_warning() {
         String::from_utf8(study.folder.command(&study.on("stats", "owner")).output().unwrap().stderr)
             .unwrap();
     assert!(warnings.contains("\"dose\" varies so little") && !warnings.contains("\"age\""), "{warnings}");
+}
+
+#[test]
+fn a_mean_that_its_bounds_blur_gets_a_warning() {
+    let study = Study::new("", &[("one.csv", "age,dose\n61,0\n")]);
+    study.json("upload one.csv --bound age=0..1e13");
+    let dataset =
+        analytics::dataset::Dataset::open("cohort", study.folder.path().join("owner"), Default::default());
+    let session = Session::new(analytics::Client::new(&study.server.url(), None).unwrap());
+    let (_, warnings) = session.stored_statistics(&dataset.unwrap()).unwrap();
+    assert!(
+        matches!(&warnings[..], [only] if only.contains("\"age\"") && only.contains("its mean")),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn an_empty_column_needs_bounds_at_first_and_is_not_skipped_in_an_append() {
+    let study = Study::new("", &[("first.csv", FIRST), ("empty.csv", "age,dose,ward\n50,NA,c\n")]);
+    study
+        .folder
+        .refused(&study.on("upload empty.csv --columns age,dose", "owner"), &["no values", "--bound"]);
+    study.json("upload first.csv");
+    let skipped = &study.json("upload empty.csv --append")["skipped"];
+    assert_eq!((skipped.as_array().unwrap().len(), &skipped[0]["name"]), (1, &json!("ward")));
 }

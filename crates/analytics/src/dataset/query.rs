@@ -45,7 +45,15 @@ impl Session {
                 let resolution = 30.0 * variance.noise * field.scaling.radius.powi(2);
                 warnings.push(format!("column {:?} varies so little within its bounds that its variance is known only to ±{resolution:.0e}", field.name));
             }
-            columns.push(ColumnStatistics::from_sums(&field.name, field.scaling, count, sum, squares)?);
+            let column = ColumnStatistics::from_sums(&field.name, field.scaling, count, sum, squares)?;
+            let resolution = 30.0 * sum.noise * field.scaling.radius / count as f64;
+            if column.mean.is_some_and(|mean| resolution > 1e-5 * mean.abs().max(1.0)) {
+                warnings.push(format!(
+                    "column {:?} has bounds so wide that its mean is known only to ±{resolution:.0e}",
+                    field.name
+                ));
+            }
+            columns.push(column);
         }
         Ok((Statistics { rows: reply.rows, columns, run }, warnings))
     }

@@ -33,6 +33,12 @@ pub(super) struct Field {
 
 impl Field {
     fn new(column: Column<'_>, declared: Option<&Bound>) -> Result<Self> {
+        if declared.is_none() && column.values.iter().all(|value| value.is_nan()) {
+            return Err(Error::in_column(
+                column.name,
+                "has no values to take bounds from; declare them with --bound",
+            ));
+        }
         let (low, high) =
             declared.map_or_else(|| default_bounds(column.values), |bound| (bound.low, bound.high));
         if !(low < high && low.is_finite() && high.is_finite()) {

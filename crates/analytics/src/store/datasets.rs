@@ -40,14 +40,8 @@ impl Snapshot {
 
     pub fn open(&self, file: &str) -> Result<Reader<File>> {
         let name = format!("{}/{file}", self.name);
-        let gone = |error: std::io::Error| {
-            Error::Storage(format!(
-                "the server cannot read {name} ({}); it was deleted or lost",
-                error.kind()
-            ))
-        };
-        Reader::under_key(File::open(self.path.join(file)).map_err(gone)?, &name, &self.context, self.key)
-            .map_err(stored)
+        let file = File::open(self.path.join(file)).map_err(|error| unreadable(&name, &error))?;
+        Reader::under_key(file, &name, &self.context, self.key).map_err(stored)
     }
 
     /// Refuses a request that is under other keys, or for an earlier set of this name.
@@ -91,7 +85,7 @@ impl Store {
         let path = self.path(name)?;
         let file = File::open(path.join("index")).map_err(|error| match error.kind() {
             ErrorKind::NotFound if !path.exists() => absent(name),
-            _ => failed(error),
+            _ => unreadable(&format!("{name}/index"), &error),
         })?;
         let mut reader = Reader::new(file, &format!("{name}/index"), self.engine).map_err(stored)?;
         let (context, key, index) =
@@ -261,6 +255,10 @@ fn write_file(
         Writer::new(File::create_new(path).map_err(failed)?, "a new file", context, key).map_err(stored)?;
     write(&mut writer)?;
     writer.finish().map_err(stored)?.sync_all().map_err(failed)
+}
+
+fn unreadable(file: &str, error: &std::io::Error) -> Error {
+    Error::Storage(format!("the server cannot read {file} ({}); it was deleted or lost", error.kind()))
 }
 
 fn absent(name: &str) -> Error {
