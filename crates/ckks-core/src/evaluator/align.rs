@@ -116,6 +116,8 @@ impl Evaluator {
             constants.push((&a.handle, (weight * scale).round()));
         }
         let sum = Ciphertext { position: target, estimate, ..terms[0].0.clone() }.in_range()?;
-        Ok(Ciphertext { handle: self.backend().weighted_sum(&constants, sum.primes())?, ..sum })
+        let sum = Ciphertext { handle: self.backend().weighted_sum(&constants, sum.primes())?, ..sum };
+        // Known here without looking at the result, so that a dry run counts the noise of hiding it too.
+        if constants.iter().all(|&(_, constant)| constant == 0.0) { self.hide(sum) } else { Ok(sum) }
     }
 }

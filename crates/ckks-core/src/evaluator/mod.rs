@@ -209,21 +209,24 @@ impl Evaluator {
     }
 
     /// The last step of an operation: the result must fit its modulus, and must need the key.
-    fn release(&self, mut result: Ciphertext) -> Result<Ciphertext> {
-        if self.backend().is_transparent(&result.handle)? {
-            let public = self.public.as_ref().ok_or_else(|| Error::MissingKey {
-                purpose: "hiding a result that anyone could read, such as x - x".into(),
-                remedy: "`SecretKey::public_key`".into(),
-            })?;
-            let level = result.position.level.min(self.parameters().depth());
-            let mut zero = public.encrypt(&Values::new(&[], 0.0).at_level(level))?;
-            if zero.primes() > result.primes() {
-                zero.handle = self.backend().truncate(&zero.handle, result.primes())?;
-            }
-            result.handle = self.backend().add(&result.handle, &zero.handle)?;
-            let noise = self.parameters().public_encryption_noise() / result.position.scale;
-            result.estimate = result.estimate.with_noise(noise);
+    fn release(&self, result: Ciphertext) -> Result<Ciphertext> {
+        if self.backend().is_transparent(&result.handle)? { self.hide(result) } else { result.in_range() }
+    }
+
+    /// Adds a fresh encryption of zero.
+    fn hide(&self, mut result: Ciphertext) -> Result<Ciphertext> {
+        let public = self.public.as_ref().ok_or_else(|| Error::MissingKey {
+            purpose: "hiding a result that anyone could read, such as x - x".into(),
+            remedy: "`SecretKey::public_key`".into(),
+        })?;
+        let level = result.position.level.min(self.parameters().depth());
+        let mut zero = public.encrypt(&Values::new(&[], 0.0).at_level(level))?;
+        if zero.primes() > result.primes() {
+            zero.handle = self.backend().truncate(&zero.handle, result.primes())?;
         }
+        result.handle = self.backend().add(&result.handle, &zero.handle)?;
+        let noise = self.parameters().public_encryption_noise() / result.position.scale;
+        result.estimate = result.estimate.with_noise(noise);
         result.in_range()
     }
 
