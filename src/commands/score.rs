@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use analytics::{Model, Table};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ckks_core::wire::OutputFile;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source, require_distinct};
@@ -21,6 +21,9 @@ pub struct Score {
     /// Write each row's number, line in the table and probability here
     #[arg(long, value_name = "CSV")]
     out: Option<PathBuf>,
+    /// Have the server apply the sigmoid too: slower, and it learns the logit's interval
+    #[arg(long)]
+    server_sigmoid: bool,
     #[command(flatten)]
     source: Source,
     #[command(flatten)]
@@ -31,6 +34,10 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, common: &Common) -> Result<()> {
+        ensure!(
+            !self.server_sigmoid || self.source.path.is_some(),
+            "--server-sigmoid does not work with --dataset, whose keys have too few levels; leave it out, or score a table"
+        );
         let encryptor = self.encrypting.choice()?;
         if let Some(out) = &self.out {
             [&self.source.path, &self.model]
@@ -47,7 +54,11 @@ impl Score {
         let rows = self.source.open(self.compute.backend)?;
         let (scores, table) = self.compute.with_session(encryptor, |session| match &rows {
             Rows::Table(table, reading) => {
-                let mut scores = session.score(table, &model)?;
+                let mut scores = if self.server_sigmoid {
+                    session.score_with_server_sigmoid(table, &model)?
+                } else {
+                    session.score(table, &model)?
+                };
                 scores.run.add_time("read", *reading);
                 Ok((scores, Some(table)))
             }

@@ -101,3 +101,27 @@ fn refusals_name_the_file_and_the_cause() {
     folder.refused("image match a.png small.png", &["small.png", "4 x 3"]);
     folder.refused("image compare a.png small.png", &["small.png", "4 x 3"]);
 }
+
+#[test]
+fn l1_distances_count_single_grey_levels_and_state_their_error() {
+    let image =
+        |high, samples: [i32; 6]| Raster::new(Format::grey(3, 2, 0..=high), samples.to_vec()).unwrap();
+    let folder = with_images(&[
+        ("a.png", image(255, [0, 255, 7, 100, 31, 9])),
+        ("b.png", image(255, [255, 0, 8, 99, 31, 49])),
+        ("deep.png", image(65535, [0, 65535, 8, 99, 31, 49])),
+    ]);
+    let found = &folder.json("image match a.png b.png --metric l1")["matches"][0];
+    assert_eq!((found["distance"].as_f64(), found["error_bound"].as_f64()), (Some(552.0), Some(0.0)));
+    folder.refused("image match deep.png deep.png --metric l1", &["l1", "65535", "l2"]);
+}
+
+#[test]
+fn a_small_mean_stays_on_the_smallest_ring() {
+    let chain = imaging::Chain::new(vec![imaging::Op::Mean(3)]).unwrap();
+    let plan =
+        imaging::Plan::new(&chain, Format::grey(9, 9, 0..=255), imaging::Layout::Packed, Default::default());
+    let parameters = plan.unwrap().parameters;
+    assert_eq!((parameters.ring(), parameters.primes().len()), (4096, 2));
+    assert!(parameters.primes()[0] < 1 << 43, "{parameters:?}");
+}

@@ -46,3 +46,24 @@ fn an_outlier_costs_the_other_rows_nothing_or_is_named() {
     let (model, (session, _server)) = (Model::new(vec!["dose".into()], vec![1.1], 0.0).unwrap(), session());
     assert!(session.score(&with_outlier(1e15), &model).unwrap_err().to_string().contains("\"dose\""));
 }
+
+#[test]
+fn the_servers_sigmoid_follows_the_logits_range_or_names_the_column() {
+    let model = r#"{"features": ["x", "y"], "weights": [2, -0.5], "intercept": -18}"#;
+    let folder = Folder::with(&[
+        ("t.csv", "x,y\n-16,8\n16,-8\n9,1\n10,0\n3,NA\n"),
+        ("wild.csv", "x,y\n1,1e5\n2,-1e5\n"),
+        ("m.json", model),
+    ]);
+    let got = &folder.json("score t.csv --model m.json --server-sigmoid")["probabilities"];
+    for (row, logit) in [-54.0_f64, 18.0, -0.5, 2.0].into_iter().enumerate() {
+        let p = got[row].as_f64().unwrap();
+        assert!((0.0..=1.0).contains(&p) && (p - 1.0 / (1.0 + (-logit).exp())).abs() <= 1e-5, "{got}");
+    }
+    assert!(got[4].is_null());
+    folder.refused("score wild.csv --model m.json --server-sigmoid", &["\"y\"", "--server-sigmoid"]);
+    folder.refused(
+        "score --dataset d --keys k --server http://127.0.0.1:1 --model m.json --server-sigmoid",
+        &["--server-sigmoid", "--dataset"],
+    );
+}

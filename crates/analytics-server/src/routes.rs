@@ -37,6 +37,7 @@ fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
         (jobs::SCORE_ROUTE, job(jobs::score)),
         (fed::remote::ROUTE, job(fed::remote::serve)),
         (imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process)),
+        (imaging::manhattan::ROUTE, job(imaging::manhattan::serve)),
         (imaging::matching::ROUTE, job(imaging::matching::serve)),
         ("/api/analytics/mean", paper_job(paper::mean)),
         ("/api/analytics/variance", paper_job(paper::variance)),

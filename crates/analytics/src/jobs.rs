@@ -8,7 +8,7 @@ use std::io::{Read, Write};
 use ckks_core::formula::Circuit;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
-    Accumulator, Blank, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
+    Accumulator, Blank, Chebyshev, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,9 @@ pub(crate) const MAX_PASSES: usize = 64;
 const MAX_PASS_BYTES: usize = 384 << 20;
 /// The most residues in one polynomial.
 const MAX_RESIDUES: usize = 1 << 17;
+/// The same, and the most bytes of keys, for scores that go through a sigmoid.
+const MAX_SIGMOID_RESIDUES: usize = 5 << 18;
+const MAX_SIGMOID_KEY_BYTES: usize = 512 << 20;
 
 /// For each group of columns, for each block, for each column: its values, then its mask if it has gaps.
 #[derive(Serialize, Deserialize)]
@@ -85,6 +88,29 @@ impl Pass {
 pub(crate) struct ScoreRequest {
     pub blocks: usize,
     pub weights: Vec<f64>,
+    /// What to apply to the weighted sums.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sigmoid: Option<Chebyshev>,
+}
+
+impl ScoreRequest {
+    /// One block's result. `next(count)` gives that many more of its features.
+    pub fn block(
+        &self,
+        evaluator: &Evaluator,
+        mut next: impl FnMut(usize) -> Result<Vec<Ciphertext>>,
+    ) -> Result<Ciphertext> {
+        let mut logits = evaluator.accumulator();
+        for weights in self.weights.chunks(GROUP) {
+            let features = next(weights.len())?;
+            let terms: Vec<_> = features.iter().zip(weights.iter().copied()).collect();
+            logits.add(&evaluator.weighted_sum(&terms)?)?;
+        }
+        match &self.sigmoid {
+            Some(series) => evaluator.polynomial(&logits.finish()?, series),
+            None => logits.finish(),
+        }
+    }
 }
 
 /// For each block, each of the circuit's inputs.
@@ -171,34 +197,38 @@ pub fn products(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn
     Ok(())
 }
 
-/// Replies to each block with the weighted sum of its features, row by row.
+/// Replies to each block with the weighted sum of its features, row by row, or with the sigmoid of that.
 pub fn score(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
-    let ScoreRequest { blocks, weights } = request.read_note()?;
+    let job: ScoreRequest = request.read_note()?;
+    let blocks = job.blocks;
     if blocks > MAX_SCORE_BLOCKS {
         return Err(Error::Argument(format!(
             "{blocks} blocks are past the limit; send {MAX_SCORE_BLOCKS} at a time"
         )));
     }
-    let evaluator = evaluator(request)?;
+    let evaluator = if job.sigmoid.is_some() {
+        request.limit_keys(MAX_SIGMOID_KEY_BYTES);
+        evaluator_within(request, MAX_SIGMOID_RESIDUES)?
+    } else {
+        evaluator(request)?
+    };
     for _ in 0..blocks {
-        let mut logits = evaluator.accumulator();
-        for weights in weights.chunks(GROUP) {
-            let features = request.read_ciphertexts(weights.len())?;
-            let terms: Vec<_> = features.iter().zip(weights.iter().copied()).collect();
-            logits.add(&evaluator.weighted_sum(&terms)?)?;
-        }
-        reply.write(&evaluator.compact(&logits.finish()?)?)?;
+        let scores = job.block(&evaluator, |count| request.read_ciphertexts(count))?;
+        reply.write(&evaluator.compact(&scores)?)?;
     }
     Ok(())
 }
 
 fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator> {
+    evaluator_within(request, MAX_RESIDUES)
+}
+
+fn evaluator_within(request: &mut Reader<&mut dyn Read>, residues: usize) -> Result<Evaluator> {
     let parameters = request.context().parameters();
     let (ring, primes) = (parameters.ring(), parameters.primes().len());
-    if ring * primes > MAX_RESIDUES {
-        let limit = format!(
-            "{primes} primes on a ring of {ring} are past this job's limit of {MAX_RESIDUES} residues"
-        );
+    if ring * primes > residues {
+        let limit =
+            format!("{primes} primes on a ring of {ring} are past this job's limit of {residues} residues");
         return Err(Error::Argument(format!("{limit}; use smaller parameters")));
     }
     Ok(Evaluator::new(request.read::<EvaluationKeys>()?))

@@ -1,7 +1,8 @@
 //! Logistic scores: the trusted side. The server sees the weights, as they apply to the scaled
-//! columns; the centring, the intercept and the sigmoid stay here.
+//! columns; the centring, the intercept and the sigmoid stay here, unless the server is asked for the sigmoid.
 
-use ckks_core::{Approximate, Ciphertext, KeySet, Parameters};
+use caching::portable_planner;
+use ckks_core::{Approximate, Chebyshev, Ciphertext, KeySet, Parameters};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -15,6 +16,9 @@ use crate::{Column, Error, Model, Result, Run, Session, Table};
 const SCALE_BITS_FOR_UNIT_WEIGHT: u32 = 31;
 /// With the widest scale, 2^60, that allows this much weight.
 const MAX_TOTAL_WEIGHT: f64 = (1 << 29) as f64;
+/// What the server's sigmoid may err by: its series alone, and with the noise. Rounding adds up to 5e-7.
+const SERIES_ERROR: f64 = 4e-6;
+const SIGMOID_ERROR: f64 = 8e-6;
 
 /// The score of each row.
 #[derive(Clone, Debug, Serialize)]
@@ -76,9 +80,27 @@ impl<'a> Linear<'a> {
         session.parameters(SCALE_BITS_FOR_UNIT_WEIGHT + total.log2().ceil() as u32, total)
     }
 
-    fn probability(&self, row: usize, sum: f64, noise: f64) -> Option<f64> {
-        let is_whole = self.features.iter().all(|(column, _)| !column.values[row].is_nan());
-        is_whole.then(|| probability(self.intercept + sum, noise))
+    /// The request whose sums fill -1..1 at most, and whose series takes them to probabilities.
+    fn with_sigmoid(&self) -> Result<ScoreRequest> {
+        let reach = self.weights.iter().map(|weight| weight.abs()).sum::<f64>().max(1.0);
+        let series =
+            Chebyshev::approximate(|t| sigmoid(self.intercept + reach * t), -1.0..=1.0, SERIES_ERROR);
+        let series = series.map_err(|_| {
+            let heaviest = self.features.iter().zip(&self.weights).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+            let reason = format!(
+                "does most to let the logit run from {:.0} to {:.0}, too wide for the server's sigmoid to hold 1e-5; \
+                 look for a wild value in it, or leave out --server-sigmoid",
+                self.intercept - reach,
+                self.intercept + reach
+            );
+            Error::in_column(heaviest.map_or("", |((column, _), _)| column.name), reason)
+        })?;
+        let weights = self.weights.iter().map(|weight| weight / reach).collect();
+        Ok(ScoreRequest { blocks: 0, weights, sigmoid: Some(series) })
+    }
+
+    fn is_whole(&self, row: usize) -> bool {
+        self.features.iter().all(|(column, _)| !column.values[row].is_nan())
     }
 }
 
@@ -86,19 +108,44 @@ impl Session {
     /// Has the server score every row of `table`, whose columns are matched to the features by name.
     pub fn score(&self, table: &Table, model: &Model) -> Result<Scores> {
         let linear = Linear::new(model, table)?;
-        let (secret, keys, mut run) = self.keys(linear.parameters(self)?, &KeySet::new())?;
+        let request = ScoreRequest { blocks: 0, weights: linear.weights.clone(), sigmoid: None };
+        self.send_scores(table, &linear, request, linear.parameters(self)?, &KeySet::new())
+    }
+
+    /// As [`Session::score`], but the server applies the sigmoid too, as a polynomial over every logit that
+    /// the columns' ranges allow. That takes far longer, and shows the server the logit's interval.
+    pub fn score_with_server_sigmoid(&self, table: &Table, model: &Model) -> Result<Scores> {
+        let linear = Linear::new(model, table)?;
+        let request = linear.with_sigmoid()?;
+        let plan = portable_planner(8192).plan(SIGMOID_ERROR, |run| {
+            // A short block is the noisier, since its constants have to be encoded.
+            let block = self.rehearse(run, run.context().parameters().slots() - 1)?;
+            request.block(run.evaluator(), |count| Ok(vec![block.clone(); count]))
+        })?;
+        self.send_scores(table, &linear, request, plan.parameters, &plan.keys)
+    }
+
+    fn send_scores(
+        &self,
+        table: &Table,
+        linear: &Linear<'_>,
+        mut request: ScoreRequest,
+        parameters: Parameters,
+        keys: &KeySet,
+    ) -> Result<Scores> {
+        let (secret, keys, mut run) = self.keys(parameters, keys)?;
         let (rows, slots) = (table.rows(), secret.context().parameters().slots());
         let encryptor = self.encryptor(&secret, rows, linear.features.len())?;
         let blocks: Vec<_> = (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
+            request.blocks = batch.len();
             self.client.exchange::<_, Error>(
                 SCORE_ROUTE,
                 (secret.context(), secret.id()),
                 &mut run,
                 |writer, run| {
-                    writer
-                        .write_note(&ScoreRequest { blocks: batch.len(), weights: linear.weights.clone() })?;
+                    writer.write_note(&request)?;
                     writer.write(&keys)?;
                     for block in batch {
                         for group in linear.features.chunks(GROUP) {
@@ -117,10 +164,14 @@ impl Session {
                             return Err(reader.damaged("a block has the wrong number of rows").into());
                         }
                         let values = run.time("decrypt", || secret.decrypt(&sums))?;
+                        let finish = |value: f64| match request.sigmoid {
+                            Some(_) => (value.clamp(0.0, 1.0) * 1e6).round() / 1e6 + 0.0,
+                            None => probability(linear.intercept + value, sums.noise()),
+                        };
                         let scored = block
                             .clone()
                             .zip(values)
-                            .map(|(row, sum)| linear.probability(row, sum, sums.noise()));
+                            .map(|(row, value)| linear.is_whole(row).then(|| finish(value)));
                         probabilities.extend(scored);
                     }
                     Ok(())

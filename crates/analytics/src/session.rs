@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use caching::{Choice, Encryptor, Workload};
 use ckks_core::wire::Writer;
-use ckks_core::{Context, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
+use ckks_core::{Ciphertext, Context, DryRun, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
 use rayon::prelude::*;
 
 use crate::{Client, Result, Run};
@@ -55,6 +55,12 @@ impl Session {
         let spent = self.choice.scheme().levels();
         let scale_bits = (scale_bits + 4 * spent as u32).min(60);
         Ok(Parameters::fitting(1 + spent, scale_bits, largest * (1 + spent) as f64)?)
+    }
+
+    /// A block of `rows` scaled values in a dry run, as this session's encryptor would make it.
+    pub(crate) fn rehearse(&self, run: &DryRun, rows: usize) -> ckks_core::Result<Ciphertext> {
+        let slots = run.context().parameters().slots();
+        self.choice.scheme().rehearse(run, (rows, slots), 1.0, |values| run.key().encrypt(values))
     }
 
     /// The encryptor for a table of this size.

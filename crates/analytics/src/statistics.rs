@@ -2,16 +2,20 @@
 
 use std::io::{Read, Write};
 
-use caching::Encryptor;
+use caching::{Encryptor, portable_planner};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Approximate, KeySet, Parameters, SecretKey, Totals};
+use ckks_core::{Approximate, KeySet, Outcome, Parameters, SecretKey, Totals};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::jobs::{GROUP, STATISTICS_ROUTE, StatisticsRequest};
+use crate::jobs::{GROUP, Moments, STATISTICS_ROUTE, StatisticsRequest};
 use crate::scaling::Scaling;
 use crate::session::send_encrypted;
 use crate::{Column, Error, Result, Run, Session};
+
+/// The noise that a total may have. The hardest column is constant but for one outlier: its squared
+/// deviations sum to about 0.4 however long it is, and rounding can add 90 times the noise.
+const TOTAL_NOISE: f64 = 2.2e-9;
 
 /// The statistics of some columns.
 #[derive(Clone, Debug, Serialize)]
@@ -123,12 +127,19 @@ pub(crate) fn common_rows(columns: &[Column<'_>]) -> Result<usize> {
     Ok(rows)
 }
 
-/// The hardest column is constant but for one outlier: its squared deviations sum to about 0.4 however
-/// long it is, while the noise of a sum grows as the root of its length. The scale grows to match.
+/// Plans one column's totals, which are as large and as noisy as those of any product of two.
 pub(crate) fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
-    let slots = rows.next_multiple_of(4096) as f64;
-    // Totals need room for twice the largest sum.
-    session.parameters(38 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)
+    let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
+        let slots = run.context().parameters().slots();
+        let (block, mut moments) = ([session.rehearse(run, slots)?], Moments::new(run.evaluator()));
+        (0..rows.div_ceil(slots)).try_for_each(|_| moments.add(&block))?;
+        let sums = moments.finish().collect::<ckks_core::Result<Vec<_>>>()?;
+        let mut outcome = Outcome::from(sums[1].clone()).totalled(&run.evaluator().totals(&sums)?);
+        // The rows' errors are independent, so their worst case is far too wide a measure.
+        outcome.error = outcome.noise;
+        Ok(outcome)
+    })?;
+    Ok(plan.parameters)
 }
 
 fn receive_group(

@@ -20,10 +20,12 @@ pub mod danger;
 mod encryptor;
 mod error;
 pub mod fed;
+mod planning;
 mod pool;
 mod scheme;
 
 pub use encryptor::{Encryptor, Fresh, Key};
 pub use error::{Error, Result};
+pub use planning::portable_planner;
 pub use pool::Pool;
 pub use scheme::{Choice, Scheme, Workload};

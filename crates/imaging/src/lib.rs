@@ -32,6 +32,7 @@ mod encrypted;
 mod error;
 mod file;
 pub mod jobs;
+pub mod manhattan;
 pub mod matching;
 mod op;
 mod parse;

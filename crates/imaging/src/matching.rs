@@ -5,9 +5,9 @@
 
 use std::io::{Read, Write};
 
-use caching::{Encryptor, Scheme};
+use caching::{Encryptor, Scheme, portable_planner};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Blank, Ciphertext, EvaluationKeys, Evaluator, KeySet, Parameters, SecretKey, Totals};
+use ckks_core::{Blank, Ciphertext, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -32,23 +32,43 @@ impl Plan {
     /// For matching images of `format`, precisely enough that each squared distance is exact as an integer,
     /// as far as a double can hold it.
     pub fn matching(format: Format, scheme: Scheme) -> Result<Self> {
-        // With room for the padding of the last block.
-        let samples = (format.validate()?.width * format.height * format.colours() + (1 << 14)) as f64;
-        let difference = 2.0 * format.bound();
-        let scale_bits = 15 + (difference * samples.sqrt()).log2().ceil() as u32 + 4 * scheme.levels() as u32;
-        let parameters =
-            Parameters::fitting(1 + scheme.levels(), scale_bits.max(30), 2.0 * samples * difference.powi(2))?;
-        Ok(Self { parameters, keys: KeySet::new().products().totals() })
+        let (samples, difference) = (samples(format.validate()?), 2.0 * format.bound());
+        // The second term is the noise of the encoder's doubles, which no scale takes away.
+        let noise = 0.025_f64.hypot(8.0 * f64::EPSILON * difference.powi(2) * (samples as f64).sqrt());
+        let plan = portable_planner(8192).plan(noise, |run| {
+            let (evaluator, slots) = (run.evaluator(), run.context().parameters().slots());
+            let image =
+                scheme.rehearse(run, (slots, slots), format.bound(), |values| run.key().encrypt(values))?;
+            let (difference, mut sum) =
+                (evaluator.rescale(&evaluator.sub(&image, &image)?)?, evaluator.accumulator());
+            (0..samples.div_ceil(slots)).try_for_each(|_| sum.add_product(&difference, &difference))?;
+            let sum = sum.finish()?;
+            let mut outcome = Outcome::from(sum.clone()).totalled(&evaluator.totals(&[sum])?);
+            // The samples' errors are independent, so their worst case is far too wide a measure.
+            outcome.error = outcome.noise;
+            Ok(outcome)
+        })?;
+        Ok(Self { parameters: plan.parameters, keys: plan.keys })
     }
+}
+
+/// How many samples count towards a distance.
+pub(crate) fn samples(format: Format) -> usize {
+    format.width * format.height * format.colours()
+}
+
+/// The samples of block number `block`, without alpha.
+pub(crate) fn block_of(image: &Raster, block: usize, slots: usize) -> Vec<f64> {
+    let format = image.format();
+    let pixels = image.samples().chunks(format.channels()).skip(block * slots / format.colours());
+    let samples = pixels.flat_map(|pixel| &pixel[..format.colours()]).skip(block * slots % format.colours());
+    samples.take(slots).map(|&sample| sample.into()).collect()
 }
 
 impl Request {
     /// The request for `candidates` images of `format`.
     pub fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {
-        Self {
-            blocks: (format.width * format.height * format.colours()).div_ceil(parameters.slots()),
-            candidates,
-        }
+        Self { blocks: samples(format).div_ceil(parameters.slots()), candidates }
     }
 
     /// How many blocks follow the keys.
@@ -65,14 +85,7 @@ pub fn encrypt_block(
     encryptor: &dyn Encryptor,
 ) -> Result<Vec<Ciphertext>> {
     let encrypt = |image: &&Raster| {
-        let format = image.format();
-        let pixels = image.samples().chunks(format.channels()).skip(block * slots / format.colours());
-        let samples =
-            pixels.flat_map(|pixel| &pixel[..format.colours()]).skip(block * slots % format.colours());
-        Ok(encryptor.encrypt_batch(
-            &samples.take(slots).map(|&sample| sample.into()).collect::<Vec<_>>(),
-            format.bound(),
-        )?)
+        Ok(encryptor.encrypt_batch(&block_of(image, block, slots), image.format().bound())?)
     };
     images.par_iter().map(encrypt).collect()
 }

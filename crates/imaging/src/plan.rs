@@ -1,15 +1,18 @@
 //! Parameters and keys for a chain, from dry runs of it.
 
-use caching::Scheme;
-use ckks_core::{DryRun, KeySet, ParameterSpec, Parameters, Values, danger};
+use caching::{Scheme, portable_planner};
+use ckks_core::{DryRun, KeySet, Outcome, Parameters};
 
 use crate::chain::{gain_of, run};
 use crate::encrypted::BLOCKS_ACROSS;
 use crate::plane::Plane;
 use crate::{Chain, Error, Format, Layout, Result};
 
-/// The error bound to aim for. It leaves room for a server on SEAL, whose rotations are 30 times noisier.
+/// The error bound to aim for, in grey levels.
 const TARGET_ERROR: f64 = 1.0 / 1024.0;
+/// A chain that rotates may err this many times more. Its bound is that of the worst slot on SEAL, whose
+/// rotations are 30 times noisier than the native ones.
+const ROTATION_ALLOWANCE: f64 = 16.0;
 
 /// What it takes to run a chain.
 #[derive(Clone, Debug)]
@@ -21,40 +24,20 @@ pub struct Plan {
     pub keys: KeySet,
 }
 
-/// What a dry run found.
-struct Outcome {
-    levels: usize,
-    /// The largest bound along the way.
-    largest: f64,
-    error: f64,
-    keys: KeySet,
-}
-
 impl Plan {
     /// Plans `chain` for images with the channels and range of `format`, of any size, encrypted by `scheme`.
     pub fn new(chain: &Chain, format: Format, layout: Layout, scheme: Scheme) -> Result<Self> {
         let format = format.validate()?;
-        // Only ever run dry: more levels and range than the chain can use.
-        let mut ample = ParameterSpec::new(1024, &[50, 50], 50);
-        (ample.base, ample.levels) = (vec![50; 16], vec![50; chain.steps(format).count()]);
-        let Outcome { levels, largest, keys, .. } =
-            dry_run(chain, format, layout, danger::insecure_parameters(&ample)?)?;
-        // The caching schemes add up, or multiply, the noise of what they cache.
-        let spare_bits = if scheme.leaks() { 4 } else { 0 };
-        for scale_bits in (24..=56).step_by(2) {
-            let fitting = |levels, scale_bits| Parameters::fitting(levels, scale_bits, largest);
-            if dry_run(chain, format, layout, fitting(levels, scale_bits)?)
-                .is_ok_and(|run| run.error <= TARGET_ERROR)
-            {
-                return Ok(Self {
-                    parameters: fitting(levels + scheme.levels(), scale_bits + spare_bits)?,
-                    keys,
-                });
-            }
+        // The caching schemes add up the noise of what they cache.
+        let tolerance = if scheme.leaks() { TARGET_ERROR / 16.0 } else { TARGET_ERROR };
+        let plan = portable_planner(4096).plan(tolerance, |dry| dry_run(dry, chain, format, layout, scheme));
+        match plan {
+            Ok(plan) => Ok(Self { parameters: plan.parameters, keys: plan.keys }),
+            Err(ckks_core::Error::Imprecise { .. }) => Err(Error::Invalid(
+                "the chain magnifies values too much to keep them exact; use smaller factors".into(),
+            )),
+            Err(other) => Err(other.into()),
         }
-        Err(Error::Invalid(
-            "the chain magnifies values too much to keep them exact; use smaller factors".into(),
-        ))
     }
 
     /// For keys that are made before the chain is known: 16-bit images, 3 levels, and gains up to 4096.
@@ -65,11 +48,16 @@ impl Plan {
 }
 
 /// Runs the chain on one ciphertext a channel. That is the noisiest case, since every neighbour takes a rotation.
-fn dry_run(chain: &Chain, format: Format, layout: Layout, parameters: Parameters) -> Result<Outcome> {
-    let (depth, dry) = (parameters.depth(), DryRun::new(parameters)?);
-    let slots = if layout == Layout::Packed { 2 * BLOCKS_ACROSS } else { 1 };
-    let sample =
-        dry.key().public_key()?.encrypt(&Values::new(&vec![0.0; slots], format.bound()).with_slots(slots))?;
+fn dry_run(
+    dry: &DryRun,
+    chain: &Chain,
+    format: Format,
+    layout: Layout,
+    scheme: Scheme,
+) -> ckks_core::Result<Outcome> {
+    let (key, slots) =
+        (dry.key().public_key()?, if layout == Layout::Packed { 2 * BLOCKS_ACROSS } else { 1 });
+    let sample = scheme.rehearse(dry, (slots, slots), format.bound(), |values| key.encrypt(values))?;
     let mut planes: Vec<_> = (0..format.colours()).map(|_| Plane(vec![vec![sample.clone()]])).collect();
     let (mut gain, mut largest) = (1.0, format.bound());
     for step in chain.steps(format) {
@@ -78,11 +66,8 @@ fn dry_run(chain: &Chain, format: Format, layout: Layout, parameters: Parameters
         planes = run(dry.evaluator(), &step, planes, gain, Layout::Packed, None)?;
         (gain, largest) = (gain * step_gain, largest.max(planes[0].0[0][0].bound()));
     }
-    let result = dry.evaluator().rescale(&planes[0].0[0][0])?;
-    Ok(Outcome {
-        levels: depth - result.level(),
-        largest,
-        error: result.error_bound() / gain,
-        keys: dry.keys_used(),
-    })
+    let mut outcome = Outcome::from(dry.evaluator().rescale(&planes[0].0[0][0])?);
+    let allowance = if dry.keys_used() == KeySet::new() { 1.0 } else { ROTATION_ALLOWANCE };
+    (outcome.bound, outcome.error) = (largest, outcome.error / gain / allowance);
+    Ok(outcome)
 }

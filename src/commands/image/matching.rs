@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use analytics::Run;
-use anyhow::Result;
-use caching::Workload;
+use anyhow::{Result, ensure};
+use caching::{Scheme, Workload};
 use ckks_core::{Context, SecretKey};
-use imaging::matching::{self, MAX_CANDIDATES, Request};
-use imaging::{ImageFile, Plan, Raster};
+use imaging::matching::{self, MAX_CANDIDATES};
+use imaging::{ImageFile, Plan, Raster, manhattan};
 use serde::Serialize;
 use serde_json::json;
 
@@ -39,12 +39,17 @@ pub struct Match {
 enum Metric {
     /// Euclidean
     L2,
+    /// The sum of absolute differences: far slower, and within a stated error
+    L1,
 }
 
 #[derive(Serialize)]
 struct Found {
     file: String,
     distance: f64,
+    /// For `l1`, the most that the distance is off by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_bound: Option<f64>,
 }
 
 impl Match {
@@ -53,6 +58,13 @@ impl Match {
         let (query, format) = (query.raster(), query.raster().format());
         let plan = match self.metric {
             Metric::L2 => Plan::matching(format, choice.scheme())?,
+            Metric::L1 => {
+                ensure!(
+                    choice.scheme() == Scheme::Fresh,
+                    "--metric l1 takes only the fresh encryptor; leave out --encryptor"
+                );
+                Plan::manhattan(format)?
+            }
         };
         let context = Context::new(plan.parameters, self.compute.backend)?;
         let (secret, mut run) = (Arc::new(SecretKey::generate(&context)?), Run::new(&context));
@@ -72,36 +84,56 @@ impl Match {
                 let files = run.time("read", || paths.iter().map(read).collect::<Result<Vec<_>>>())?;
                 let images: Vec<&Raster> =
                     [query].into_iter().chain(files.iter().map(ImageFile::raster)).collect();
-                let request = Request::new(format, paths.len(), context.parameters());
-                let (blocks, done) = (request.blocks(), matches.len());
+                let (count, parameters, done) = (paths.len(), context.parameters(), matches.len());
+                let (l1, l2) = (
+                    manhattan::Request::new(format, count, parameters),
+                    matching::Request::new(format, count, parameters),
+                );
+                let (route, blocks) = match self.metric {
+                    Metric::L1 => (manhattan::ROUTE, l1.blocks()),
+                    Metric::L2 => (matching::ROUTE, l2.blocks()),
+                };
                 let encryptor = choice
                     .encryptor(Arc::clone(&secret).into(), &Workload::Batches(blocks * images.len()))?;
-                let distances = client.exchange(
-                    matching::ROUTE,
+                let distances: Vec<_> = client.exchange(
+                    route,
                     (&context, secret.id()),
                     &mut run,
                     |writer, run| {
-                        writer.write_note(&request)?;
+                        match self.metric {
+                            Metric::L1 => writer.write_note(&l1)?,
+                            Metric::L2 => writer.write_note(&l2)?,
+                        }
                         writer.write(&keys)?;
                         (0..blocks).try_for_each(|block| {
-                            progress(done * blocks + block * paths.len(), self.candidates.len() * blocks);
-                            let ciphertexts = run.time("encrypt", || {
-                                matching::encrypt_block(&images, block, slots, &*encryptor)
+                            progress(done * blocks + block * count, self.candidates.len() * blocks);
+                            let ciphertexts = run.time("encrypt", || match self.metric {
+                                Metric::L1 => manhattan::encrypt_block(&images, block, &secret),
+                                Metric::L2 => matching::encrypt_block(&images, block, slots, &*encryptor),
                             })?;
                             anyhow::Ok(writer.write_ciphertexts(&ciphertexts)?)
                         })
                     },
-                    |reader, _| match matching::distances(&reader.read()?, &secret)? {
-                        distances if distances.len() == paths.len() => Ok(distances),
-                        _ => Err(reader.damaged("distances are missing").into()),
+                    |reader, _| match self.metric {
+                        Metric::L1 => (0..count)
+                            .map(|_| {
+                                let (distance, error_bound) = manhattan::distance(&reader.read()?, &secret)?;
+                                Ok((distance, Some(error_bound)))
+                            })
+                            .collect(),
+                        Metric::L2 => match matching::distances(&reader.read()?, &secret)? {
+                            distances if distances.len() == count => {
+                                Ok(distances.into_iter().map(|distance| (distance, None)).collect())
+                            }
+                            _ => Err(reader.damaged("distances are missing").into()),
+                        },
                     },
                 )?;
-                matches.extend(
-                    paths
-                        .iter()
-                        .zip(distances)
-                        .map(|(path, distance)| Found { file: path.display().to_string(), distance }),
-                );
+                matches.extend(paths.iter().zip(distances).map(|(path, (distance, error_bound))| Found {
+                    file: path.display().to_string(),
+                    distance,
+                    error_bound,
+                }));
             }
             Ok(())
         })?;
@@ -109,7 +141,11 @@ impl Match {
 
         matches.sort_by(|a, b| a.distance.total_cmp(&b.distance));
         output::report(common, &json!({ "matches": matches, "run": run }), || {
-            let rows = matches.iter().map(|found| vec![found.file.clone(), format!("{:.3}", found.distance)]);
+            let shown = |found: &Found| match found.error_bound {
+                Some(error) => format!("{} ± {error}", found.distance),
+                None => format!("{:.3}", found.distance),
+            };
+            let rows = matches.iter().map(|found| vec![found.file.clone(), shown(found)]);
             format!("{}\n\n{}", output::table(&["candidate", "distance"], rows), output::run(&run))
         })
     }

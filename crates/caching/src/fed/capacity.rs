@@ -1,14 +1,14 @@
 //! What a key can hold, and the parameters that follow from it.
 
-use ckks_core::Parameters;
+use ckks_core::{Outcome, Parameters};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Scheme, portable_planner};
 
-/// One encryption errs by less than 1e-7 at this scale, so the mean of even one sample is precise.
-const SCALE_BITS: u32 = 40;
-/// An encryptor that multiplies has an error in proportion to the range, and needs more.
-const SPARE_LEVEL_SCALE_BITS: u32 = 50;
+/// The error of one encryption, so that the mean of even one sample is precise.
+const TOLERANCE: f64 = 5e-8;
+/// An encryptor that multiplies errs in proportion to the range: by this much for each unit of it.
+const SPARE_LEVEL_TOLERANCE: f64 = 5e-11;
 /// Integers need fewer bits after the point than weights, and give them to their range.
 const INTEGER_SCALE: f64 = 1.0 / 256.0;
 
@@ -41,16 +41,34 @@ impl Default for Capacity {
 impl Capacity {
     /// The smallest parameters under which no sum within this capacity can wrap.
     pub fn parameters(&self) -> Result<Parameters> {
+        let largest = self.largest_sum()?.ceil();
+        let (scheme, tolerance) = if self.spare_level {
+            (Scheme::Nemesis, SPARE_LEVEL_TOLERANCE)
+        } else {
+            (Scheme::Fresh, TOLERANCE)
+        };
+        let plan = portable_planner(4096).plan(tolerance, |run| {
+            let (key, slots) = (run.key().public_key()?, run.context().parameters().slots());
+            let unit = scheme.rehearse(run, (slots, slots), 1.0, |values| key.encrypt(values))?;
+            // Sites weight before they encrypt, so the sum's range grows and the mean's error does not.
+            let mut outcome = Outcome::from(run.evaluator().rescale(&unit)?);
+            outcome.bound = largest;
+            Ok(outcome)
+        })?;
+        Ok(plan.parameters)
+    }
+
+    fn largest_sum(&self) -> Result<f64> {
         require_within("range of weights", self.weight_range, MAX_WEIGHT_RANGE)?;
         require_within("range of integers", self.integer_range as f64, MAX_INTEGER_RANGE as f64)?;
         require_within("total of samples", self.samples as f64, MAX_SAMPLES as f64)?;
-        let largest = self.weight_range.max(self.integer_range as f64 * INTEGER_SCALE) * self.samples as f64;
-        let scale_bits = if self.spare_level { SPARE_LEVEL_SCALE_BITS } else { SCALE_BITS };
-        Ok(Parameters::fitting(usize::from(self.spare_level), scale_bits, largest)?)
+        Ok(self.weight_range.max(self.integer_range as f64 * INTEGER_SCALE) * self.samples as f64)
     }
 
+    /// Asks for room and not for the planner's very choice, so that keys outlive a change in the planner.
     pub(super) fn fits(&self, parameters: &Parameters) -> bool {
-        self.parameters().is_ok_and(|own| own == *parameters)
+        parameters.depth() == usize::from(self.spare_level)
+            && self.largest_sum().is_ok_and(|largest| largest < parameters.capacity())
     }
 
     pub(super) fn range(&self, kind: Kind) -> f64 {

@@ -57,6 +57,19 @@ impl From<Ciphertext> for Outcome {
     }
 }
 
+impl Outcome {
+    /// The outcome once the result has gone into `totals`: that of the worst of them.
+    #[must_use]
+    pub fn totalled(self, totals: &crate::Totals) -> Self {
+        totals.entries.iter().fold(self, |worst, (_, total)| Self {
+            bound: worst.bound.max(total.bound),
+            error: worst.error.max(total.decrypted_error()),
+            noise: worst.noise.max(total.noise),
+            ..worst
+        })
+    }
+}
+
 /// Parameters and keys for a circuit, and what its dry run found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -168,6 +181,10 @@ impl Search<'_> {
 
     /// The outcome at the widest scale with room to spare, and the levels that were used.
     fn quietest(&self, ring: usize) -> Result<(Outcome, usize)> {
+        // Finding a hundred primes takes far longer than a shallow circuit's dry run.
+        if let Ok(plan) = self.run(self.spec(ring, 2, MAX_SCALE_BITS, vec![FAST_PRIME_BITS; 3])) {
+            return Ok((plan.outcome, 2 - plan.outcome.level));
+        }
         let run = self.run(self.spec(ring, MAX_DEPTH, MAX_SCALE_BITS, vec![FAST_PRIME_BITS; 12]));
         match run {
             Ok(plan) => Ok((plan.outcome, MAX_DEPTH - plan.outcome.level)),
@@ -183,10 +200,16 @@ impl Search<'_> {
 
     /// The least primes on `ring`, whether or not they are secure there.
     fn on_ring(&self, ring: usize) -> Result<Plan> {
-        let roomy =
-            |depth, scale_bits| self.run(self.spec(ring, depth, scale_bits, vec![FAST_PRIME_BITS; 12]));
+        let (quiet, depth) = self.quietest(ring)?;
+        let is_small = depth <= 2 && quiet.bound < 1e9;
+        let roomy = |depth, scale_bits| {
+            let run = |primes| self.run(self.spec(ring, depth, scale_bits, vec![FAST_PRIME_BITS; primes]));
+            match run(if is_small { 2 } else { 12 }) {
+                Err(Error::Range { .. }) if is_small => run(12),
+                other => other,
+            }
+        };
         let widest = self.planner.scale_bits.unwrap_or(MAX_SCALE_BITS);
-        let depth = self.quietest(ring)?.1;
         let is_precise = |plan: &Plan| plan.outcome.error <= self.tolerance;
         let (mut too_few, mut best) =
             (self.planner.scale_bits.map_or(19, |bits| bits - 1), roomy(depth, widest)?);
