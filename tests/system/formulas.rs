@@ -74,18 +74,17 @@ fn a_flooded_result_keeps_the_promise_or_says_what_can_be_had() {
         assert!(scale(&flooded) >= scale(&plain) + 17, "{flooded}");
         assert!(flooded["measured"]["bits"].as_f64().unwrap() >= 8.0, "{flooded}");
     }
-    let line = "eval weight^2 ward.csv --precision 10 --flood 30";
-    let (report, again) = (folder.json(line), folder.json(line));
-    let (got, bound) = (report["values"][0].as_f64().unwrap(), report["error_bound"].as_f64().unwrap());
-    assert!((got - 4900.0).abs() <= bound && bound < 10.0, "{report}");
-    let off = |report: &Value| {
-        let errors = [70f64, 82.5, 55.0, 101.0]
-            .into_iter()
-            .enumerate()
-            .map(|(row, x)| report["values"][row].as_f64().unwrap() - x * x);
-        errors.map(f64::abs).fold(0.0, f64::max)
-    };
-    assert!(off(&report).max(off(&again)) > bound / 1000.0, "no flood shows in {report}");
+    // Rounding takes most flooded values back to these integers, so it takes many rows to see the flood.
+    let weights: Vec<f64> = (0..2000).map(|row| f64::from(60 + row % 50)).collect();
+    let text: String = weights.iter().map(|weight| format!("{weight}\n")).collect();
+    std::fs::write(folder.path().join("long.csv"), format!("weight\n{text}")).unwrap();
+    let report = folder.json("eval weight^2 long.csv --precision 10 --flood 30");
+    let bound = report["error_bound"].as_f64().unwrap();
+    let errors =
+        weights.iter().enumerate().map(|(row, x)| (report["values"][row].as_f64().unwrap() - x * x).abs());
+    assert!(errors.clone().all(|error| error <= bound) && bound < 10.0, "past {bound}");
+    let flooded = errors.filter(|&error| error > bound / 1000.0).count();
+    assert!(flooded > 100, "the flood shows in only {flooded} rows");
     folder
         .refused("plan x*x --input x=0..1 --rows 9 --precision 30 --flood 40", &["the most that can be had"]);
     folder.refused("eval weight ward.csv --flood 0", &["1 to 40"]);

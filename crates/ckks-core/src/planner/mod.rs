@@ -303,8 +303,7 @@ impl Plan {
         let (fewer_bits, fewer_levels) =
             ((needed - half).div_ceil(depth + 2), (needed - half).div_ceil(*scale_bits));
         let remedies: Vec<String> = [
-            // Noise takes about 22 bits of any scale, so less than this leaves no useful precision.
-            (scale_bits.saturating_sub(fewer_bits) >= 28)
+            (f64::from(fewer_bits + 8) <= (self.outcome.bound / self.outcome.error).log2())
                 .then(|| format!("about {fewer_bits} bits less precision")),
             (fewer_levels <= depth).then(|| format!("{fewer_levels} fewer levels")),
             (needed <= Security::Bits128.max_log_qp(ring / 2)).then(|| "128-bit security".into()),
