@@ -73,10 +73,14 @@ impl Client {
                 "{url:?} is not an HTTP or HTTPS address; give one like http://127.0.0.1:8000"
             ))
         })?;
+        // The server's provider, so that a build compiles only one.
+        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/server.md says")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(authorities);
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .tls_config(TlsConfig::builder().root_certs(authorities).build())
+            .tls_config(tls.build())
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_per_read(Some(PATIENCE))
             .timeout_per_write(Some(PATIENCE));
