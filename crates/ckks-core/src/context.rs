@@ -68,6 +68,9 @@ pub struct Context {
 impl Context {
     /// A context on `engine`. The environment variable `TACIT_KERNEL` can force its vector kernel.
     pub fn new(parameters: Parameters, engine: Engine) -> Result<Self> {
+        if parameters.can_bootstrap() && engine != Engine::Native {
+            return Err(crate::backend::cannot_bootstrap(engine.name()));
+        }
         let backend: Arc<dyn Backend> = match engine {
             Engine::Native => Arc::new(Native::new(parameters.clone(), kernel()?)?),
             #[cfg(feature = "seal")]
@@ -80,6 +83,11 @@ impl Context {
 
     pub(crate) fn with_backend(parameters: Parameters, backend: Arc<dyn Backend>) -> Result<Self> {
         Ok(Self { parameters: Arc::new(parameters), backend, kernel: kernel()? })
+    }
+
+    /// The same primes on the same backend, cut into other levels.
+    pub(crate) fn viewed_as(&self, parameters: Parameters) -> Self {
+        Self { parameters: Arc::new(parameters), ..self.clone() }
     }
 
     /// The parameters.

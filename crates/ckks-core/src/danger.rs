@@ -79,6 +79,15 @@ pub fn add_noise(a: &Ciphertext, sigma: f64, mut normal: impl FnMut() -> f64) ->
     Ok(Ciphertext { handle: backend.add_plain(&a.handle, &backend.encode(&message)?)?, ..noisy })
 }
 
+/// Replaces the tracked error of `a` by a smaller one that the caller can argue, as for an iteration that
+/// contracts, where the tracked worst case grows with every step.
+pub fn assume_error(mut a: Ciphertext, error: f64) -> Result<Ciphertext> {
+    require_bound(error)?;
+    let error = error.max(a.context.parameters().rounding_noise() / a.position.scale);
+    (a.estimate.noise, a.estimate.error) = (a.estimate.noise.min(error), a.estimate.error.min(error));
+    Ok(a)
+}
+
 /// Declares that the values of `a` after the first `len` are zero. If they are not, sums will count them.
 pub fn assume_len(mut a: Ciphertext, len: usize) -> Ciphertext {
     a.shape.len = a.shape.len.min(len);

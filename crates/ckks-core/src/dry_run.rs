@@ -26,6 +26,14 @@ pub enum Operation {
     Rescale,
     Truncate,
     Automorphism,
+    EncodeDiagonal,
+    /// What a linear map does once, rescaling included. Its steps and diagonals are counted beside it.
+    LinearMap,
+    BabyStep,
+    GiantStep,
+    MulDiagonal,
+    /// One for each bootstrap, by the primes of its result. The rest of that circuit is counted as any other.
+    Raise,
 }
 
 /// A stand-in for encryption: the same levels, scales, ranges, noise estimates and errors, on plain
@@ -55,11 +63,15 @@ impl DryRun {
         Self::on(Simulated::new(parameters.clone()), parameters)
     }
 
-    /// A quicker one for the planner, in which all values are zero.
+    /// A quicker one for the planner, in which all values are zero, and which bootstraps if it can.
     pub(crate) fn without_values(parameters: Parameters, as_seal: bool) -> Result<Self> {
         let mut backend = Simulated::new(parameters.clone());
         (backend.has_values, backend.centres_digits) = (false, !as_seal);
-        Self::on(backend, parameters)
+        let run = Self::on(backend, parameters)?;
+        Ok(match run.context().parameters().can_bootstrap() {
+            true => Self { evaluator: run.evaluator.bootstrapping_when_needed(), ..run },
+            false => run,
+        })
     }
 
     fn on(backend: Simulated, parameters: Parameters) -> Result<Self> {

@@ -49,7 +49,7 @@ pub enum Error {
     )]
     Imprecise { error: f64, tolerance: f64 },
 
-    #[error("the circuit takes {}, and no ring carries more than {can_have} of them; simplify it", match .depth {
+    #[error("the circuit takes {}, and no ring carries more than {can_have} of them; simplify it, or allow bootstrapping", match .depth {
         Some(depth) => format!("{depth} levels of {scale_bits} bits"),
         None => "too many levels".into(),
     })]
@@ -92,6 +92,12 @@ pub enum Error {
          primes as wide as the scale, and a special prime as wide as any other"
     )]
     Drowned { noise: f64, bound: f64 },
+
+    #[error(
+        "the keys and their tables need {:.1} GB of memory, and {:.1} GB is free; use fewer levels or rotations, \
+         or a larger machine", *.needed as f64 / 1e9, *.available as f64 / 1e9
+    )]
+    Memory { needed: u64, available: u64 },
 
     #[error("the {backend} backend {reason}")]
     Backend { backend: &'static str, reason: String },

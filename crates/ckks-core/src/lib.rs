@@ -31,12 +31,15 @@
 //! | apply a function | [`Function`], [`Chebyshev`] |
 //! | encrypt more values than one ciphertext has slots | [`EncryptedVector`] |
 //! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
+//! | multiply by a matrix | [`LinearMap`] |
+//! | go deeper than the levels allow | [`Evaluator::bootstrap`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
 //! | show a result to someone who has seen its ciphertext | [`Flooding`] |
 //! | store or send anything | [`wire`] |
 //! | compute on what TenSEAL encrypted | [`tenseal`] |
 
 pub mod backend;
+mod bootstrap;
 mod chebyshev;
 mod ciphertext;
 mod context;
@@ -48,6 +51,8 @@ mod flooding;
 pub mod formula;
 mod function;
 mod keys;
+mod linear;
+mod memory;
 mod noise;
 mod parameters;
 mod plaintext;
@@ -68,6 +73,7 @@ pub use evaluator::{Accumulator, Evaluator, Totals};
 pub use flooding::Flooding;
 pub use function::{Approximation, Function};
 pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
+pub use linear::LinearMap;
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
 
+use crate::bootstrap::UPPER_BITS;
 use crate::security::LOG_RINGS;
 use crate::{Error, Result, Scaling, Security};
 
@@ -40,6 +41,8 @@ pub struct ParameterSpec {
     pub security: Security,
     /// How the scale is kept from level to level.
     pub scaling: Scaling,
+    /// Whether the primes of bootstrapping come above the levels.
+    pub(crate) bootstrapping: bool,
 }
 
 impl ParameterSpec {
@@ -49,7 +52,17 @@ impl ParameterSpec {
         let (levels, special) = rest.split_at(rest.len().saturating_sub(1));
         let (base, levels, special) = (base.to_vec(), levels.to_vec(), special.to_vec());
         let (security, scaling) = (Security::default(), Scaling::default());
-        Self { ring, scale_bits, base, levels, special, digit_primes: 1, security, scaling }
+        Self {
+            ring,
+            scale_bits,
+            base,
+            levels,
+            special,
+            digit_primes: 1,
+            security,
+            scaling,
+            bootstrapping: false,
+        }
     }
 
     /// Picks the primes, and checks them against the security table.
@@ -61,7 +74,8 @@ impl ParameterSpec {
 
     pub(crate) fn build_unchecked(&self) -> Result<Parameters> {
         let extra = self.scaling.extra_prime_bits();
-        let sizes = [&self.base[..], &self.levels, extra.as_slice(), &self.special].concat();
+        let above = if self.bootstrapping { &UPPER_BITS } else { extra.as_slice() };
+        let sizes = [&self.base[..], &self.levels, above, &self.special].concat();
         check_sizes(self.ring, &sizes)?;
         // Like SEAL, give the largest prime of each size to its last use.
         let mut supplies = BTreeMap::new();
@@ -80,7 +94,8 @@ impl ParameterSpec {
             self.special.len(),
             self.digit_primes,
             self.scaling,
-        )
+        )?
+        .with_bootstrapping(self.bootstrapping)
     }
 }
 
@@ -96,6 +111,7 @@ pub struct Parameters {
     pub(crate) digit_primes: usize,
     scaling: Scaling,
     scales: Vec<f64>,
+    bootstrapping: bool,
 }
 
 impl Parameters {
@@ -149,19 +165,48 @@ impl Parameters {
                 "{scaling} scaling needs level primes as wide as the scale; give each {scale_bits} bits"
             )));
         }
-        // A product at one level must rescale to exactly the scale of the next. Solved from the bottom
-        // up, that is a geometric mean, which settles; from the top down it would diverge.
-        let mut scales = vec![2f64.powi(scale_bits as i32)];
-        for (below, &q) in levels.iter().enumerate() {
-            scales.push(if scaling.is_fixed() { scales[0] } else { (scales[below] * q as f64).sqrt() });
+        let last = 2f64.powi(scale_bits as i32);
+        let scales =
+            if scaling.is_fixed() { vec![last; levels.len() + 1] } else { flexible_scales(last, levels) };
+        let bootstrapping = false;
+        Ok(Self {
+            ring,
+            scale_bits,
+            primes,
+            base_primes,
+            special_primes,
+            digit_primes,
+            scaling,
+            scales,
+            bootstrapping,
+        })
+    }
+
+    /// With `bootstrapping`, sets the top levels aside for it.
+    pub(crate) fn with_bootstrapping(mut self, bootstrapping: bool) -> Result<Self> {
+        if bootstrapping {
+            self.require_bootstrapping_layout()?;
+            self.scales.truncate(self.scales.len() - UPPER_BITS.len());
         }
-        Ok(Self { ring, scale_bits, primes, base_primes, special_primes, digit_primes, scaling, scales })
+        Ok(Self { bootstrapping, ..self })
+    }
+
+    /// The same primes, with the `depth` that come above the levels as the only levels, ending at `scale`.
+    pub(crate) fn above_depth(&self, depth: usize, scale: f64) -> Self {
+        let base_primes = self.primes_at(self.depth());
+        let scales = flexible_scales(scale, &self.primes[base_primes..][..depth]);
+        Self { base_primes, scales, ..self.clone() }
     }
 
     pub(crate) fn require(&self, security: Security) -> Result<()> {
         let (ring, log_qp, bound) = (self.ring, self.log_qp(), security.max_log_qp(self.ring));
         if log_qp <= bound {
-            return Ok(());
+            return match self.sparse_secret_reaches(security) {
+                true => Ok(()),
+                false => Err(invalid(
+                    "bootstrapping has an estimate only for 128-bit security; ask for that".into(),
+                )),
+            };
         }
         Err(Error::Insecure {
             ring,
@@ -194,7 +239,12 @@ impl Parameters {
 
     /// The depth, and one more if there is an extra prime.
     pub(crate) fn top_level(&self) -> usize {
-        self.data_primes() - self.base_primes
+        self.depth() + usize::from(self.scaling.extra_prime_bits().is_some())
+    }
+
+    /// Whether they came from [`Parameters::bootstrappable`].
+    pub fn can_bootstrap(&self) -> bool {
+        self.bootstrapping
     }
 
     /// The bits of all primes together.
@@ -204,7 +254,9 @@ impl Parameters {
 
     /// The highest security level reached; `None` only for parameters from [`danger`](crate::danger).
     pub fn security(&self) -> Option<Security> {
-        Security::reached(self.ring, self.log_qp())
+        [Security::Bits256, Security::Bits192, Security::Bits128]
+            .into_iter()
+            .find(|&level| self.require(level).is_ok())
     }
 
     /// The base, level and special primes, in that order.
@@ -254,6 +306,16 @@ impl Parameters {
     pub(crate) fn digits(&self) -> usize {
         self.data_primes().div_ceil(self.digit_primes)
     }
+}
+
+/// A product at one level must rescale to exactly the scale of the next. Solved from the bottom up, that is
+/// a geometric mean, which settles; from the top down it would diverge.
+fn flexible_scales(last: f64, levels: &[u64]) -> Vec<f64> {
+    let mut scales = vec![last];
+    for (below, &q) in levels.iter().enumerate() {
+        scales.push((scales[below] * q as f64).sqrt());
+    }
+    scales
 }
 
 /// The sizes of as few fast primes as make `bits` together.

@@ -42,11 +42,4 @@ impl Security {
     pub fn smallest_ring(self, log_qp: u32) -> Option<usize> {
         LOG_RINGS.map(|log_ring| 1 << log_ring).find(|&ring| log_qp <= self.max_log_qp(ring))
     }
-
-    /// The highest level that these sizes reach.
-    pub(crate) fn reached(ring: usize, log_qp: u32) -> Option<Self> {
-        [Self::Bits256, Self::Bits192, Self::Bits128]
-            .into_iter()
-            .find(|level| log_qp <= level.max_log_qp(ring))
-    }
 }

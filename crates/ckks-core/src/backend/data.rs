@@ -66,6 +66,10 @@ pub enum Purpose {
     Relinearise,
     /// From the secret's image under `X -> X^element`.
     Automorphism(usize),
+    /// From the secret to the sparse one of bootstrapping: one digit, over the first two primes.
+    ToSparse,
+    /// Back from that sparse secret: one digit, over the primes of a public key.
+    FromSparse,
 }
 
 #[derive(Clone)]

@@ -6,6 +6,7 @@
 mod data;
 pub(crate) mod native;
 pub(crate) mod random;
+mod schedule;
 #[cfg(feature = "seal")]
 pub(crate) mod seal;
 pub(crate) mod simulated;
@@ -16,8 +17,10 @@ use std::sync::Arc;
 
 pub use data::{Handle, Message, Purpose, Residues, Role};
 pub(crate) use data::{Poly, Slots};
+pub use schedule::Schedule;
+pub(crate) use schedule::{GiantStep, Move};
 
-use crate::{Complex64, Result};
+use crate::{Complex64, Error, Result};
 
 mod sealed {
     pub trait Sealed {}
@@ -123,4 +126,28 @@ pub trait Backend: sealed::Sealed + Send + Sync {
     fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         keys.iter().map(|(element, key)| self.automorphism(a, *element, key)).collect()
     }
+
+    /// A plaintext for `linear_map`. Unless it is to `keep`, it may trade time at each use for memory.
+    fn encode_diagonal(&self, message: &Message<'_>, _keep: bool) -> Result<Handle> {
+        self.encode(message)
+    }
+
+    /// A sum of automorphisms of `a` times diagonals, rescaled.
+    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        schedule.by_parts(self, a)
+    }
+
+    /// The keys to a new sparse secret and back from it.
+    fn raising_keys(&self, _secret: &Handle) -> Result<[Handle; 2]> {
+        Err(cannot_bootstrap(self.name()))
+    }
+
+    /// From the first prime to all data primes. Each coefficient gains a small multiple of the first prime.
+    fn raise(&self, _a: &Handle, _to_sparse: &Handle, _from_sparse: &Handle) -> Result<Handle> {
+        Err(cannot_bootstrap(self.name()))
+    }
+}
+
+pub(crate) fn cannot_bootstrap(backend: &'static str) -> Error {
+    Error::Backend { backend, reason: "cannot bootstrap; use the native backend".into() }
 }

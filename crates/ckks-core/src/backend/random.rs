@@ -88,6 +88,21 @@ impl Sampler {
         self.draw(1, |word| ((word >> 2) + (word >> 2 << 1)) >> 62)
     }
 
+    /// Uniform among the ternary polynomials with `weight` coefficients that are not zero. Each draw passes
+    /// over the whole row; the time shows only how often a place came up twice.
+    pub fn sparse(&mut self, weight: usize) -> Lift {
+        let mut row = Row::scratch(self.degree).secret();
+        row.fill(1);
+        while row.iter().map(|&word| usize::from(word != 1)).sum::<usize>() < weight {
+            let draw = self.stream.words(2).secret();
+            let (place, biased) = (draw[0] as usize % self.degree, draw[1] & 2);
+            for (index, word) in row.iter_mut().enumerate() {
+                *word ^= (*word ^ biased) & std::hint::black_box(u64::from(index == place)).wrapping_neg();
+            }
+        }
+        Lift::from_biased(row, 1)
+    }
+
     /// Centred binomial on -21..=21, of variance 10.5.
     pub fn noise(&mut self) -> Lift {
         self.draw(NOISE_BOUND, |word| u64::from((word >> (64 - 2 * NOISE_BOUND)).count_ones()))
@@ -131,6 +146,15 @@ mod tests {
         for value in [-1.0, 0.0, 1.0] {
             assert!((mean(secret.iter().map(|&x| f64::from(x == value))) - 1.0 / 3.0).abs() < 0.005);
         }
+    }
+
+    #[test]
+    fn a_sparse_secret_has_its_weight_both_signs_and_a_spread() {
+        let secret = drawn(|sampler| sampler.sparse(32));
+        let count = |part: &[f64], value: f64| part.iter().filter(|&&x| x == value).count();
+        assert_eq!((count(&secret, 1.0) + count(&secret, -1.0), count(&secret, 0.0)), (32, DEGREE - 32));
+        assert!((8..=24).contains(&count(&secret, 1.0)));
+        assert!((8..=24).contains(&(DEGREE / 2 - count(&secret[..DEGREE / 2], 0.0))));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ckks_ring::{Embedding, Kernel};
 
-use super::{Backend, Handle, Message, Purpose, Residues, Role, sealed::Sealed};
+use super::{Backend, Handle, Message, Purpose, Residues, Role, Schedule, sealed::Sealed};
 use crate::{Complex64, Error, Operation, Parameters, Result};
 
 #[derive(Debug)]
@@ -39,12 +39,19 @@ impl Simulated {
     }
 
     fn count(&self, operation: Operation, primes: usize) {
+        self.count_many(operation, primes, 1);
+    }
+
+    fn count_many(&self, operation: Operation, primes: usize, times: usize) {
+        if times == 0 {
+            return;
+        }
         *self
             .counts
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .entry((operation, primes))
-            .or_default() += 1;
+            .or_default() += times as u64;
     }
 
     fn open<'a>(&self, operation: Operation, a: &'a Handle) -> Result<&'a Pattern> {
@@ -197,6 +204,29 @@ impl Backend for Simulated {
             std::iter::successors(Some(1), |x| Some(x * 3 % order)).take(order).position(|x| x == power);
         let moved = (0..a.values.len()).map(|j| a.slot(j + step.unwrap_or(0)));
         pattern(moved.map(|x| if conjugates { x.conj() } else { x }), a.primes)
+    }
+
+    fn encode_diagonal(&self, message: &Message<'_>, _: bool) -> Result<Handle> {
+        self.scaled(Operation::EncodeDiagonal, message)
+    }
+
+    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        let (primes, giants) = (self.open(Operation::LinearMap, a)?.primes, schedule.giants.iter());
+        self.count_many(Operation::BabyStep, primes, schedule.babies.iter().flatten().count());
+        self.count_many(Operation::GiantStep, primes, giants.clone().flat_map(|giant| &giant.then).count());
+        self.count_many(Operation::MulDiagonal, primes, giants.map(|giant| giant.terms.len()).sum());
+        let uncounted = Self { has_values: self.has_values, ..Self::new(self.parameters.clone()) };
+        schedule.by_parts(&uncounted, a)
+    }
+
+    fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {
+        Ok([secret.clone(), secret.clone()])
+    }
+
+    /// There is no mask, so no multiple of the prime is added.
+    fn raise(&self, a: &Handle, _: &Handle, _: &Handle) -> Result<Handle> {
+        self.count(Operation::Raise, self.parameters.data_primes());
+        pattern(a.get::<Pattern>()?.values.iter().copied(), self.parameters.data_primes())
     }
 
     fn is_transparent(&self, _: &Handle) -> Result<bool> {

@@ -21,7 +21,7 @@ impl Evaluator {
         if self.manual && self.accept(a)?.position.pending {
             return Err(Error::Argument("with fixed-manual scaling, a product cannot be multiplied as it is; call `rescale` on it first".into()));
         }
-        self.rescale(a)
+        self.rescale(&self.with_levels(a, 1)?)
     }
 
     /// This evaluator for the library's own circuits, which place their rescalings whatever the scaling.

@@ -2,6 +2,8 @@
 
 mod accumulator;
 mod align;
+mod bootstrap;
+mod linear;
 mod polynomial;
 mod rotate;
 mod totals;
@@ -13,6 +15,7 @@ pub use accumulator::Accumulator;
 pub use totals::Totals;
 
 use crate::backend::{Backend, Handle, Purpose};
+use crate::bootstrap::Fourier;
 use crate::ciphertext::Position;
 use crate::keys::Need;
 use crate::noise::Estimate;
@@ -40,6 +43,10 @@ pub struct Evaluator {
     keys_used: Option<Arc<Mutex<KeySet>>>,
     /// Whether products leave rescaling to the caller.
     manual: bool,
+    /// Whether an operand with too few levels is bootstrapped.
+    bootstraps: bool,
+    /// The matrices of bootstrapping, by their slots.
+    fourier: Arc<Mutex<BTreeMap<usize, Arc<Fourier>>>>,
 }
 
 impl Evaluator {
@@ -60,6 +67,8 @@ impl Evaluator {
             switching: Arc::default(),
             keys_used: None,
             manual,
+            bootstraps: false,
+            fourier: Arc::default(),
         }
     }
 
@@ -178,9 +187,10 @@ impl Evaluator {
 
     /// The aligned factors of `a * b`: the product in all but its handle, which is still `a`'s, and `b`'s handle.
     fn factors(&self, a: &Ciphertext, b: &Ciphertext) -> Result<(Ciphertext, Handle)> {
+        let (a, b) = (self.factor(a)?, self.factor(b)?);
         let level = a.level().min(b.level());
         let target = Position::product(self.parameters(), level)?;
-        let (a, b) = (self.lower(&self.factor(a)?, level)?, self.lower(&self.factor(b)?, level)?);
+        let (a, b) = (self.lower(&a, level)?, self.lower(&b, level)?);
         let position = Position { scale: a.position.scale * b.position.scale, ..target };
         let (shape, estimate) = (a.shape.join(b.shape)?, a.estimate.times(b.estimate));
         Ok((Ciphertext { position, shape, estimate, ..a }.in_range()?, b.handle))

@@ -25,15 +25,12 @@ impl Evaluator {
                 "the values can reach ±{bound}, outside the series' interval {low}..{high}; widen it"
             )));
         }
-        let t = if degree == 0 || high - low == 2.0 {
-            a.clone()
-        } else {
-            self.mul_scalar(a, 2.0 / (high - low))?
-        };
+        let (depth, stretches) = ((degree + 1).next_power_of_two().ilog2(), degree > 0 && high - low != 2.0);
+        let a = self.with_levels(a, depth as usize + usize::from(stretches))?;
+        let t = if stretches { self.mul_scalar(&a, 2.0 / (high - low))? } else { a };
         let mut t = self.rescale(&self.shifted(t, (low + high) / (low - high))?)?;
         // The argument's own error goes through the derivative, which is far tighter than through each step.
         let argument = std::mem::replace(&mut t.estimate, Estimate { bound: 1.0, ..Estimate::default() });
-        let depth = (degree + 1).next_power_of_two().ilog2();
         let mut basis =
             Basis { evaluator: self, babies: 1 << depth.div_ceil(2), powers: HashMap::from([(1, t)]) };
         let mut result = match basis.series(series.coefficients(), depth)? {
@@ -87,8 +84,8 @@ impl Basis<'_> {
             return Ok(known.clone());
         }
         let (e, a) = (self.evaluator, degree.next_power_of_two() / 2);
-        let product = e.mul(&self.power(a)?, &self.power(degree - a)?)?;
-        let twice = e.mul_scalar(&product, 2.0)?;
+        // Doubling a factor leaves the noise of rescaling undoubled.
+        let twice = e.mul(&self.power(a)?, &e.mul_scalar(&self.power(degree - a)?, 2.0)?)?;
         let power = if degree == 2 * a {
             e.add_scalar(&twice, -1.0)
         } else {

@@ -1,8 +1,8 @@
 //! Moving values between slots.
 
 use super::Evaluator;
-use crate::backend::{Handle, Purpose};
-use crate::keys::Need;
+use crate::backend::{Handle, Move, Purpose};
+use crate::keys::{Need, rotation_element};
 use crate::shape::Shape;
 use crate::{Ciphertext, Result};
 
@@ -10,7 +10,7 @@ impl Evaluator {
     /// Slot `i` of the result is slot `i + step` of `a`, wrapping at [`Ciphertext::slots`]. All slots
     /// of the result count as values.
     pub fn rotate(&self, a: &Ciphertext, step: i64) -> Result<Ciphertext> {
-        let rotated = match self.rotation_key(self.accept(a)?, step)? {
+        let rotated = match self.rotation_key(self.accept(a)?.slots(), step, Need::Rotation(step))? {
             Some((element, key)) => self.apply(a, element, &key)?,
             None => a.clone(),
         };
@@ -20,7 +20,8 @@ impl Evaluator {
     /// One rotation of `a` for each step. They share most of their work.
     pub fn rotate_many(&self, a: &Ciphertext, steps: &[i64]) -> Result<Vec<Ciphertext>> {
         let a = Ciphertext { shape: Shape::full(a.slots()), ..self.accept(a)?.clone() };
-        let keys = steps.iter().map(|&step| self.rotation_key(&a, step)).collect::<Result<Vec<_>>>()?;
+        let key = |&step: &i64| self.rotation_key(a.slots(), step, Need::Rotation(step));
+        let keys = steps.iter().map(key).collect::<Result<Vec<_>>>()?;
         let moving: Vec<_> = keys.iter().flatten().cloned().collect();
         let mut images = self.backend().automorphisms(&a.handle, &moving)?.into_iter();
         let image = |key: &Option<_>| match key.as_ref().and_then(|_| images.next()) {
@@ -52,14 +53,13 @@ impl Evaluator {
         self.release(Ciphertext { shape: Shape::full(1), ..sum })
     }
 
-    /// `None` if the rotation moves nothing.
-    fn rotation_key(&self, a: &Ciphertext, step: i64) -> Result<Option<(usize, Handle)>> {
-        let moves = step.rem_euclid(a.slots() as i64) != 0;
-        let need = Need::Rotation(step);
-        let element = need.elements(self.parameters().ring()).pop().filter(|_| moves);
-        element
-            .map(|element| Ok((element, self.switching_key(need, Purpose::Automorphism(element))?)))
-            .transpose()
+    /// `None` if the rotation moves nothing in a pattern of `slots`.
+    pub(super) fn rotation_key(&self, slots: usize, step: i64, need: Need) -> Result<Move> {
+        if step.rem_euclid(slots as i64) == 0 {
+            return Ok(None);
+        }
+        let element = rotation_element(step, self.parameters().ring());
+        Ok(Some((element, self.switching_key(need, Purpose::Automorphism(element))?)))
     }
 
     fn apply(&self, a: &Ciphertext, element: usize, key: &Handle) -> Result<Ciphertext> {

@@ -80,7 +80,7 @@ impl Evaluator {
     }
 
     /// The plaintext `X^power`, from its value in each slot.
-    fn monomial(&self, power: usize, primes: usize) -> Result<Handle> {
+    pub(super) fn monomial(&self, power: usize, primes: usize) -> Result<Handle> {
         let ring = self.parameters().ring();
         let exponents = std::iter::successors(Some(power), |exponent| Some(exponent * 3 % (2 * ring)));
         // The slots of X^power repeat as soon as the powers of 3 do, modulo 2N / power.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use ckks_ring::Modulus;
 
-use crate::backend::{Handle, Purpose};
-use crate::{Error, PublicKey};
+use crate::backend::{Handle, Purpose, Role};
+use crate::bootstrap::{self, Fourier};
+use crate::wire::memory_bytes;
+use crate::{Error, Parameters, PublicKey};
 
 /// Something that a circuit does, which takes keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,13 +18,18 @@ pub(crate) enum Need {
     Conjugation,
     SlotSums,
     Totals,
+    /// Of ciphertexts with this many slots.
+    Bootstrapping(usize),
+}
+
+pub(crate) fn rotation_element(step: i64, ring: usize) -> usize {
+    Modulus(2 * ring as u64).pow(3, step.rem_euclid(ring as i64 / 2) as u64) as usize
 }
 
 impl Need {
     /// The Galois elements that it uses, in the order of use.
     pub fn elements(self, ring: usize) -> Vec<usize> {
-        let rotation =
-            |step: i64| Modulus(2 * ring as u64).pow(3, step.rem_euclid(ring as i64 / 2) as u64) as usize;
+        let rotation = |step: i64| rotation_element(step, ring);
         match self {
             Self::Products => vec![],
             Self::Rotation(step) => {
@@ -31,7 +38,21 @@ impl Need {
             Self::Conjugation => vec![2 * ring - 1],
             Self::SlotSums => (0..ring.ilog2() - 1).map(|power| rotation(1 << power)).collect(),
             Self::Totals => (1..=ring.ilog2()).map(|power| (1 << power) + 1).collect(),
+            Self::Bootstrapping(slots) => {
+                let slots = bootstrap::working_slots(slots, ring);
+                let steps = Fourier::rotations(slots).chain(bootstrap::repeats(slots, ring));
+                steps.map(rotation).chain(Self::Conjugation.elements(ring)).collect()
+            }
         }
+    }
+
+    pub fn purposes(self, ring: usize) -> Vec<Purpose> {
+        let others: &[Purpose] = match self {
+            Self::Products => &[Purpose::Relinearise],
+            Self::Bootstrapping(_) => &[Purpose::Relinearise, Purpose::ToSparse, Purpose::FromSparse],
+            _ => &[],
+        };
+        self.elements(ring).into_iter().map(Purpose::Automorphism).chain(others.iter().copied()).collect()
     }
 
     pub fn missing(self) -> Error {
@@ -41,6 +62,9 @@ impl Need {
             Self::Conjugation => ("conjugation".into(), "conjugation()".into()),
             Self::SlotSums => ("slot sums".into(), "slot_sums()".into()),
             Self::Totals => ("totals".into(), "totals()".to_owned()),
+            Self::Bootstrapping(slots) => {
+                (format!("bootstrapping {slots} slots"), format!("bootstrapping({slots})"))
+            }
         };
         Error::MissingKey { purpose, remedy: format!("`KeySet::{call}`") }
     }
@@ -83,6 +107,28 @@ impl KeySet {
         self.with([Need::Totals])
     }
 
+    /// [`Evaluator::bootstrap`](crate::Evaluator::bootstrap) on ciphertexts of `slots` slots.
+    pub fn bootstrapping(self, slots: usize) -> Self {
+        self.with([Need::Bootstrapping(slots), Need::Products])
+    }
+
+    /// The bytes of memory that these keys take, with the tables of any bootstrapping.
+    pub fn memory_bytes(&self, parameters: &Parameters) -> usize {
+        let tables = |need: &Need| match *need {
+            Need::Bootstrapping(slots) => {
+                let rows = parameters.primes().len() + parameters.base_primes + parameters.special_primes;
+                Fourier::diagonals(bootstrap::working_slots(slots, parameters.ring()))
+                    * rows
+                    * 8
+                    * parameters.ring()
+            }
+            _ => 0,
+        };
+        let keys =
+            self.purposes(parameters.ring()).into_iter().map(Role::SwitchingKey).chain([Role::PublicKey]);
+        keys.map(|role| memory_bytes(parameters, role)).chain(self.0.iter().map(tables)).sum()
+    }
+
     /// All that either set has.
     pub fn union(self, other: Self) -> Self {
         self.with(other.0)
@@ -93,9 +139,8 @@ impl KeySet {
         self
     }
 
-    pub(crate) fn purposes(&self, ring: usize) -> impl Iterator<Item = Purpose> {
-        let products = self.0.contains(&Need::Products).then_some(Purpose::Relinearise);
-        self.0.iter().flat_map(move |need| need.elements(ring)).map(Purpose::Automorphism).chain(products)
+    pub(crate) fn purposes(&self, ring: usize) -> BTreeSet<Purpose> {
+        self.0.iter().flat_map(|need| need.purposes(ring)).collect()
     }
 }
 
@@ -115,7 +160,8 @@ impl EvaluationKeys {
     /// Whether they have every key of `set`.
     pub fn cover(&self, set: &KeySet) -> bool {
         set.purposes(self.public.context.parameters().ring())
-            .all(|purpose| self.switching.contains_key(&purpose))
+            .iter()
+            .all(|purpose| self.switching.contains_key(purpose))
     }
 }
 

@@ -8,8 +8,8 @@ mod secret;
 use std::fmt;
 
 pub use blank::Blank;
-pub(crate) use evaluation::Need;
 pub use evaluation::{EvaluationKeys, KeySet};
+pub(crate) use evaluation::{Need, rotation_element};
 pub use public::PublicKey;
 pub use secret::SecretKey;
 

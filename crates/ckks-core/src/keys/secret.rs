@@ -1,6 +1,6 @@
 //! The key that decrypts.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::encrypt_with;
-use crate::backend::Handle;
 use crate::backend::random::random_bytes;
+use crate::backend::{Handle, Purpose};
+use crate::memory::require_memory;
 use crate::noise::Estimate;
 use crate::{Approximate, Ciphertext, Complex64, Context, Error, EvaluationKeys, KeyId, KeySet, PublicKey};
 use crate::{Result, Totals, Values};
@@ -47,15 +48,25 @@ impl SecretKey {
         Ok(PublicKey { context: self.context.clone(), id: self.id, handle })
     }
 
-    /// Makes the keys that an [`Evaluator`](crate::Evaluator) needs for `set`.
+    /// Makes the keys that an [`Evaluator`](crate::Evaluator) needs for `set`, unless they would not fit in
+    /// the memory that is free.
     pub fn evaluation_keys(&self, set: &KeySet) -> Result<EvaluationKeys> {
         let parameters = self.context.parameters();
-        let purposes: BTreeSet<_> = set.purposes(parameters.ring()).collect();
+        let mut purposes = set.purposes(parameters.ring());
         if !purposes.is_empty() && parameters.special().is_empty() {
             return Err(Error::Parameters("products and rotations need a special prime; add one".into()));
         }
+        let raising = [Purpose::ToSparse, Purpose::FromSparse];
+        let bootstraps = raising.map(|purpose| purposes.remove(&purpose)).contains(&true);
+        if bootstraps {
+            parameters.require_bootstrapping()?;
+        }
+        require_memory(set.memory_bytes(parameters))?;
         let make = |purpose| Ok((purpose, self.context.backend().switching_key(&self.handle, purpose)?));
-        let switching = purposes.into_par_iter().map(make).collect::<Result<_>>()?;
+        let mut switching: BTreeMap<_, _> = purposes.into_par_iter().map(make).collect::<Result<_>>()?;
+        if bootstraps {
+            switching.extend(raising.into_iter().zip(self.context.backend().raising_keys(&self.handle)?));
+        }
         Ok(EvaluationKeys { public: self.public_key()?, switching: Arc::new(switching) })
     }
 

@@ -69,7 +69,7 @@ impl Plan {
     }
 
     fn switching_keys(&self) -> usize {
-        self.keys.purposes(self.parameters.ring()).collect::<std::collections::BTreeSet<_>>().len()
+        self.keys.purposes(self.parameters.ring()).len()
     }
 
     fn polynomial_bytes(&self, primes: usize) -> usize {

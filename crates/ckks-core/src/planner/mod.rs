@@ -1,9 +1,11 @@
 //! From a circuit and the error that it may have, to the smallest parameters that run it.
 
+mod bootstrapping;
 mod cost;
 
 use std::collections::BTreeMap;
 
+use crate::bootstrap::SCALE_BITS;
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::security::LOG_RINGS;
 use crate::{
@@ -30,6 +32,8 @@ pub struct Planner {
     pub scaling: Scaling,
     /// The least ring to consider.
     pub least_ring: Option<usize>,
+    /// Bootstrap a circuit that is too deep for any ring. Run such a plan with [`Plan::evaluator`].
+    pub bootstrap: bool,
 }
 
 /// What the planner needs to know of a circuit's result.
@@ -113,6 +117,13 @@ impl Planner {
             return Err(Error::Parameters(format!("a prime of {bits} bits is out of range; use 20 to 60")));
         }
         let search = Search { planner: self, tolerance, circuit: &|run| circuit(run).map(Into::into) };
+        match self.levelled(&search) {
+            Err(Error::TooDeep { .. }) if self.bootstrap => search.bootstrapped(),
+            other => other,
+        }
+    }
+
+    fn levelled(&self, search: &Search<'_>) -> Result<Plan> {
         let (mut least_bits, mut nearest) = (0, None);
         for ring in
             LOG_RINGS.map(|log_ring| 1 << log_ring).filter(|&ring| ring >= self.least_ring.unwrap_or(0))
@@ -143,7 +154,12 @@ impl Planner {
         circuit: impl Fn(&DryRun) -> Result<T>,
     ) -> Result<Outcome> {
         let search = Search { planner: self, tolerance: 0.0, circuit: &|run| circuit(run).map(Into::into) };
-        Ok(search.quietest(least_ring.max(1 << 13))?.0)
+        match search.quietest(least_ring.max(1 << 13)) {
+            Err(Error::TooDeep { .. }) if self.bootstrap => {
+                Ok(search.bootstrapped_at(*SCALE_BITS.end())?.outcome)
+            }
+            other => Ok(other?.0),
+        }
     }
 }
 
@@ -285,6 +301,13 @@ impl Plan {
     pub fn explanation(&self) -> String {
         let ParameterSpec { ring, scale_bits, base, levels, special, security, .. } = &self.spec;
         let (depth, base, bits) = (levels.len() as u32, base.iter().sum::<u32>(), security.bits());
+        if self.parameters.can_bootstrap() {
+            return format!(
+                "No ring is deep enough, so the plan bootstraps {} times, with {depth} levels of {scale_bits} bits \
+                 between. No smaller ring can bootstrap securely.",
+                self.bootstraps()
+            );
+        }
         let extra = self.spec.scaling.extra_prime_bits();
         let and_extra = extra.map(|bits| format!(", an extra prime of {bits}")).unwrap_or_default();
         let (needed, half) =

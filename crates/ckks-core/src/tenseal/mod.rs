@@ -111,7 +111,7 @@ impl ClientContext {
             evaluator.public = Some(PublicKey { context: context.clone(), id: key, handle });
         }
         let (products, rotations) =
-            wanted.purposes(chain.ring).partition(|&purpose| purpose == Purpose::Relinearise);
+            wanted.purposes(chain.ring).into_iter().partition(|&purpose| purpose == Purpose::Relinearise);
         let mut switching = BTreeMap::new();
         for (bytes, purposes, place, call) in [
             (&public.relinearisation, products, "the relinearisation key", "generate_relin_keys"),

@@ -164,7 +164,13 @@ impl Frames for EvaluationKeys {
         self.public.write_frames(writer)?;
         self.switching.iter().try_for_each(|(&purpose, handle)| {
             let mut out = Vec::new();
-            put_counts(&mut out, &[if let Purpose::Automorphism(element) = purpose { element } else { 0 }]);
+            let number = match purpose {
+                Purpose::Relinearise => 0,
+                Purpose::ToSparse => 2,
+                Purpose::FromSparse => 4,
+                Purpose::Automorphism(element) => element,
+            };
+            put_counts(&mut out, &[number]);
             put_residues(&mut out, &self.public.context, handle, Role::SwitchingKey(purpose))?;
             writer.frame(Kind::SwitchingKey, &out)
         })
@@ -184,6 +190,8 @@ impl Frames for EvaluationKeys {
                 let mut input = Input(payload);
                 let purpose = match input.count("a Galois element", 2 * context.parameters().ring())? {
                     0 => Purpose::Relinearise,
+                    2 if context.parameters().can_bootstrap() => Purpose::ToSparse,
+                    4 if context.parameters().can_bootstrap() => Purpose::FromSparse,
                     element if element % 2 == 1 => Purpose::Automorphism(element),
                     _ => return Err(Fault::damaged("a Galois element is even")),
                 };

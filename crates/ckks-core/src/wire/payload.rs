@@ -5,11 +5,12 @@ use sha2::{Digest, Sha256};
 
 use super::Fault;
 use crate::backend::random::uniform;
-use crate::backend::{Handle, Residues, Role};
+use crate::backend::{Handle, Purpose, Residues, Role};
+use crate::bootstrap::SPARSE_PRIMES;
 use crate::parameters::MAX_PRIMES;
 use crate::{Context, Parameters, Result, Scaling};
 
-pub(super) const MAX_PARAMETER_BYTES: usize = 24 + 8 * MAX_PRIMES;
+pub(super) const MAX_PARAMETER_BYTES: usize = 28 + 8 * MAX_PRIMES;
 
 /// The unread rest of a payload.
 pub(super) struct Input<'a>(pub &'a [u8]);
@@ -78,6 +79,7 @@ pub(super) fn parameter_bytes(parameters: &Parameters) -> Vec<u8> {
             special_primes,
             digit_primes,
             parameters.scaling() as usize,
+            usize::from(parameters.can_bootstrap()),
         ],
     );
     out.extend(parameters.primes().iter().flat_map(|q| q.to_le_bytes()));
@@ -89,9 +91,11 @@ pub(super) fn parse_parameters(bytes: &[u8]) -> Result<Parameters, Fault> {
     let (ring, scale_bits) = (input.u32()? as usize, input.u32()?);
     let [base, special, digit] = [input.u32()?, input.u32()?, input.u32()?].map(|count| count as usize);
     let scaling = Scaling::ALL[input.count("the scaling technique", Scaling::ALL.len() - 1)?];
+    let bootstrapping = input.count("the flag for bootstrapping", 1)? == 1;
     let primes = (0..input.0.len() / 8).map(|_| input.u64()).collect::<Result<_, _>>()?;
     input.end()?;
-    Ok(Parameters::assemble(ring, scale_bits, primes, base, special, digit, scaling)?)
+    Ok(Parameters::assemble(ring, scale_bits, primes, base, special, digit, scaling)?
+        .with_bootstrapping(bootstrapping)?)
 }
 
 pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
@@ -102,8 +106,9 @@ pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
 /// How many polynomials an object has, and over how many primes at most.
 fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
     match role {
-        Role::Ciphertext => (2, parameters.data_primes()),
-        Role::PublicKey => (2, parameters.public_key_primes()),
+        Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
+        Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),
+        Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => (2, parameters.public_key_primes()),
         Role::SwitchingKey(_) => (2 * parameters.digits(), parameters.primes().len()),
         Role::SecretKey => (1, parameters.primes().len()),
     }
@@ -120,7 +125,7 @@ pub(super) fn max_residue_bytes(parameters: &Parameters, role: Role) -> usize {
 }
 
 /// The most bytes that they take once unpacked and expanded from their seed.
-pub(super) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
+pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
     let (polys, primes) = extent(parameters, role);
     polys * primes * parameters.ring() * size_of::<u64>()
 }

@@ -1,8 +1,10 @@
 //! One suite for every backend, the dry run included.
 
 mod arithmetic;
+mod bootstrap;
 mod circuits;
 mod flooding;
+mod linear;
 mod polynomials;
 mod random;
 mod scaling;

@@ -69,15 +69,24 @@ impl Native {
     /// For each digit, an encryption of `P` times the source secret at that digit's primes, and of
     /// zero at all others.
     pub(super) fn make_switching_key(&self, secret: &Poly, purpose: Purpose) -> Result<Handle> {
+        let permutation = match purpose {
+            Purpose::Relinearise => None,
+            Purpose::Automorphism(element) => Some(self.permutation(element)),
+            Purpose::ToSparse | Purpose::FromSparse => {
+                return Err(Error::Argument(
+                    "a sparse secret's keys come as a pair; use `raising_keys`".into(),
+                ));
+            }
+        };
         let parameters = &self.parameters;
         let mut sampler = self.sampler()?;
         let noises = (0..parameters.digits()).map(|_| sampler.noise()).collect();
         self.mask(secret, self.primes.len(), noises, |digit, i| {
             (i < parameters.data_primes() && i / parameters.digit_primes == digit).then(|| {
                 let prime = &self.primes[i];
-                let source = match purpose {
-                    Purpose::Relinearise => prime.dot(&[(&secret[i], &secret[i])]).secret(),
-                    Purpose::Automorphism(element) => self.permutation(element).apply(&secret[i]).secret(),
+                let source = match &permutation {
+                    None => prime.dot(&[(&secret[i], &secret[i])]).secret(),
+                    Some(permutation) => permutation.apply(&secret[i]).secret(),
                 };
                 let special = prime.modulus().product(parameters.special().iter().copied());
                 prime.combine(&[prime.term(&source, special)], 0).secret()

@@ -1,6 +1,8 @@
 //! Tacit's own engine. Every object is a set of [`Residues`].
 
 mod encrypt;
+mod linear;
+mod raise;
 mod switch;
 
 use std::collections::HashMap;
@@ -9,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ckks_ring::{Automorphism, Embedding, Kernel, Prime, Row};
 use rayon::prelude::*;
 
-use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, sealed::Sealed};
+use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, Schedule, sealed::Sealed};
 use crate::{Complex64, Error, Parameters, Result};
 
 /// Below this many words of output, handing work to other threads costs more than it saves.
@@ -262,6 +264,22 @@ impl Backend for Native {
 
     fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         self.hoisted_automorphisms(polys(a)?, keys)
+    }
+
+    fn encode_diagonal(&self, message: &Message<'_>, keep: bool) -> Result<Handle> {
+        Ok(self.diagonal(message, keep))
+    }
+
+    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        self.double_hoisted(polys(a)?, schedule)
+    }
+
+    fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {
+        self.make_raising_keys(&polys(secret)?[0])
+    }
+
+    fn raise(&self, a: &Handle, to_sparse: &Handle, from_sparse: &Handle) -> Result<Handle> {
+        Ok(self.raised(polys(a)?, polys(to_sparse)?, polys(from_sparse)?))
     }
 }
 

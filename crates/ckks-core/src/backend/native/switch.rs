@@ -14,19 +14,19 @@ use crate::Result;
 use crate::backend::{Handle, Poly};
 
 /// What is left over when a polynomial is divided by some of its primes.
-struct Remainder {
+pub(super) struct Remainder {
     lift: Lift,
     divisors: Vec<u64>,
 }
 
 impl Remainder {
-    fn of(dropped: Vec<(&Prime, Row)>) -> Self {
+    pub fn of(dropped: Vec<(&Prime, Row)>) -> Self {
         let divisors = dropped.iter().map(|(prime, _)| prime.modulus().0).collect();
         Self { lift: Lift::from_residues(dropped), divisors }
     }
 
     /// The rounded quotient of `row + extra`, at a prime that stays.
-    fn quotient(&self, prime: &Prime, row: &[u64], extra: Option<Term<'_>>) -> Row {
+    pub fn quotient(&self, prime: &Prime, row: &[u64], extra: Option<Term<'_>>) -> Row {
         let q = prime.modulus();
         let (remainder, inverse) =
             (self.lift.residues(prime), q.inv(q.product(self.divisors.iter().copied())));
@@ -76,7 +76,7 @@ impl Native {
         keys.iter().map(image).collect()
     }
 
-    fn digits(&self, poly: &Poly) -> Vec<Lift> {
+    pub(super) fn digits(&self, poly: &Poly) -> Vec<Lift> {
         let width = self.parameters.digit_primes;
         self.each(poly.len().div_ceil(width), |digit| {
             let rows = self.primes.iter().zip(poly).skip(digit * width).take(width);
@@ -85,7 +85,7 @@ impl Native {
     }
 
     /// Every digit at prime number `i`. The digit that the prime belongs to is there already.
-    fn extended<'a>(&self, poly: &'a Poly, digits: &[Lift], i: usize) -> Vec<Cow<'a, Row>> {
+    pub(super) fn extended<'a>(&self, poly: &'a Poly, digits: &[Lift], i: usize) -> Vec<Cow<'a, Row>> {
         let row = |(digit, lift): (usize, &Lift)| match poly.get(i) {
             Some(own) if i / self.parameters.digit_primes == digit => Cow::Borrowed(own),
             _ => Cow::Owned(lift.residues(&self.primes[i])),
@@ -93,7 +93,7 @@ impl Native {
         digits.iter().enumerate().map(row).collect()
     }
 
-    fn key_products(&self, digits: &[Cow<'_, Row>], key: &[Poly], i: usize) -> [Row; 2] {
+    pub(super) fn key_products(&self, digits: &[Cow<'_, Row>], key: &[Poly], i: usize) -> [Row; 2] {
         [0, 1].map(|k| {
             let pairs = digits.iter().zip(key.chunks(2)).map(|(digit, pair)| (&digit[..], &pair[k][i][..]));
             self.primes[i].dot(&pairs.collect::<Vec<_>>())

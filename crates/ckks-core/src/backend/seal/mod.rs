@@ -161,6 +161,7 @@ impl Backend for Seal {
                 ffi::KeyGenerator_CreateRelinKeys(&generator, false, out)
             })?,
             Purpose::Automorphism(element) => generator.galois_key(element as u32)?,
+            Purpose::ToSparse | Purpose::FromSparse => return Err(super::cannot_bootstrap("seal")),
         }))
     }
 

@@ -1,0 +1,120 @@
+//! Linear maps with double hoisting (Bossuat, Mouchet, Troncoso-Pastoriza and Hubaux, 2021).
+//!
+//! The baby steps share one set of digits. Their results stay multiplied by `P`, over the special primes
+//! too, through the products and the sums; only a giant step's second polynomial, and the total, are divided.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ckks_ring::{Automorphism, Lift, Row};
+
+use super::switch::Remainder;
+use super::{Native, polys, transposed, unseeded};
+use crate::Result;
+use crate::backend::{Handle, Message, Move, Poly, Schedule};
+
+/// A plaintext over the special primes too.
+enum Diagonal {
+    Coefficients(Lift),
+    /// In the order of [`Native::basis`].
+    Rows(Poly),
+}
+
+/// A [`Move`], opened.
+type Opened<'a> = Option<(Arc<Automorphism>, &'a [Poly])>;
+
+impl Native {
+    /// The numbers of the first `primes` primes and of the special ones.
+    fn basis(&self, primes: usize) -> Vec<usize> {
+        (0..primes).chain(self.parameters.data_primes()..self.primes.len()).collect()
+    }
+
+    pub(super) fn diagonal(&self, message: &Message<'_>, keep: bool) -> Handle {
+        let (lift, basis) = (self.rounded(message), self.basis(message.primes));
+        Handle::new(match keep {
+            true => Diagonal::Rows(basis.into_iter().map(|i| lift.residues(&self.primes[i])).collect()),
+            false => Diagonal::Coefficients(lift),
+        })
+    }
+
+    pub(super) fn double_hoisted(&self, a: &[Poly], schedule: &Schedule) -> Result<Handle> {
+        let (primes, basis) = (a[0].len(), self.basis(a[0].len()));
+        let mut parts = self.baby_sums(a, schedule, &basis)?;
+        let mut sum: Vec<[Row; 2]> = Vec::new();
+        for giant in &schedule.giants {
+            let mut next: Vec<[Row; 2]> = parts.iter_mut().flat_map(Iterator::next).collect();
+            for ((rows, so_far), &i) in next.iter_mut().zip(&sum).zip(&basis) {
+                rows.iter_mut().zip(so_far).for_each(|(row, more)| self.primes[i].add_assign(row, more));
+            }
+            sum = next;
+            let Some((permutation, key)) = self.opened(&giant.then)? else { continue };
+            let [first, second]: [Poly; 2] = transposed(sum).try_into().unwrap_or_default();
+            let second = self.divided(second, &basis, primes);
+            let second = self.each(primes, |i| permutation.apply(&second[i]));
+            let digits = self.digits(&second);
+            sum = self.each(basis.len(), |place| {
+                let i = basis[place];
+                let mut rows = self.key_products(&self.extended(&second, &digits, i), key, i);
+                self.primes[i].add_assign(&mut rows[0], &permutation.apply(&first[place]));
+                rows
+            });
+        }
+        Ok(unseeded(transposed(sum).into_iter().map(|poly| self.divided(poly, &basis, primes - 1)).collect()))
+    }
+
+    /// For each prime, each giant step's sum of terms. A prime's baby steps stay in cache for all of them.
+    fn baby_sums(
+        &self,
+        a: &[Poly],
+        schedule: &Schedule,
+        basis: &[usize],
+    ) -> Result<Vec<std::vec::IntoIter<[Row; 2]>>> {
+        let babies = schedule.babies.iter().map(|baby| self.opened(baby)).collect::<Result<Vec<_>>>()?;
+        let digits = if babies.iter().any(Option::is_some) { self.digits(&a[1]) } else { Vec::new() };
+        let at_prime = |place: usize| {
+            let (i, prime) = (basis[place], &self.primes[basis[place]]);
+            let special = prime.modulus().product(self.parameters.special().iter().copied());
+            let times_special = [0, 1].map(|k| match a[k].get(i) {
+                Some(row) => prime.combine(&[prime.term(row, special)], 0),
+                None => Row::zeroed(prime.degree()),
+            });
+            let extended = self.extended(&a[1], &digits, i);
+            let image = |baby: &Opened<'_>| {
+                let Some((permutation, key)) = baby else { return Cow::Borrowed(&times_special) };
+                let permuted: Vec<_> =
+                    extended.iter().map(|row| Cow::Owned(permutation.apply(row))).collect();
+                let mut rows = self.key_products(&permuted, key, i);
+                prime.add_assign(&mut rows[0], &permutation.apply(&times_special[0]));
+                Cow::Owned(rows)
+            };
+            let images: Vec<_> = babies.iter().map(image).collect();
+            let mut sums = Vec::with_capacity(schedule.giants.len());
+            for giant in &schedule.giants {
+                let mut terms = Vec::with_capacity(giant.terms.len());
+                for (baby, diagonal) in &giant.terms {
+                    let row = match diagonal.get()? {
+                        Diagonal::Coefficients(lift) => Cow::Owned(lift.residues(prime)),
+                        Diagonal::Rows(rows) => Cow::Borrowed(&rows[place]),
+                    };
+                    terms.push((&images[*baby], row));
+                }
+                sums.push([0, 1].map(|k| {
+                    prime.dot(&terms.iter().map(|(image, row)| (&image[k][..], &row[..])).collect::<Vec<_>>())
+                }));
+            }
+            Ok(sums.into_iter())
+        };
+        self.each(basis.len(), at_prime).into_iter().collect()
+    }
+
+    fn opened<'a>(&self, step: &'a Move) -> Result<Opened<'a>> {
+        step.as_ref().map(|(element, key)| Ok((self.permutation(*element), polys(key)?))).transpose()
+    }
+
+    /// A polynomial over `basis`, divided by all but its first `kept` primes, and rounded.
+    pub(super) fn divided(&self, mut poly: Poly, basis: &[usize], kept: usize) -> Poly {
+        let dropped = basis[kept..].iter().map(|&i| &self.primes[i]).zip(poly.split_off(kept));
+        let remainder = Remainder::of(dropped.collect());
+        self.each(kept, |i| remainder.quotient(&self.primes[i], &poly[i], None))
+    }
+}

@@ -1,0 +1,180 @@
+//! Bootstrapping: slots to coefficients, raising the modulus, coefficients to slots, modular reduction.
+//!
+//! Going to coefficients first does that work on four primes, and gives every value the same precision
+//! whatever the others are. Real parts go to the lower half of the coefficients and imaginary parts to the
+//! upper; `X^(N/2)`, which is `i` and `-i` in alternate slots, moves between the halves at no cost.
+
+use std::f64::consts::TAU;
+use std::sync::{Arc, PoisonError};
+
+use super::Evaluator;
+use crate::backend::{Handle, Purpose};
+use crate::bootstrap::{self, Fourier, LARGEST_BOUND, REDUCTION_LEVELS, SLACK, SPAN, STAGES};
+use crate::ciphertext::Position;
+use crate::keys::Need;
+use crate::noise::Estimate;
+use crate::shape::Shape;
+use crate::{Chebyshev, Ciphertext, Error, LinearMap, Result};
+
+/// The cosine is taken of a quarter of the angle, which two levels then double.
+const DOUBLINGS: i32 = 2;
+/// In the square of the angle. It errs by 2^-46.
+const COSINE_DEGREE: usize = 27;
+
+impl Evaluator {
+    /// The same values with all their levels back. It needs [`Parameters::bootstrappable`] and
+    /// [`KeySet::bootstrapping`] for the ciphertext's slots, and takes seconds.
+    ///
+    /// It adds an error of about 2^-24 of the bound, or of 1 if that is more, and refuses a bound past 2^20.
+    /// The first call for a number of slots also builds tables, which clones of the evaluator share.
+    ///
+    /// [`Parameters::bootstrappable`]: crate::Parameters::bootstrappable
+    /// [`KeySet::bootstrapping`]: crate::KeySet::bootstrapping
+    pub fn bootstrap(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        Refresh::new(self, a)?.run(a, true)
+    }
+
+    /// As [`Evaluator::bootstrap`], for the real parts alone, in about two thirds of the time.
+    pub fn bootstrap_real(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        Refresh::new(self, a)?.run(a, false)
+    }
+
+    /// This evaluator, but bootstrapping an operand that has too few levels instead of refusing it.
+    #[must_use]
+    pub fn bootstrapping_when_needed(&self) -> Self {
+        Self { bootstraps: true, ..self.clone() }
+    }
+
+    /// `a`, bootstrapped if that was asked for and it has fewer than `levels` left.
+    pub(super) fn with_levels(&self, a: &Ciphertext, levels: usize) -> Result<Ciphertext> {
+        match self.bootstraps && a.level() < levels.min(self.parameters().depth()) {
+            true => self.bootstrap(a),
+            false => Ok(a.clone()),
+        }
+    }
+}
+
+/// One bootstrap. Outside the reduction it works on bare handles, whose values pass the modulus on purpose.
+struct Refresh<'a> {
+    evaluator: &'a Evaluator,
+    slots: usize,
+    /// What the values are divided by on the way in, and multiplied by on the way out.
+    unit: f64,
+}
+
+impl<'a> Refresh<'a> {
+    /// Checks all that could fail later.
+    fn new(evaluator: &'a Evaluator, a: &Ciphertext) -> Result<Self> {
+        let (parameters, reach) = (evaluator.parameters(), evaluator.accept(a)?.estimate.reach());
+        parameters.require_bootstrapping()?;
+        let unit = (reach / SLACK).max(1.0).log2().ceil().exp2();
+        if unit > LARGEST_BOUND {
+            return Err(Error::Argument(format!(
+                "the values can reach ±{reach:.3e}, and bootstrapping takes at most ±{LARGEST_BOUND}; scale them \
+                 down, or declare a tighter bound"
+            )));
+        }
+        let refresh = Self { evaluator, slots: bootstrap::working_slots(a.slots(), parameters.ring()), unit };
+        refresh
+            .need()
+            .purposes(parameters.ring())
+            .into_iter()
+            .try_for_each(|key| refresh.key(key).map(drop))?;
+        Ok(refresh)
+    }
+
+    fn run(&self, a: &Ciphertext, imaginary: bool) -> Result<Ciphertext> {
+        let (e, parameters, fourier) = (self.evaluator, self.evaluator.parameters(), self.fourier()?);
+        let (a, [down, up]) = (e.lower(a, 0)?, parameters.fourier_scales());
+        let exact = LARGEST_BOUND / self.unit * (parameters.scale(0) / a.position.scale);
+        let (backend, base, top) = (e.backend(), a.primes(), parameters.data_primes());
+
+        let scaled = backend.mul_constant(&a.handle, exact.round())?;
+        let conjugate = self.conjugate(&scaled)?;
+        let first = |part: &Handle| self.stage(part, &fourier.to_coefficients[0], base, down);
+        let mut whole = first(&backend.add(&scaled, &conjugate)?)?;
+        if imaginary {
+            let upper = first(&self.quarter_turn(&backend.sub(&conjugate, &scaled)?, base)?)?;
+            whole = backend.add_into(whole, &self.quarter_turn(&upper, base - 1)?)?;
+        }
+        for stage in 1..STAGES {
+            whole = self.stage(&whole, &fourier.to_coefficients[stage], base - stage, down)?;
+        }
+
+        whole = backend.raise(&whole, &self.key(Purpose::ToSparse)?, &self.key(Purpose::FromSparse)?)?;
+        // Summing the repeats cancels what raising put into the coefficients that sparse slots do not use.
+        for step in bootstrap::repeats(self.slots, parameters.ring()) {
+            if let Some((element, key)) = e.rotation_key(parameters.slots(), step, self.need())? {
+                whole = backend.add_into(backend.automorphism(&whole, element, &key)?, &whole)?;
+            }
+        }
+
+        for (done, map) in fourier.to_slots[1..].iter().rev().enumerate() {
+            whole = self.stage(&whole, map, top - done, up)?;
+        }
+        let (primes, position) = (top + 1 - STAGES, Position::settled(parameters, parameters.depth()));
+        let lower_half = |whole: &Handle| {
+            let half = self.stage(whole, &fourier.to_slots[0], primes, up)?;
+            self.reduce(Ciphertext { handle: backend.add_into(self.conjugate(&half)?, &half)?, ..a.clone() })
+        };
+        let mut values = lower_half(&whole)?;
+        if imaginary {
+            // The turn brings the upper half down negated, and the sine keeps the sign.
+            let upper = lower_half(&self.quarter_turn(&whole, primes)?)?;
+            values =
+                backend.sub(&values, &self.quarter_turn(&upper, parameters.primes_at(position.level))?)?;
+        }
+
+        let added = parameters.bootstrapping_error().times(Estimate::constant(self.unit, 1.0));
+        // Only the scale of a compacted ciphertext leaves the multiplier off a whole number.
+        let estimate = a.estimate.with_drift((exact.round() / exact - 1.0).abs()).plus(added);
+        e.release(Ciphertext { handle: backend.mul_constant(&values, self.unit)?, position, estimate, ..a })
+    }
+
+    /// From `x / SPAN` to `sin(2 pi x)`, as the cosine of a quarter turn less, which is even.
+    fn reduce(&self, x: Ciphertext) -> Result<Handle> {
+        let context = self.evaluator.context.viewed_as(self.evaluator.parameters().for_reduction());
+        let position = Position::settled(context.parameters(), REDUCTION_LEVELS);
+        let (shape, estimate) = (Shape::full(self.slots), Estimate { bound: 1.0, ..Estimate::default() });
+        let x = Ciphertext { context: context.clone(), position, shape, estimate, ..x };
+        let e = Evaluator { context, bootstraps: false, ..self.evaluator.clone() };
+
+        let double = |cosine: Ciphertext| e.add_scalar(&e.mul(&e.add(&cosine, &cosine)?, &cosine)?, -1.0);
+        let angle = |double: f64| TAU * SPAN * ((double + 1.0) / 2.0).sqrt() / 2f64.powi(DOUBLINGS);
+        let series = Chebyshev::interpolate(|double| angle(double).cos(), -1.0..=1.0, COSINE_DEGREE)?;
+        let cosine = e.polynomial(&double(e.add_scalar(&x, -0.25 / SPAN)?)?.assume_bound(1.0)?, &series)?;
+        let sine = (0..DOUBLINGS).try_fold(cosine, |cosine, _| double(cosine))?;
+        Ok(e.lower(&sine, 0)?.handle)
+    }
+
+    fn fourier(&self) -> Result<Arc<Fourier>> {
+        let mut known = self.evaluator.fourier.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(fourier) = known.get(&self.slots) {
+            return Ok(fourier.clone());
+        }
+        Ok(known.entry(self.slots).or_insert(Arc::new(Fourier::new(self.slots)?)).clone())
+    }
+
+    fn stage(&self, a: &Handle, map: &LinearMap, primes: usize, scale: f64) -> Result<Handle> {
+        self.evaluator.mapped(a, map, primes, scale, |_| self.need())
+    }
+
+    fn conjugate(&self, a: &Handle) -> Result<Handle> {
+        let element = 2 * self.evaluator.parameters().ring() - 1;
+        self.evaluator.backend().automorphism(a, element, &self.key(Purpose::Automorphism(element))?)
+    }
+
+    /// `a X^(N/2)`.
+    fn quarter_turn(&self, a: &Handle, primes: usize) -> Result<Handle> {
+        let e = self.evaluator;
+        e.backend().mul_plain(a, &e.monomial(e.parameters().slots(), primes)?)
+    }
+
+    fn need(&self) -> Need {
+        Need::Bootstrapping(self.slots)
+    }
+
+    fn key(&self, purpose: Purpose) -> Result<Handle> {
+        self.evaluator.switching_key(self.need(), purpose)
+    }
+}

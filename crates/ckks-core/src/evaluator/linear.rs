@@ -1,0 +1,63 @@
+//! Plain matrices times encrypted vectors.
+
+use super::Evaluator;
+use crate::backend::{GiantStep, Handle, Schedule};
+use crate::ciphertext::Position;
+use crate::keys::Need;
+use crate::noise::Estimate;
+use crate::shape::Shape;
+use crate::{Ciphertext, Error, LinearMap, Result};
+
+impl Evaluator {
+    /// `map` times the vector `a`, in one level. It needs [`LinearMap::keys`].
+    pub fn transform(&self, a: &Ciphertext, map: &LinearMap) -> Result<Ciphertext> {
+        if map.slots > self.parameters().slots() || a.slots() > map.slots {
+            return Err(Error::Argument(format!(
+                "the map has {} slots and the ciphertext {}; make both with the same number, at most {}",
+                map.slots,
+                a.slots(),
+                self.parameters().slots()
+            )));
+        }
+        let a = self.factor(a)?;
+        let position = Position::product(self.parameters(), a.level())?;
+        let scale = position.scale / a.position.scale;
+
+        let (input, count) = (self.switched(a.clone(), a.handle.clone()).estimate, map.diagonals() as f64);
+        let rounding = Estimate::encoded(self.parameters(), map.norms.entry, scale);
+        let giant_steps =
+            (map.steps.giants.len() as f64).sqrt() * self.context.switching_noise(position.level);
+        let estimate = Estimate {
+            bound: map.norms.sum * input.bound,
+            noise: (map.norms.length * input.noise).hypot(count.sqrt() * rounding.noise * input.bound),
+            error: map.norms.sum * input.error + count * rounding.error * input.reach(),
+        };
+        let (shape, estimate) =
+            (Shape { slots: map.slots, len: map.rows }, estimate.with_noise(giant_steps / position.scale));
+        let product = Ciphertext { position, shape, estimate, ..a }.in_range()?;
+
+        let handle = self.mapped(&product.handle, map, product.primes(), scale, Need::Rotation)?;
+        self.release(self.rescaled(Ciphertext { handle, ..product }))
+    }
+
+    /// `a` times `map` encoded at `scale`, and rescaled. `need` names what a rotation is for.
+    pub(super) fn mapped(
+        &self,
+        a: &Handle,
+        map: &LinearMap,
+        primes: usize,
+        scale: f64,
+        need: impl Fn(i64) -> Need,
+    ) -> Result<Handle> {
+        let key = |step: usize| self.rotation_key(map.slots, step as i64, need(step as i64));
+        let babies = map.steps.babies.iter().map(|&step| key(step)).collect::<Result<_>>()?;
+        let gaps = map.steps.giants.iter().map(|giant| key(giant.gap)).collect::<Result<Vec<_>>>()?;
+        let encoded = map.encoded(&self.context, primes, scale)?;
+        let mut diagonals = encoded.diagonals.iter().cloned();
+        let giants = map.steps.giants.iter().zip(gaps).map(|(giant, then)| GiantStep {
+            terms: giant.babies.iter().copied().zip(&mut diagonals).collect(),
+            then,
+        });
+        self.backend().linear_map(a, &Schedule { babies, giants: giants.collect() })
+    }
+}

@@ -1,0 +1,198 @@
+//! Matrices that are not secret, held by their diagonals (Halevi and Shoup).
+
+mod steps;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+pub(crate) use steps::Steps;
+
+use crate::backend::{Handle, Message, Slots};
+use crate::security::LOG_RINGS;
+use crate::{Complex64, Context, Error, KeySet, Result};
+
+/// Encoded diagonals that would take more than this are held as coefficients, and finished at each use.
+const KEPT_BYTES: usize = 3 << 29;
+
+/// A matrix to multiply encrypted vectors by, with [`Evaluator::transform`](crate::Evaluator::transform).
+///
+/// Its cost grows with the number of diagonals that are not all zero, and its keys with the square root of
+/// that. It keeps its last encoding, so a second use at the same level is quicker.
+///
+/// ```
+/// use ckks_core::{Context, Engine, Evaluator, LinearMap, Parameters, SecretKey, Values};
+///
+/// let map = LinearMap::from_matrix(4, &[[1.0, 2.0, 0.0], [0.0, -1.0, 1.0]])?;
+/// let secret = SecretKey::generate(&Context::new(Parameters::fitting(1, 40, 100.0)?, Engine::Native)?)?;
+/// let x = secret.encrypt(&Values::new(&[1.0, 2.0, 3.0], 10.0).with_slots(4))?;
+/// let y = Evaluator::new(secret.evaluation_keys(&map.keys())?).transform(&x, &map)?;
+/// assert_eq!(secret.decrypt(&y)?.iter().map(|y| y.round()).collect::<Vec<_>>(), [5.0, 1.0]);
+/// # Ok::<(), ckks_core::Error>(())
+/// ```
+pub struct LinearMap {
+    pub(crate) slots: usize,
+    pub(crate) rows: usize,
+    /// By offset: one period of the entries at row `i` and column `i + offset`. Never empty.
+    diagonals: BTreeMap<usize, Vec<Complex64>>,
+    pub(crate) steps: Steps,
+    pub(crate) norms: Norms,
+    latest: Mutex<Option<Arc<Encoded>>>,
+}
+
+/// The largest, over the rows, of three measures of a row.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Norms {
+    pub entry: f64,
+    pub sum: f64,
+    pub length: f64,
+}
+
+pub(crate) struct Encoded {
+    context: Context,
+    primes: usize,
+    scale: f64,
+    /// In the order of the giant steps, and of each one's baby steps.
+    pub diagonals: Vec<Handle>,
+}
+
+impl LinearMap {
+    /// A dense matrix by its rows, for vectors of `slots` slots: a power of two, at least its longer side.
+    pub fn from_matrix(slots: usize, rows: &[impl AsRef<[f64]>]) -> Result<Self> {
+        let width = rows.first().map_or(0, |row| row.as_ref().len());
+        if let Some(row) = rows.iter().position(|row| row.as_ref().len() != width) {
+            return Err(Error::Argument(format!(
+                "row {row} is not as long as row 0; give each {width} entries"
+            )));
+        }
+        let rows = rows.iter().enumerate();
+        Self::from_entries(
+            slots,
+            rows.flat_map(|(i, row)| row.as_ref().iter().enumerate().map(move |(j, &value)| (i, j, value))),
+        )
+    }
+
+    /// A sparse matrix by `(row, column, value)`. Repeated places add up. The result's values end at the
+    /// last row that is named.
+    pub fn from_entries<T: Into<Complex64>>(
+        slots: usize,
+        entries: impl IntoIterator<Item = (usize, usize, T)>,
+    ) -> Result<Self> {
+        Self::repeating(slots, slots, entries)
+    }
+
+    /// By `(offset, diagonal)`: slot `i` of the result gains `diagonal[i]` times slot `i + offset`.
+    pub fn from_diagonals<T: Into<Complex64>>(
+        slots: usize,
+        diagonals: impl IntoIterator<Item = (i64, Vec<T>)>,
+    ) -> Result<Self> {
+        require_slots(slots)?;
+        let entries = diagonals.into_iter().flat_map(|(offset, diagonal)| {
+            let offset = offset.rem_euclid(slots as i64) as usize;
+            diagonal.into_iter().enumerate().map(move |(i, value)| (i, (i + offset) % slots, value))
+        });
+        Self::from_entries(slots, entries)
+    }
+
+    /// A matrix that repeats its first `period` rows, each time shifted right by as many columns.
+    pub(crate) fn repeating<T: Into<Complex64>>(
+        slots: usize,
+        period: usize,
+        entries: impl IntoIterator<Item = (usize, usize, T)>,
+    ) -> Result<Self> {
+        require_slots(slots)?;
+        let (mut diagonals, mut rows) = (BTreeMap::new(), 0);
+        for (row, column, value) in entries {
+            let value: Complex64 = value.into();
+            if row >= period || column >= slots || !value.is_finite() {
+                return Err(Error::Argument(format!(
+                    "the entry at row {row}, column {column} is not a finite number inside {slots} slots; \
+                     correct it, or use more slots"
+                )));
+            }
+            rows = rows.max(row + 1);
+            if value != Complex64::ZERO {
+                let offset = (column + slots - row) % slots;
+                diagonals.entry(offset).or_insert_with(|| vec![Complex64::ZERO; period])[row] += value;
+            }
+        }
+        if diagonals.is_empty() {
+            diagonals.insert(0, vec![Complex64::ZERO; period]);
+        }
+        let steps = Steps::new(&diagonals.keys().copied().collect(), slots);
+        let norms = Norms::of(&diagonals, period);
+        Ok(Self { slots, rows: slots - period + rows, diagonals, steps, norms, latest: Mutex::new(None) })
+    }
+
+    /// The keys that it needs.
+    pub fn keys(&self) -> KeySet {
+        KeySet::new().rotations(self.steps.rotations())
+    }
+
+    /// How many of its diagonals are not all zero.
+    pub fn diagonals(&self) -> usize {
+        self.diagonals.len()
+    }
+
+    /// Each diagonal rotated back by its giant step, which Horner's rule then undoes.
+    pub(crate) fn encoded(&self, context: &Context, primes: usize, scale: f64) -> Result<Arc<Encoded>> {
+        // The lock is not held while encoding: that may run other rayon tasks, which may come here too.
+        let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |old: &Arc<Encoded>| {
+            (old.primes, old.scale) == (primes, scale) && old.context.require_same(context).is_ok()
+        };
+        if let Some(old) = latest().clone().filter(fits) {
+            return Ok(old);
+        }
+        let parameters = context.parameters();
+        let keep =
+            self.diagonals() * (primes + parameters.special_primes) * parameters.ring() * 8 <= KEPT_BYTES;
+        let encode = |(giant, baby): (usize, usize)| {
+            let mut values = self.diagonals[&((giant + baby) % self.slots)].clone();
+            let slots = values.len();
+            values.rotate_right(giant % slots);
+            let (values, bound) = (Slots::Complex(values.into()), self.norms.entry);
+            context.backend().encode_diagonal(&Message { values: &values, slots, bound, scale, primes }, keep)
+        };
+        let Steps { babies, giants } = &self.steps;
+        let places: Vec<_> = giants
+            .iter()
+            .flat_map(|giant| giant.babies.iter().map(|&baby| (giant.step, babies[baby])))
+            .collect();
+        let diagonals = places.into_par_iter().map(encode).collect::<Result<_>>()?;
+        let encoded = Arc::new(Encoded { context: context.clone(), primes, scale, diagonals });
+        *latest() = Some(encoded.clone());
+        Ok(encoded)
+    }
+}
+
+impl Norms {
+    fn of(diagonals: &BTreeMap<usize, Vec<Complex64>>, period: usize) -> Self {
+        let mut rows = vec![Self::default(); period];
+        for diagonal in diagonals.values() {
+            for (row, square) in rows.iter_mut().zip(diagonal.iter().map(Complex64::norm_sqr)) {
+                let size = square.sqrt();
+                *row = Self { entry: row.entry.max(size), sum: row.sum + size, length: row.length + square };
+            }
+        }
+        rows.into_iter().fold(Self::default(), |most, row| Self {
+            entry: most.entry.max(row.entry),
+            sum: most.sum.max(row.sum),
+            length: most.length.max(row.length.sqrt()),
+        })
+    }
+}
+
+fn require_slots(slots: usize) -> Result<()> {
+    match slots.is_power_of_two() && slots.ilog2() < *LOG_RINGS.end() {
+        true => Ok(()),
+        false => Err(Error::Argument(format!("{slots} slots cannot be had; use a power of two up to 65536"))),
+    }
+}
+
+impl fmt::Debug for LinearMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LinearMap({} diagonals of {} slots)", self.diagonals(), self.slots)
+    }
+}

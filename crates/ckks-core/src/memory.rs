@@ -1,0 +1,23 @@
+//! Refusing work that the machine cannot hold, before it starts.
+
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::{Error, Result};
+
+/// Less than this is not worth asking about.
+const SMALL_BYTES: usize = 256 << 20;
+
+/// Passes if the system does not say what it has.
+pub(crate) fn require_memory(needed: usize) -> Result<()> {
+    if needed < SMALL_BYTES {
+        return Ok(());
+    }
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let available = system.available_memory().min(in_container.unwrap_or(u64::MAX));
+    match available == 0 || needed as u64 <= available {
+        true => Ok(()),
+        false => Err(Error::Memory { needed: needed as u64, available }),
+    }
+}

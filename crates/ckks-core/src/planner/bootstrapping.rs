@@ -1,0 +1,54 @@
+//! Plans for circuits that no ring is deep enough for.
+
+use super::{Plan, Search};
+use crate::bootstrap::LEAST_RING;
+use crate::{Error, EvaluationKeys, Evaluator, Operation, ParameterSpec, Result};
+
+/// What the levels may take of the least ring, leaving special primes enough for keys of moderate size.
+const LEVEL_BITS: u32 = 560;
+/// Wider scales leave fewer levels, and the error of bootstrapping is the same for all three.
+const SCALE_BITS: [u32; 3] = [40, 44, 48];
+
+impl Search<'_> {
+    /// The first scale that is precise enough, bootstrapping wherever the levels run out.
+    pub(super) fn bootstrapped(&self) -> Result<Plan> {
+        let mut error = f64::INFINITY;
+        for scale_bits in self.planner.scale_bits.map_or(SCALE_BITS.to_vec(), |bits| vec![bits]) {
+            let plan = self.bootstrapped_at(scale_bits)?;
+            if plan.outcome.error <= self.tolerance {
+                return Ok(plan);
+            }
+            error = error.min(plan.outcome.error);
+        }
+        Err(Error::Imprecise { error, tolerance: self.tolerance })
+    }
+
+    pub(super) fn bootstrapped_at(&self, scale_bits: u32) -> Result<Plan> {
+        if self.planner.seal_profile {
+            return Err(crate::backend::cannot_bootstrap("seal"));
+        }
+        if self.planner.first_bits.is_some() {
+            return Err(Error::Parameters(
+                "bootstrapping has its own first prime; leave its size unset".into(),
+            ));
+        }
+        let ring = self.planner.least_ring.unwrap_or(0).max(LEAST_RING).next_power_of_two();
+        let mut spec = ParameterSpec::bootstrappable(ring, (LEVEL_BITS / scale_bits) as usize, scale_bits);
+        (spec.security, spec.scaling) = (self.planner.security, self.planner.scaling);
+        spec.build().and_then(|_| self.run(spec))
+    }
+}
+
+impl Plan {
+    /// How many bootstraps the circuit takes.
+    pub fn bootstraps(&self) -> u64 {
+        let raises = self.counts.iter().filter(|((operation, _), _)| *operation == Operation::Raise);
+        raises.map(|(_, count)| count).sum()
+    }
+
+    /// The evaluator that the plan was made for: if it has bootstraps, one that does them when needed.
+    pub fn evaluator(&self, keys: EvaluationKeys) -> Evaluator {
+        let evaluator = Evaluator::new(keys);
+        if self.parameters.can_bootstrap() { evaluator.bootstrapping_when_needed() } else { evaluator }
+    }
+}

@@ -1,0 +1,86 @@
+use super::*;
+
+fn small(depth: usize, scale_bits: u32) -> Parameters {
+    danger::insecure_parameters(&ParameterSpec::bootstrappable(1024, depth, scale_bits)).unwrap()
+}
+
+fn bootstrapping(parameters: &Parameters, slots: usize) -> Vec<Rig> {
+    rigs_on(vec![Engine::Native], parameters, &KeySet::new().bootstrapping(slots)).collect()
+}
+
+#[test]
+fn complex_values_come_back_at_full_and_at_sparse_slots() {
+    for (slots, scale_bits) in [(512, 40), (256, 30), (32, 48), (16, 40), (1, 40)] {
+        let values: Vec<_> =
+            sample(1, 2 * slots).chunks(2).map(|z| Complex64::new(z[0], z[1]) * 0.7).collect();
+        for rig in bootstrapping(&small(2, scale_bits), slots) {
+            let a = rig.secret.encrypt(&Values::complex(&values, 1.0).with_slots(slots).at_level(0)).unwrap();
+            let b = rig.eval.bootstrap(&a).unwrap();
+            assert_eq!((b.level(), b.slots()), (2, slots));
+            assert!(b.error_bound() < if scale_bits == 30 { 1e-4 } else { 1e-6 }, "{}", b.error_bound());
+            for (got, want) in rig.secret.decrypt_complex(&b).unwrap().iter().zip(&values) {
+                assert!((got - want).norm() <= b.error_bound(), "{slots} slots: {got} for {want}");
+            }
+            let real = rig.secret.decrypt_complex(&rig.eval.bootstrap_real(&a).unwrap()).unwrap();
+            assert!(real.iter().zip(&values).all(|(got, want)| (got - want.re).norm() <= b.error_bound()));
+        }
+    }
+}
+
+#[test]
+fn large_and_constant_values_keep_their_relative_precision() {
+    for rig in bootstrapping(&small(2, 40), 512) {
+        for (values, bound) in [(vec![1000.0; 512], 1000.0), (vec![-1e6, 3.0], 1e6), (vec![0.0; 3], 0.0)] {
+            rig.check(rig.eval.bootstrap(&rig.encrypt(&values, bound)), &values, 2e-7 * bound.max(1.0));
+        }
+        let compacted = rig.eval.compact(&rig.encrypt(&[900.0], 1000.0)).unwrap();
+        rig.check(rig.eval.bootstrap_real(&compacted), &[900.0], 1.0);
+        refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 2e6)), &["2.000e6", "1048576", "scale them down"]);
+    }
+}
+
+#[test]
+fn a_circuit_goes_past_its_depth_only_when_asked() {
+    let x = sample(2, 64);
+    let circuit =
+        |eval: &Evaluator, a: &Ciphertext| (0..7).try_fold(a.clone(), |power, _| eval.mul(&power, a));
+    for rig in bootstrapping(&small(3, 40), 64) {
+        let a = rig.secret.encrypt(&Values::new(&x, 1.0).with_slots(64)).unwrap();
+        refused(circuit(&rig.eval, &a), &["depth"]);
+        rig.check(circuit(&rig.eval.bootstrapping_when_needed(), &a), &zip(&x, &x, |x, _| x.powi(8)), 1e-6);
+    }
+    let run = DryRun::new(small(3, 40)).unwrap();
+    let a = run.key().encrypt(&Values::new(&x, 1.0).with_slots(64)).unwrap();
+    circuit(&run.evaluator().bootstrapping_when_needed(), &a).unwrap();
+    assert_eq!(run.counts()[&(Operation::Raise, 18)], 2);
+    assert_eq!(run.keys_used(), KeySet::new().bootstrapping(64));
+}
+
+#[test]
+fn what_cannot_bootstrap_is_refused_at_once() {
+    for rig in rigs(&usual(), &KeySet::new()) {
+        refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 1.0)), &["Parameters::bootstrappable", "SEAL"]);
+        refused(rig.secret.evaluation_keys(&KeySet::new().bootstrapping(16)), &["cannot bootstrap"]);
+    }
+    for rig in bootstrapping(&small(1, 40), 16) {
+        refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 1.0)), &["KeySet::bootstrapping(512)"]);
+    }
+    refused(Context::new(small(1, 40), Engine::Seal), &["seal backend cannot bootstrap"]);
+    refused(Parameters::bootstrappable(3, 50), &["30 to 48"]);
+    refused(Parameters::bootstrappable(100, 40), &["not secure"]);
+    refused(ParameterSpec::bootstrappable(1 << 15, 1, 40).build(), &["not secure"]);
+    let mut edited = ParameterSpec::bootstrappable(1 << 17, 1, 40);
+    edited.security = Security::Bits192;
+    refused(edited.build(), &["only for 128-bit"]);
+    edited.base[1] = 60;
+    refused(edited.build(), &["ParameterSpec::bootstrappable"]);
+}
+
+#[test]
+fn secure_parameters_claim_128_bits_and_refuse_keys_past_memory() {
+    let parameters = Parameters::bootstrappable(9, 40).unwrap();
+    assert_eq!((parameters.ring(), parameters.depth()), (1 << 16, 9));
+    assert_eq!(Parameters::bootstrappable(25, 40).unwrap().security(), Some(Security::Bits128));
+    let secret = SecretKey::generate(DryRun::new(parameters).unwrap().context()).unwrap();
+    refused(secret.evaluation_keys(&KeySet::new().rotations(0..32768)), &["GB of memory", "is free"]);
+}
