@@ -1,14 +1,27 @@
-//! The `bench` program. Every measurement checks its decrypted result, and fails if it is wrong.
+//! The `bench` program, and the suite that it shares with the Criterion benches.
+//!
+//! A [`suite::Case`] under a [`Setting`] gives a [`Task`]: the measured region, with its set-up done. A
+//! circuit is written once against a [`Rig`], and runs dry in a [`Rehearsal`] or on real keys. Every
+//! measurement checks its decrypted result, and fails if it is wrong.
 
 mod encryptors;
 mod nemesis;
+pub mod profile;
 mod report;
+mod rig;
+mod setting;
+pub mod suite;
+mod task;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use ckks_core::Engine;
 use clap::{Parser, Subcommand};
+
+pub use rig::{Rehearsal, Rig, made_up};
+pub use setting::{Setting, Unfit};
+pub use task::{Checked, Task, Unchecked};
 
 /// Tacit's benchmarks.
 #[derive(Parser)]
@@ -29,11 +42,14 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// The suite's cases, by level
+    List,
     /// Each encryptor's time online, and in total with its precomputation
     Encryptors,
 }
 
-fn main() -> ExitCode {
+/// Runs the command line.
+pub fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -44,9 +60,12 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
+    // An embedded server computes on the global pool.
+    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     // Measuring from inside the pool leaves out the hand-over from the main thread.
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build()?.install(|| {
         match command {
+            Command::List => report::print(&suite::List, json),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
         }
     })

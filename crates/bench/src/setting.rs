@@ -1,0 +1,96 @@
+//! What a case is run under, and the parameters that follow from it.
+
+use std::fmt;
+
+use anyhow::Result;
+use ckks_core::{Engine, Error, ParameterSpec, Parameters, Security, danger};
+
+const SCALE_BITS: u32 = 40;
+/// The base prime and each special one: the widest that the fast kernels take.
+const WIDE_BITS: u32 = 50;
+const LARGEST_RING: usize = 1 << 17;
+
+/// Everything that a sweep varies but the threads, which are those of the current rayon pool.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// The engine.
+    pub backend: Engine,
+    /// The ring degree; `None` for the smallest that is secure and holds the batch.
+    pub ring: Option<usize>,
+    /// The levels.
+    pub depth: usize,
+    /// The values in each input; `None` for all slots, or for a job's usual size.
+    pub batch: Option<usize>,
+    /// The security to insist on; `None` for none, as in CryptOracle's experiments.
+    pub security: Option<Security>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        let (backend, security) = (Engine::default(), Some(Security::default()));
+        Self { backend, ring: None, depth: 10, batch: None, security }
+    }
+}
+
+impl Setting {
+    /// The primes. Like the planner, it spends the modulus that the ring has to spare on special ones.
+    pub fn spec(&self) -> ParameterSpec {
+        let security = self.security.unwrap_or_default();
+        let log_qp = |special: usize| self.depth as u32 * SCALE_BITS + (1 + special as u32) * WIDE_BITS;
+        let ring = self.ring.unwrap_or_else(|| {
+            let for_batch = self.batch.map_or(0, |batch| batch.saturating_mul(2)).min(LARGEST_RING);
+            security.smallest_ring(log_qp(1)).unwrap_or(LARGEST_RING).max(for_batch.next_power_of_two())
+        });
+        let most = if self.backend == Engine::Native { (self.depth + 1) / 3 } else { 1 };
+        let fits = |&special: &usize| self.security.is_none() || log_qp(special) <= security.max_log_qp(ring);
+        let special = (2..=most).rev().find(fits).unwrap_or(1);
+        let mut spec = ParameterSpec::new(ring, &[WIDE_BITS], SCALE_BITS);
+        (spec.levels, spec.special) = (vec![SCALE_BITS; self.depth], vec![WIDE_BITS; special]);
+        (spec.digit_primes, spec.security) = (special, security);
+        spec
+    }
+
+    /// The parameters, and the batch size.
+    pub fn parameters(&self) -> Result<(Parameters, usize)> {
+        let spec = self.spec();
+        let parameters =
+            if self.security.is_some() { spec.build() } else { danger::insecure_parameters(&spec) }?;
+        let slots = parameters.slots();
+        let batch = self.batch.unwrap_or(slots);
+        Unfit::unless(batch.is_power_of_two() && batch <= slots, || {
+            format!(
+                "a batch of {batch} does not fit a ring of {}; use a power of two up to {slots}",
+                spec.ring
+            )
+        })?;
+        Ok((parameters, batch))
+    }
+}
+
+/// Why a case cannot run under a setting. A sweep skips such a point, where any other error fails it.
+#[derive(Debug)]
+pub struct Unfit(pub String);
+
+impl Unfit {
+    /// Fails with `reason` unless `condition` holds.
+    pub fn unless(condition: bool, reason: impl FnOnce() -> String) -> Result<()> {
+        if condition { Ok(()) } else { Err(Self(reason()).into()) }
+    }
+
+    /// Whether `error` is the setting's fault.
+    pub fn explains(error: &anyhow::Error) -> bool {
+        error.is::<Self>()
+            || matches!(
+                error.downcast_ref(),
+                Some(Error::Insecure { .. } | Error::Depth { .. } | Error::Parameters(_))
+            )
+    }
+}
+
+impl fmt::Display for Unfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unfit {}

@@ -1,0 +1,75 @@
+//! Whole jobs. One call plans, makes keys, encrypts, computes and decrypts.
+
+use analytics::{Client, Model, Session, Table};
+use analytics_server::{Config, Embedded};
+use anyhow::Result;
+
+use super::Case;
+use crate::{Checked, Setting, Task, Unfit, made_up};
+
+const ROWS: usize = 100_000;
+const COLUMNS: usize = 30;
+
+pub const ALL: &[Case] = &[
+    Case::job("statistics", "Means and variances of 100,000 rows of 30, over HTTP", statistics),
+    Case::job("score", "Logistic scores of 100,000 rows of 30, over HTTP", score),
+];
+
+/// A session with a server of its own, on loopback.
+struct Served {
+    session: Session,
+    _server: Embedded,
+}
+
+impl Served {
+    fn start(setting: &Setting) -> Result<Self> {
+        let mut config = Config::default();
+        config.engine = setting.backend;
+        let server = Embedded::start(config)?;
+        let session = Session::new(Client::new(&server.url(), None)?).with_engine(setting.backend);
+        Ok(Self { session, _server: server })
+    }
+
+    /// Through a method, a closure takes the server along with the session.
+    fn session(&self) -> &Session {
+        &self.session
+    }
+}
+
+fn names(columns: usize) -> Vec<String> {
+    (0..columns).map(|column| format!("x{column}")).collect()
+}
+
+fn table(setting: &Setting) -> Result<Table> {
+    let rows = setting.batch.unwrap_or(ROWS);
+    Unfit::unless(rows >= 2, || "a table needs a batch of 2 rows or more".into())?;
+    let columns = names(COLUMNS).into_iter().enumerate().map(|(seed, name)| (name, made_up(seed, rows)));
+    Ok(Table::from_columns("made-up table", columns.collect())?)
+}
+
+fn statistics(setting: &Setting) -> Result<Task> {
+    let (table, served) = (table(setting)?, Served::start(setting)?);
+    let moments = |x: &[f64]| {
+        let mean = x.iter().sum::<f64>() / x.len() as f64;
+        [mean, x.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / (x.len() - 1) as f64]
+    };
+    let want: Vec<_> = table.numeric().0.iter().flat_map(|column| moments(column.values)).collect();
+    Ok(Task::new(
+        move || served.session().statistics(&table.numeric().0),
+        move |result| {
+            let got = result.columns.iter().flat_map(|column| [column.mean, column.variance]).flatten();
+            Checked::compare(&got.collect::<Vec<_>>(), &want, 1e-6, &result.run)
+        },
+    ))
+}
+
+fn score(setting: &Setting) -> Result<Task> {
+    let (table, served) = (table(setting)?, Served::start(setting)?);
+    let model = Model::new(names(COLUMNS), made_up(COLUMNS, COLUMNS), 0.5)?;
+    let present = |values: Vec<Option<f64>>| values.into_iter().flatten().collect::<Vec<_>>();
+    let want = present(model.probabilities(&table)?);
+    Ok(Task::new(
+        move || served.session().score(&table, &model),
+        move |scores| Checked::compare(&present(scores.probabilities), &want, 1e-5, &scores.run),
+    ))
+}

@@ -1,0 +1,175 @@
+//! The cases: CryptOracle's three levels, and Tacit's own jobs.
+
+mod jobs;
+mod microbenchmarks;
+mod primitives;
+
+use anyhow::{Context as _, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Report, listing};
+use crate::{Rehearsal, Rig, Setting, Task};
+
+/// How much a case does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// One call of the library.
+    Primitives,
+    /// A kernel of many calls.
+    Microbenchmarks,
+    /// A whole application.
+    Workloads,
+}
+
+impl Level {
+    /// From the least to the most.
+    pub const ALL: [Self; 3] = [Self::Primitives, Self::Microbenchmarks, Self::Workloads];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Primitives => "primitives",
+            Self::Microbenchmarks => "microbenchmarks",
+            Self::Workloads => "workloads",
+        }
+    }
+
+    /// Its cases.
+    pub fn cases(self) -> &'static [Case] {
+        match self {
+            Self::Primitives => primitives::ALL,
+            Self::Microbenchmarks => microbenchmarks::ALL,
+            Self::Workloads => jobs::ALL,
+        }
+    }
+}
+
+/// Something to measure.
+#[derive(Debug, Serialize)]
+pub struct Case {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// Its name in CryptOracle's Table 2, if it is there.
+    pub paper: Option<&'static str>,
+    /// What one call does.
+    pub about: &'static str,
+    /// How it is set up.
+    #[serde(skip)]
+    pub kind: Kind,
+}
+
+/// How a case is set up.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// It runs under any parameters, for real or dry.
+    Circuit(fn(&Rig) -> Result<Task>),
+    /// It plans its own parameters, so it takes no ring and no depth.
+    Planned {
+        /// Sets it up.
+        prepare: fn(&Setting) -> Result<Task>,
+        /// Whether the batch size sets the size of its input.
+        takes_batch: bool,
+    },
+}
+
+impl Case {
+    const fn circuit(name: &'static str, about: &'static str, circuit: fn(&Rig) -> Result<Task>) -> Self {
+        Self { name, paper: None, about, kind: Kind::Circuit(circuit) }
+    }
+
+    const fn job(name: &'static str, about: &'static str, prepare: fn(&Setting) -> Result<Task>) -> Self {
+        Self { name, paper: None, about, kind: Kind::Planned { prepare, takes_batch: true } }
+    }
+
+    const fn in_paper(self, name: &'static str) -> Self {
+        Self { paper: Some(name), ..self }
+    }
+
+    /// Every case with its level, from the least to the most.
+    pub fn all() -> impl Iterator<Item = (Level, &'static Self)> {
+        Level::ALL.into_iter().flat_map(|level| level.cases().iter().map(move |case| (level, case)))
+    }
+
+    /// The case of this name.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let found = Self::all().map(|(_, case)| case).find(|case| case.name == name);
+        found.with_context(|| format!("there is no case {name:?}; `bench list` names them"))
+    }
+
+    /// Its dry run.
+    pub fn rehearse(&self, setting: &Setting) -> Result<Rehearsal> {
+        let Kind::Circuit(circuit) = self.kind else { bail!("{} plans its own dry runs", self.name) };
+        let (parameters, batch) = setting.parameters()?;
+        Rehearsal::of(circuit, parameters, batch)
+    }
+
+    /// Makes its keys and inputs.
+    pub fn prepare(&self, setting: &Setting) -> Result<Task> {
+        match self.kind {
+            Kind::Circuit(circuit) => circuit(&self.rehearse(setting)?.rig(setting.backend)?),
+            Kind::Planned { prepare, .. } => prepare(setting),
+        }
+    }
+}
+
+/// `bench list`.
+pub(crate) struct List;
+
+impl Serialize for List {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(Level::ALL.map(|level| (level, level.cases())))
+    }
+}
+
+impl Report for List {
+    fn text(&self) -> String {
+        let row = |case: &Case| [case.name, case.paper.unwrap_or("-"), case.about].map(String::from).to_vec();
+        let table = |level: Level| {
+            listing(&[level.name(), "in CryptOracle", "one call"], level.cases().iter().map(row))
+        };
+        Level::ALL.map(table).join("\n\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ckks_core::{KeySet, Operation};
+
+    use super::*;
+    use crate::Unfit;
+
+    fn small() -> Setting {
+        Setting { ring: Some(1024), batch: Some(64), security: None, ..Setting::default() }
+    }
+
+    #[test]
+    fn every_circuit_is_right_on_every_backend() {
+        for backend in ckks_core::Engine::available() {
+            for (_, case) in Case::all().filter(|(_, case)| matches!(case.kind, Kind::Circuit(_))) {
+                let checked =
+                    case.prepare(&Setting { backend, ..small() }).and_then(|task| task.call()?.check());
+                assert_eq!(checked.expect(case.name).security, 0);
+            }
+        }
+    }
+
+    #[test]
+    fn a_dry_run_counts_the_measured_region_alone() {
+        let rehearsal = Case::named("mul_no_relin").unwrap().rehearse(&small()).unwrap();
+        assert_eq!(rehearsal.counts, [((Operation::Tensor, 11), 1)].into());
+        assert_eq!(rehearsal.keys, KeySet::new().products());
+    }
+
+    #[test]
+    fn a_wrong_result_fails_and_is_not_skipped() {
+        let wrong = |rig: &Rig| {
+            let numbers = rig.numbers(0);
+            let x = rig.encrypt(&numbers, 1.0)?;
+            Ok(rig.task(numbers, move |evaluator| evaluator.negate(&x)))
+        };
+        let (parameters, batch) = small().parameters().unwrap();
+        let error = Rehearsal::of(wrong, parameters, batch).unwrap_err();
+        assert!(error.to_string().starts_with("wrong result: value 0") && !Unfit::explains(&error));
+    }
+}
