@@ -32,6 +32,7 @@
 //! | encrypt more values than one ciphertext has slots | [`EncryptedVector`] |
 //! | add up many products | [`Accumulator`], [`Evaluator::weighted_sum`] |
 //! | multiply by a matrix | [`LinearMap`] |
+//! | multiply two encrypted matrices | [`MatrixProduct`] |
 //! | go deeper than the levels allow | [`Evaluator::bootstrap`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
 //! | show a result to someone who has seen its ciphertext | [`Flooding`] |
@@ -52,6 +53,7 @@ pub mod formula;
 mod function;
 mod keys;
 mod linear;
+mod matrix;
 mod memory;
 mod noise;
 mod parameters;
@@ -74,6 +76,7 @@ pub use flooding::Flooding;
 pub use function::{Approximation, Function};
 pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use linear::LinearMap;
+pub use matrix::{MatrixAlgorithm, MatrixProduct};
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};

@@ -5,6 +5,7 @@ mod bootstrap;
 mod circuits;
 mod flooding;
 mod linear;
+mod matrix;
 mod polynomials;
 mod random;
 mod scaling;
