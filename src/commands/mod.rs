@@ -5,6 +5,7 @@ mod datasets;
 mod demo;
 mod eval;
 mod fed;
+mod gwas;
 pub mod image;
 mod inspect;
 mod keygen;
@@ -31,6 +32,8 @@ pub enum Command {
     Train(train::Train),
     /// The probability that a model gives each row, computed under encryption
     Score(score::Score),
+    /// Test each SNP for association with a label, from counts made under encryption
+    Gwas(gwas::Gwas),
     /// Compute a formula of a table's columns under encryption
     Eval(eval::Eval),
     /// Find the parameters for a formula, and what it will cost
@@ -67,6 +70,7 @@ impl Command {
             Self::Stats(command) => command.run(common),
             Self::Train(command) => command.run(common),
             Self::Score(command) => command.run(common),
+            Self::Gwas(command) => command.run(common),
             Self::Eval(command) => command.run(common),
             Self::Plan(command) => command.run(common),
             Self::Image(command) => command.run(common),

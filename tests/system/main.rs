@@ -7,6 +7,7 @@ mod fed;
 mod formulas;
 mod groups;
 mod guards;
+mod gwas;
 mod images;
 mod inspect;
 mod leaks;

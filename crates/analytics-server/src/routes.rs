@@ -35,6 +35,7 @@ fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
         (jobs::PRODUCTS_ROUTE, job(jobs::products)),
         (jobs::EVAL_ROUTE, job(jobs::eval)),
         (jobs::SCORE_ROUTE, job(jobs::score)),
+        (analytics::gwas::ROUTE, job(analytics::gwas::serve)),
         (fed::remote::ROUTE, job(fed::remote::serve)),
         (imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process)),
         (imaging::manhattan::ROUTE, job(imaging::manhattan::serve)),

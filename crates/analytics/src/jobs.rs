@@ -219,7 +219,7 @@ pub fn score(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
     Ok(())
 }
 
-fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator> {
+pub(crate) fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator> {
     evaluator_within(request, MAX_RESIDUES)
 }
 

@@ -22,6 +22,7 @@ pub mod dataset;
 mod error;
 mod eval;
 mod groups;
+pub mod gwas;
 pub mod jobs;
 mod model;
 mod products;

@@ -9,7 +9,7 @@ use crate::table::{list, quote};
 use crate::{Column, Labels, Model, Skipped, Table, TableError};
 
 /// Negative and positive values that need no `--positive`.
-const USUAL_CLASSES: [(&str, &str); 7] = [
+const USUAL_CLASSES: [(&str, &str); 9] = [
     ("0", "1"),
     ("-1", "1"),
     ("false", "true"),
@@ -17,6 +17,8 @@ const USUAL_CLASSES: [(&str, &str); 7] = [
     ("no", "yes"),
     ("n", "y"),
     ("negative", "positive"),
+    ("control", "case"),
+    ("unaffected", "affected"),
 ];
 /// The weight of the L2 penalty, as scikit-learn's `C = 1`. It keeps the weights of separable data finite.
 const PENALTY: f64 = 1.0;
@@ -109,11 +111,10 @@ pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained, TrainErro
             quote(label)
         )));
     }
-    let (positive, is_positive) = positive_class(&labels, options).map_err(|cause| TrainError::Positive {
-        table: table.name().to_owned(),
-        cause,
-        values: labels.values.clone(),
-    })?;
+    let (positive, is_positive) =
+        positive_class(&labels, label, options.positive.as_deref()).map_err(|cause| {
+            TrainError::Positive { table: table.name().to_owned(), cause, values: labels.values.clone() }
+        })?;
 
     let (mut features, mut skipped) = table.numeric();
     features.retain(|column| !excluded.contains(&column.name));
@@ -156,11 +157,15 @@ pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained, TrainErro
 }
 
 /// The positive value, and which of the label's values count as it: `Yes` and `yes` are one class.
-fn positive_class(labels: &Labels, options: &TrainOptions) -> Result<(String, Vec<bool>), String> {
+pub(crate) fn positive_class(
+    labels: &Labels,
+    label: &str,
+    positive: Option<&str>,
+) -> Result<(String, Vec<bool>), String> {
     let folded: Vec<String> = labels.values.iter().map(|value| value.to_lowercase()).collect();
     let place = |value: &str| folded.iter().position(|known| known == value);
-    let label = quote(&options.label);
-    let at = match &options.positive {
+    let label = quote(label);
+    let at = match positive {
         Some(value) => (labels.position(value).or_else(|| place(&value.trim().to_lowercase())))
             .ok_or_else(|| format!("column {label} has no value {}", quote(value)))?,
         None => {
