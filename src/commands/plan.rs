@@ -25,6 +25,9 @@ pub struct Plan {
     /// Run the plan for real, on uniform random inputs
     #[arg(long)]
     verify: bool,
+    /// Bootstrap if no ring is deep enough
+    #[arg(long)]
+    bootstrap: bool,
     /// The engine: native or seal
     #[arg(long, value_name = "NAME", default_value = "native")]
     backend: Engine,
@@ -103,7 +106,7 @@ impl Plan {
             .map(|limit| json!({ "term": limit.term, "holds_from": limit.holds_from }))
             .collect();
         let json = json!({
-            "ring": parameters.ring(), "log_qp": parameters.log_qp(), "depth": parameters.depth(), "security": spec.security.bits(),
+            "ring": parameters.ring(), "log_qp": parameters.log_qp(), "depth": parameters.depth(), "bootstraps": plan.plan.bootstraps(), "security": spec.security.bits(),
             "primes": { "base": spec.base, "levels": spec.levels, "extra": spec.scaling.extra_prime_bits(), "special": spec.special, "digit": spec.digit_primes },
             "scaling": spec.scaling.to_string(), "batch_size": plan.slots, "blocks": plan.blocks(),
             "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
@@ -140,6 +143,7 @@ impl Plan {
             (options.bits, options.gap_bits, options.batch, options.planner);
         goal.flooding = options.flooding;
         goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
+        goal.planner.bootstrap = self.bootstrap;
         goal.planner.seal_profile |= self.backend == Engine::Seal;
         Ok(goal)
     }

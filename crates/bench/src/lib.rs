@@ -4,6 +4,7 @@
 //! circuit is written once against a [`Rig`], and runs dry in a [`Rehearsal`] or on real keys. Every
 //! measurement checks its decrypted result, and fails if it is wrong.
 
+mod bootstrap;
 mod encryptors;
 mod nemesis;
 pub mod profile;
@@ -46,6 +47,8 @@ enum Command {
     List,
     /// Each encryptor's time online, and in total with its precomputation
     Encryptors,
+    /// The time and precision of a bootstrap
+    Bootstrap(bootstrap::Options),
 }
 
 /// Runs the command line.
@@ -67,6 +70,7 @@ fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
         match command {
             Command::List => report::print(&suite::List, json),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
+            Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),
         }
     })
 }

@@ -55,6 +55,12 @@ pub enum Error {
     })]
     TooDeep { depth: Option<usize>, scale_bits: u32, can_have: usize },
 
+    #[error(
+        "no ring is deep enough for this formula, but it can be had with {bootstraps} bootstraps; simplify it, or \
+         allow bootstrapping, as `tacit plan --bootstrap` does"
+    )]
+    NeedsBootstrapping { bootstraps: u64 },
+
     #[error("no ring gives {bits} bits for this formula; {}", match .can_have {
         0 => cause.clone(),
         can_have => format!("the most that can be had is {can_have}"),

@@ -124,3 +124,17 @@ fn refusals_say_where_and_what_can_be_had() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_formula_too_deep_for_any_ring_is_offered_bootstrapping() {
+    let nested = (0..28).fold("x".to_owned(), |inner, _| format!("sigmoid({inner} * 4 - 2)"));
+    let (formula, mut goal) = (Formula::parse(&nested).unwrap(), Goal::new(vec![-4.0..=4.0], 16));
+    goal.bits = 12.0;
+    let offer = formula.plan(&goal).unwrap_err().to_string();
+    goal.planner.bootstrap = true;
+    let plan = formula.plan(&goal).unwrap().plan;
+    assert!(offer.contains(&format!("with {} bootstraps", plan.bootstraps())), "{offer}");
+    assert!(
+        plan.bootstraps() > 1 && plan.parameters.ring() == 1 << 16 && plan.parameters.security().is_some()
+    );
+}

@@ -32,6 +32,16 @@ fn assert_distribution(what: &str, samples: &[f64], variance: f64, largest: std:
 }
 
 #[test]
+fn the_key_under_the_sparse_secret_has_98_bits_of_modulus() {
+    let spec = crate::ParameterSpec::bootstrappable(1024, 1, 40);
+    let context = Context::new(crate::danger::insecure_parameters(&spec).unwrap(), Engine::Native).unwrap();
+    let [key, _] = context.backend().raising_keys(&context.backend().secret_key().unwrap()).unwrap();
+    let key = polys(&context, &key, Role::SwitchingKey(Purpose::ToSparse));
+    let bits = |poly: &Poly| context.parameters().primes()[..poly.len()].iter().map(|q| q.ilog2() + 1).sum();
+    assert_eq!(key.iter().map(bits).collect::<Vec<u32>>(), [98, 98]);
+}
+
+#[test]
 fn secrets_and_noise_have_their_distributions() {
     for context in contexts() {
         let (backend, q) = (context.backend(), context.parameters().primes()[2]);

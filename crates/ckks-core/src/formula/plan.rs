@@ -130,6 +130,13 @@ impl Formula {
             else {
                 return error;
             };
+            let mut deeper = goal.clone();
+            deeper.planner.bootstrap = true;
+            if matches!(error, Error::TooDeep { .. })
+                && let Ok(offer) = self.try_plan(&deeper)
+            {
+                return Error::NeedsBootstrapping { bootstraps: offer.plan.bootstraps() };
+            }
             let (mut can, mut cannot) = (0, goal.bits.ceil().min(60.0) as u32);
             while cannot - can > 1 {
                 let middle = (can + cannot) / 2;

@@ -8,7 +8,7 @@ use super::interval::Interval;
 use super::plan::{largest, outcome, slices, uniform};
 use super::{Circuit, FormulaPlan};
 use crate::backend::random::random_bytes;
-use crate::{Approximate, Ciphertext, Context, Engine, Error, Evaluator, Result, SecretKey, Values};
+use crate::{Approximate, Ciphertext, Context, Engine, Error, Result, SecretKey, Values};
 
 /// The most that `verify` holds of inputs at once.
 const MAX_INPUT_BYTES: usize = 4 << 30;
@@ -171,7 +171,7 @@ impl FormulaPlan {
 
         let start = Instant::now();
         let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;
-        let evaluator = Evaluator::new(secret.evaluation_keys(&self.plan.keys)?);
+        let evaluator = self.plan.evaluator(secret.evaluation_keys(&self.plan.keys)?);
         let blocks = (0..self.blocks())
             .map(|block| self.encrypt_block(&secret, &columns, block))
             .collect::<Result<Vec<_>>>()?;

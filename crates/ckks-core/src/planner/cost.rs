@@ -6,6 +6,8 @@ use ckks_ring::{Kernel, Modulus, Prime, Row};
 
 use super::Plan;
 use crate::Operation;
+use crate::backend::Role;
+use crate::wire::extent;
 
 /// A pass over one row, next to an NTT of it.
 const PASS: f64 = 0.25;
@@ -13,15 +15,15 @@ const PASS: f64 = 0.25;
 impl Plan {
     /// The bytes of a ciphertext that the secret key encrypts; the public key's take twice that.
     pub fn ciphertext_bytes(&self) -> usize {
-        self.polynomial_bytes(self.parameters.data_primes())
+        self.polynomial_bytes(extent(&self.parameters, Role::Ciphertext).1)
     }
 
     /// The bytes of the evaluation keys, as they are sent.
     pub fn key_bytes(&self) -> usize {
-        let switching = self.switching_keys()
-            * self.parameters.digits()
-            * self.polynomial_bytes(self.parameters.primes().len());
-        switching + self.polynomial_bytes(self.parameters.public_key_primes())
+        let keys = self.keys.purposes(self.parameters.ring()).into_iter().map(Role::SwitchingKey);
+        let extents = keys.chain([Role::PublicKey]).map(|role| extent(&self.parameters, role));
+        // Every second polynomial is sent as a seed.
+        extents.map(|(polys, primes)| polys / 2 * self.polynomial_bytes(primes)).sum()
     }
 
     /// A rough time for one thread of this machine's native backend to make the keys and run the counted

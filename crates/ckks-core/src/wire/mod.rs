@@ -32,7 +32,7 @@ use std::path::Path;
 pub use file::OutputFile;
 pub use folder::KeyFolder;
 pub use inspect::{Contents, inspect};
-pub(crate) use payload::memory_bytes;
+pub(crate) use payload::{extent, memory_bytes};
 pub use reader::Reader;
 pub use writer::Writer;
 

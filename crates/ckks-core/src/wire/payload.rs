@@ -104,7 +104,7 @@ pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
 }
 
 /// How many polynomials an object has, and over how many primes at most.
-fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
+pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
     match role {
         Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
         Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),

@@ -57,6 +57,18 @@ fn a_circuit_goes_past_its_depth_only_when_asked() {
 }
 
 #[test]
+fn keys_from_the_wire_are_all_that_it_takes() {
+    use wire::Stored;
+    let secret = SecretKey::generate(&Context::new(small(1, 40), Engine::Native).unwrap()).unwrap();
+    let bytes = secret.evaluation_keys(&KeySet::new().bootstrapping(16)).unwrap().to_bytes().unwrap();
+    let rig =
+        Rig { eval: Evaluator::new(EvaluationKeys::from_bytes(&bytes, secret.context()).unwrap()), secret };
+    let a = rig.secret.public_key().unwrap().encrypt(&Values::new(&[0.5, -3.0], 4.0).with_slots(2)).unwrap();
+    let bytes = rig.eval.bootstrap(&a).unwrap().to_bytes().unwrap();
+    rig.check(Ciphertext::from_bytes(&bytes, rig.context()), &[0.5, -3.0], 1e-6);
+}
+
+#[test]
 fn what_cannot_bootstrap_is_refused_at_once() {
     for rig in rigs(&usual(), &KeySet::new()) {
         refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 1.0)), &["Parameters::bootstrappable", "SEAL"]);
