@@ -26,7 +26,8 @@ impl Eval {
         let (table, reading) = self.table.read()?;
         let mut result = self
             .compute
-            .with_session(Default::default(), |session| session.eval(&formula, &table, &options))?;
+            .with_session(Default::default(), |session| session.eval(&formula, &table, &options))
+            .map_err(|error| self.precision.explain(error))?;
         result.run.add_time("read", reading);
         if result.rows_left_out > 0 {
             output::warn(&format!(

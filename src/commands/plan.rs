@@ -91,12 +91,30 @@ impl Precision {
         options.flooding = self.flood.map(|bits| Flooding::new(bits, self.decryptions)).transpose()?;
         Ok(options)
     }
+
+    /// Where a precision cannot be had, adds the flags that stand in its way.
+    pub fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        let error = error.into();
+        let cause = match error.downcast_ref() {
+            Some(analytics::Error::Ckks(cause)) => Some(cause),
+            _ => error.downcast_ref(),
+        };
+        let flags = [("first-bits", self.first_bits), ("scale-bits", self.scale_bits), ("flood", self.flood)];
+        let given: Vec<_> =
+            flags.iter().filter_map(|(flag, bits)| Some(format!("--{flag} {}", (*bits)?))).collect();
+        match cause {
+            Some(ckks_core::Error::Unattainable { .. }) if !given.is_empty() => {
+                anyhow!("with {}, {error}", given.join(" and "))
+            }
+            _ => error,
+        }
+    }
 }
 
 impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
         let formula = Formula::parse(&self.formula)?;
-        let plan = formula.plan(&self.goal(&formula)?)?;
+        let plan = formula.plan(&self.goal(&formula)?).map_err(|error| self.precision.explain(error))?;
         let (seconds, measured) =
             (plan.plan.seconds(), self.verify.then(|| plan.verify(self.backend)).transpose()?);
         let (parameters, spec) = (&plan.plan.parameters, &plan.plan.spec);

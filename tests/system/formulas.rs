@@ -89,3 +89,13 @@ fn a_flooded_result_keeps_the_promise_or_says_what_can_be_had() {
         .refused("plan x*x --input x=0..1 --rows 9 --precision 30 --flood 40", &["the most that can be had"]);
     folder.refused("eval weight ward.csv --flood 0", &["1 to 40"]);
 }
+
+#[test]
+fn a_prime_that_is_fixed_too_small_is_named() {
+    let folder = Folder::with(&[("ward.csv", WARD)]);
+    let plan = "plan x*x --input x=0..1 --rows 9";
+    folder.refused(&format!("{plan} --first-bits 30 --scale-bits 50"), &["--first-bits 30", "too small"]);
+    folder.refused(&format!("{plan} --scale-bits 25"), &["--scale-bits 25", "the most that can be had"]);
+    folder
+        .refused("eval weight^2 ward.csv --first-bits 30", &["--first-bits 30", "the most that can be had"]);
+}

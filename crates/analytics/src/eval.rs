@@ -11,7 +11,8 @@ use crate::scaling::range;
 use crate::{Error, Result, Run, Session, Table};
 
 /// Real columns fill little of their coarse bounds, so results are often far smaller than on uniform inputs.
-const HEADROOM_BITS: [f64; 3] = [8.0, 5.0, 2.0];
+/// These are tried before a goal's own default.
+const SPARE_HEADROOM_BITS: [f64; 2] = [8.0, 5.0];
 
 /// How well to compute a formula.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,15 +144,17 @@ impl Session {
             (options.bits, options.gap_bits, options.batch, options.planner.clone());
         goal.flooding = options.flooding;
         goal.planner.seal_profile |= self.engine == Engine::Seal;
-        let mut choices =
-            options.headroom_bits.map_or(HEADROOM_BITS.to_vec(), |bits| vec![bits]).into_iter().peekable();
-        loop {
-            goal.headroom_bits = choices.next().unwrap_or_default();
-            match formula.plan(&goal) {
-                Err(ckks_core::Error::Unattainable { .. }) if choices.peek().is_some() => {}
-                plan => return Ok((plan?, goal.headroom_bits)),
+        if options.headroom_bits.is_none() {
+            for bits in SPARE_HEADROOM_BITS {
+                let mut roomy = goal.clone();
+                roomy.headroom_bits = bits;
+                if let Some(plan) = formula.plan_if_attainable(&roomy)? {
+                    return Ok((plan, bits));
+                }
             }
         }
+        goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
+        Ok((formula.plan(&goal)?, goal.headroom_bits))
     }
 }
 

@@ -28,6 +28,7 @@ fn what_cancels_leaves_the_right_values_in_the_right_shape() {
         ("std(four)", &[0.0]),
         ("0 * var(x) + x", &[1.0, 2.0, 6.0]),
         ("x^0 * mean(x)", &[3.0; 3]),
+        ("var(x + 1e19)", &[7.0]),
         ("zero + var(x)", &[7.0; 3]),
         ("(x + 1e20 - 1e20)^2", &[1.0, 4.0, 36.0]),
     ] {

@@ -328,6 +328,8 @@ impl<'a> Compiler<'a> {
         if self.rows < 2.0 {
             return Err(Error::Argument("a variance needs at least two rows".into()));
         }
+        // A large constant adds no variance, and may have rounded the range away.
+        let x = &self.sum(x, &Value::constant(-x.constant));
         // About the middle of the range, where least cancels.
         let centred = x.affine(1.0, -x.range.middle());
         let (squares, mean) = (self.product(&centred, &centred), self.mean(&centred));

@@ -78,6 +78,12 @@ impl Goal {
         Err(Error::Argument(reason))
     }
 
+    /// Whether less precision might avoid `error`. Its smaller scale leaves a fixed first prime more room, too.
+    fn asks_too_much(&self, error: &Error) -> bool {
+        matches!(error, Error::Imprecise { .. } | Error::TooDeep { .. })
+            || (matches!(error, Error::Range { .. }) && self.planner.first_bits.is_some())
+    }
+
     /// The flooding of each ciphertext that `circuit` gives, with `slots` rows in a block.
     pub(super) fn result_flooding(&self, circuit: &Circuit, slots: usize) -> Option<Flooding> {
         let results = if circuit.by_row().last() == Some(&true) { self.rows.div_ceil(slots) } else { 1 };
@@ -124,30 +130,47 @@ pub struct FormulaPlan {
 impl Formula {
     /// The smallest parameters that reach `goal`, or an error that says what can be had.
     pub fn plan(&self, goal: &Goal) -> Result<FormulaPlan> {
-        self.try_plan(goal).map_err(|error| {
-            let Some(cause) =
-                matches!(error, Error::Imprecise { .. } | Error::TooDeep { .. }).then(|| error.to_string())
-            else {
-                return error;
+        match self.try_plan(goal) {
+            Err(error) if goal.asks_too_much(&error) => Err(self.what_can_be_had(goal, &error)),
+            plan => plan,
+        }
+    }
+
+    /// As [`Formula::plan`], but `None` where that would go on to search for what can be had.
+    pub fn plan_if_attainable(&self, goal: &Goal) -> Result<Option<FormulaPlan>> {
+        match self.try_plan(goal) {
+            Err(error) if goal.asks_too_much(&error) => Ok(None),
+            plan => plan.map(Some),
+        }
+    }
+
+    fn what_can_be_had(&self, goal: &Goal, error: &Error) -> Error {
+        let mut deeper = goal.clone();
+        deeper.planner.bootstrap = true;
+        if matches!(error, Error::TooDeep { .. })
+            && let Ok(offer) = self.try_plan(&deeper)
+        {
+            return Error::NeedsBootstrapping { bootstraps: offer.plan.bootstraps() };
+        }
+        let with_bits = |bits: u32| self.try_plan(&Goal { bits: bits.into(), ..goal.clone() });
+        if let Err(error) = with_bits(1) {
+            let cause = match error {
+                Error::Imprecise { .. } => {
+                    "its error would pass the result itself; simplify it, or narrow its ranges".into()
+                }
+                Error::Range { .. } if goal.planner.first_bits.is_some() => {
+                    "the first prime is too small to hold the result times the scale".into()
+                }
+                other => other.to_string(),
             };
-            let mut deeper = goal.clone();
-            deeper.planner.bootstrap = true;
-            if matches!(error, Error::TooDeep { .. })
-                && let Ok(offer) = self.try_plan(&deeper)
-            {
-                return Error::NeedsBootstrapping { bootstraps: offer.plan.bootstraps() };
-            }
-            let (mut can, mut cannot) = (0, goal.bits.ceil().min(60.0) as u32);
-            while cannot - can > 1 {
-                let middle = (can + cannot) / 2;
-                *(if self.try_plan(&Goal { bits: middle.into(), ..goal.clone() }).is_ok() {
-                    &mut can
-                } else {
-                    &mut cannot
-                }) = middle;
-            }
-            Error::Unattainable { bits: goal.bits, can_have: can, cause }
-        })
+            return Error::Unattainable { bits: goal.bits, can_have: 0, cause };
+        }
+        let (mut can, mut cannot) = (1, goal.bits.ceil().min(60.0) as u32);
+        while cannot - can > 1 {
+            let middle = (can + cannot) / 2;
+            *(if with_bits(middle).is_ok() { &mut can } else { &mut cannot }) = middle;
+        }
+        Error::Unattainable { bits: goal.bits, can_have: can, cause: error.to_string() }
     }
 
     fn try_plan(&self, goal: &Goal) -> Result<FormulaPlan> {
