@@ -1,5 +1,6 @@
 //! `tacit datasets`.
 
+use analytics::dataset::Listed;
 use anyhow::Result;
 use serde_json::json;
 
@@ -23,8 +24,17 @@ impl Datasets {
     pub fn run(self, common: &Common) -> Result<()> {
         match self {
             Self::List(server) => {
-                let datasets = server.client()?.datasets()?;
-                output::report(common, &json!({ "datasets": datasets }), || {
+                let (mut datasets, mut damaged) = (Vec::new(), Vec::new());
+                for listed in server.client()?.datasets()? {
+                    match &listed {
+                        Listed::Readable(info) => datasets.push(info.clone()),
+                        Listed::Damaged { name, error } => {
+                            output::warn(&format!("the data set {name} cannot be read: {error}"));
+                            damaged.push(listed);
+                        }
+                    }
+                }
+                output::report(common, &json!({ "datasets": datasets, "damaged": damaged }), || {
                     let rows = datasets.iter().map(|set| {
                         let counts =
                             [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());

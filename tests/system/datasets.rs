@@ -151,6 +151,22 @@ fn a_damaged_or_lost_file_is_an_error_and_an_unlisted_one_is_absent() {
 }
 
 #[test]
+fn a_damaged_set_is_listed_beside_the_others_and_a_damaged_secret_key_is_named() {
+    let study = Study::new("", &[("first.csv", FIRST)]);
+    study.json("upload first.csv");
+    let (root, server) = (study.folder.path(), format!("--server {}", study.server.url()));
+    study.folder.text(&format!("upload first.csv --dataset broken --keys owner {server}"));
+    fs::write(root.join("store/datasets/broken/index"), "").unwrap();
+    let list = study.folder.json(&format!("datasets list {server}"));
+    assert_eq!([&list["datasets"][0]["name"], &list["damaged"][0]["name"]], ["cohort", "broken"]);
+
+    fs::write(root.join("owner/secret.key"), "").unwrap();
+    study
+        .folder
+        .refused(&study.on("upload first.csv --append --batch b", "owner"), &["secret.key", "damaged"]);
+}
+
+#[test]
 fn a_set_is_scored_only_if_created_to_be_and_by_the_current_model() {
     let model = |intercept| {
         format!(r#"{{"features": ["dose", "age"], "weights": [2, 0.1], "intercept": {intercept}}}"#)

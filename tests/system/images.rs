@@ -36,6 +36,11 @@ fn a_folder_goes_through_the_steps_with_no_secret_key_in_the_middle() {
         "image process done/a.png.tacit --op mean:99 --keys public --out never",
         &["a.png.tacit", "deeper"],
     );
+    folder.refused(
+        "image decrypt done/b.dcm.tacit --keys owner --out never.dcm --like scans/a.png",
+        &["a.png", "not a DICOM file"],
+    );
+    folder.text("image decrypt done/b.dcm.tacit --keys owner --out tagged.dcm --like scans/b.dcm");
     folder.text("image decrypt done --keys owner --out steps");
     folder.text("image apply scans direct --op mean:3 --op sharpen --op brightness:9");
     for name in ["a.png", "b.dcm"] {

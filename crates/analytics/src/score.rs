@@ -2,7 +2,7 @@
 //! columns; the centring, the intercept and the sigmoid stay here, unless the server is asked for the sigmoid.
 
 use caching::portable_planner;
-use ckks_core::{Approximate, Chebyshev, Ciphertext, KeySet, Parameters};
+use ckks_core::{Approximate, Chebyshev, Ciphertext, DryRun, Outcome, Plan};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -12,9 +12,9 @@ use crate::scaling::Scaling;
 use crate::session::send_encrypted;
 use crate::{Column, Error, Model, Result, Run, Session, Table};
 
-/// The bits of scale that keep a logit within 2^-19 for each unit of weight.
-const SCALE_BITS_FOR_UNIT_WEIGHT: u32 = 31;
-/// With the widest scale, 2^60, that allows this much weight.
+/// The error in a logit that moves a probability by 1e-5.
+pub(crate) const MAX_LOGIT_ERROR: f64 = 4e-5;
+/// The widest scale, 2^60, holds that for this much weight.
 const MAX_TOTAL_WEIGHT: f64 = (1 << 29) as f64;
 /// What the server's sigmoid may err by: its series alone, and with the noise. Rounding adds up to 5e-7.
 const SERIES_ERROR: f64 = 4e-6;
@@ -74,10 +74,10 @@ impl<'a> Linear<'a> {
         Ok(Self { features, weights, intercept })
     }
 
-    fn parameters(&self, session: &Session) -> Result<Parameters> {
-        // Rescaling adds as much noise as 16 units of weight would.
-        let total = self.weights.iter().map(|weight| weight.abs()).sum::<f64>().max(16.0);
-        session.parameters(SCALE_BITS_FOR_UNIT_WEIGHT + total.log2().ceil() as u32, total)
+    /// An error about the column that does most to widen the logit.
+    fn blame(&self, reason: impl Into<String>) -> Error {
+        let heaviest = self.features.iter().zip(&self.weights).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        Error::in_column(heaviest.map_or("", |((column, _), _)| column.name), reason)
     }
 
     /// The request whose sums fill -1..1 at most, and whose series takes them to probabilities.
@@ -86,14 +86,12 @@ impl<'a> Linear<'a> {
         let series =
             Chebyshev::approximate(|t| sigmoid(self.intercept + reach * t), -1.0..=1.0, SERIES_ERROR);
         let series = series.map_err(|_| {
-            let heaviest = self.features.iter().zip(&self.weights).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
-            let reason = format!(
+            self.blame(format!(
                 "does most to let the logit run from {:.0} to {:.0}, too wide for the server's sigmoid to hold 1e-5; \
                  look for a wild value in it, or leave out --server-sigmoid",
                 self.intercept - reach,
                 self.intercept + reach
-            );
-            Error::in_column(heaviest.map_or("", |((column, _), _)| column.name), reason)
+            ))
         })?;
         let weights = self.weights.iter().map(|weight| weight / reach).collect();
         Ok(ScoreRequest { blocks: 0, weights, sigmoid: Some(series) })
@@ -109,7 +107,19 @@ impl Session {
     pub fn score(&self, table: &Table, model: &Model) -> Result<Scores> {
         let linear = Linear::new(model, table)?;
         let request = ScoreRequest { blocks: 0, weights: linear.weights.clone(), sigmoid: None };
-        self.send_scores(table, &linear, request, linear.parameters(self)?, &KeySet::new())
+        let plan = portable_planner(4096).plan(MAX_LOGIT_ERROR, |run| {
+            let mut outcome = Outcome::from(self.rehearse_scores(run, &request)?);
+            // Rounding to decimals may add 30 times the noise.
+            outcome.error += 30.0 * outcome.noise;
+            Ok(outcome)
+        });
+        let plan = plan.map_err(|error| match error {
+            ckks_core::Error::Imprecise { .. } => linear.blame(
+                "makes the logit's range too wide to score to 1e-5; look for a wild value or a wrong unit in it",
+            ),
+            other => other.into(),
+        })?;
+        self.send_scores(table, &linear, request, plan)
     }
 
     /// As [`Session::score`], but the server applies the sigmoid too, as a polynomial over every logit that
@@ -117,12 +127,15 @@ impl Session {
     pub fn score_with_server_sigmoid(&self, table: &Table, model: &Model) -> Result<Scores> {
         let linear = Linear::new(model, table)?;
         let request = linear.with_sigmoid()?;
-        let plan = portable_planner(8192).plan(SIGMOID_ERROR, |run| {
-            // A short block is the noisier, since its constants have to be encoded.
-            let block = self.rehearse(run, run.context().parameters().slots() - 1)?;
-            request.block(run.evaluator(), |count| Ok(vec![block.clone(); count]))
-        })?;
-        self.send_scores(table, &linear, request, plan.parameters, &plan.keys)
+        let plan = portable_planner(8192).plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, &request))?;
+        self.send_scores(table, &linear, request, plan)
+    }
+
+    /// One block of the reply, in a dry run.
+    fn rehearse_scores(&self, run: &DryRun, request: &ScoreRequest) -> ckks_core::Result<Ciphertext> {
+        // A short block is the noisier, since its constants have to be encoded.
+        let block = self.rehearse(run, run.context().parameters().slots() - 1)?;
+        run.evaluator().rescale(&request.block(run.evaluator(), |count| Ok(vec![block.clone(); count]))?)
     }
 
     fn send_scores(
@@ -130,10 +143,9 @@ impl Session {
         table: &Table,
         linear: &Linear<'_>,
         mut request: ScoreRequest,
-        parameters: Parameters,
-        keys: &KeySet,
+        plan: Plan,
     ) -> Result<Scores> {
-        let (secret, keys, mut run) = self.keys(parameters, keys)?;
+        let (secret, keys, mut run) = self.keys(plan.parameters, &plan.keys)?;
         let (rows, slots) = (table.rows(), secret.context().parameters().slots());
         let encryptor = self.encryptor(&secret, rows, linear.features.len())?;
         let blocks: Vec<_> = (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)).collect();

@@ -48,15 +48,6 @@ impl Session {
         Self { progress: Box::new(progress), ..self }
     }
 
-    /// Parameters for one product, at a scale that suits fresh encryption under the secret key.
-    pub(crate) fn parameters(&self, scale_bits: u32, largest: f64) -> Result<Parameters> {
-        // An encryptor that spends a level also brings a rescaling's noise, which is 4 bits more, and
-        // may double the ring, and with it the padding.
-        let spent = self.choice.scheme().levels();
-        let scale_bits = (scale_bits + 4 * spent as u32).min(60);
-        Ok(Parameters::fitting(1 + spent, scale_bits, largest * (1 + spent) as f64)?)
-    }
-
     /// A block of `rows` scaled values in a dry run, as this session's encryptor would make it.
     pub(crate) fn rehearse(&self, run: &DryRun, rows: usize) -> ckks_core::Result<Ciphertext> {
         let slots = run.context().parameters().slots();

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use caching::{Encryptor, portable_planner};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Approximate, KeySet, Outcome, Parameters, SecretKey, Totals};
+use ckks_core::{Approximate, Ciphertext, Evaluator, KeySet, Outcome, Parameters, SecretKey, Totals};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -133,13 +133,21 @@ pub(crate) fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
         let slots = run.context().parameters().slots();
         let (block, mut moments) = ([session.rehearse(run, slots)?], Moments::new(run.evaluator()));
         (0..rows.div_ceil(slots)).try_for_each(|_| moments.add(&block))?;
-        let sums = moments.finish().collect::<ckks_core::Result<Vec<_>>>()?;
-        let mut outcome = Outcome::from(sums[1].clone()).totalled(&run.evaluator().totals(&sums)?);
-        // The rows' errors are independent, so their worst case is far too wide a measure.
-        outcome.error = outcome.noise;
-        Ok(outcome)
+        totals_outcome(run.evaluator(), moments.finish())
     })?;
     Ok(plan.parameters)
+}
+
+/// The outcome of totalling a column's sum and its sum of squares, judged by its typical error.
+pub(crate) fn totals_outcome(
+    evaluator: &Evaluator,
+    sums: impl Iterator<Item = ckks_core::Result<Ciphertext>>,
+) -> ckks_core::Result<Outcome> {
+    let sums = sums.collect::<ckks_core::Result<Vec<_>>>()?;
+    let mut outcome = Outcome::from(sums[1].clone()).totalled(&evaluator.totals(&sums)?);
+    // The rows' errors are independent, so their worst case is far too wide a measure.
+    outcome.error = outcome.noise;
+    Ok(outcome)
 }
 
 fn receive_group(

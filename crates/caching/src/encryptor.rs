@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ckks_core::wire::KeyFolder;
 use ckks_core::{Blank, Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
 use rayon::prelude::*;
 
@@ -36,6 +37,15 @@ pub enum Key {
 }
 
 impl Key {
+    /// The secret key if `folder` has one, and else the public key. A secret key that is there but damaged,
+    /// unreadable or of another pair is an error, so that its owner learns of it before encrypting more.
+    pub fn from_folder<N>(folder: &KeyFolder<N>) -> Result<Self> {
+        match folder.public_path().with_file_name("secret.key").try_exists() {
+            Ok(false) => Ok(folder.keys().public_key().clone().into()),
+            _ => Ok(Arc::new(folder.secret()?).into()),
+        }
+    }
+
     /// The context that it belongs to.
     pub fn context(&self) -> &Context {
         match self {

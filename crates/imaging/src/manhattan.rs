@@ -8,14 +8,13 @@ use std::io::{Read, Write};
 use caching::portable_planner;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
-    Approximation, Blank, Ciphertext, EvaluationKeys, Evaluator, Function, Outcome, Parameters, SecretKey,
-    Values,
+    Approximation, Ciphertext, EvaluationKeys, Evaluator, Function, Outcome, Parameters, SecretKey, Values,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::matching::{MAX_CANDIDATES, block_of, samples};
+use crate::matching::{block_of, require_within_limits, samples};
 use crate::{Error, Format, Plan, Raster, Result};
 
 /// The route of [`serve`].
@@ -94,14 +93,7 @@ pub fn encrypt_block(images: &[&Raster], block: usize, secret: &SecretKey) -> Re
 /// The untrusted side: replies with a ciphertext for each candidate, whose every slot is its distance.
 pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
     let Request { blocks, candidates, span } = request.read_note()?;
-    require!(
-        candidates <= MAX_CANDIDATES,
-        "{candidates} candidates are past the limit; send {MAX_CANDIDATES} at a time"
-    );
-    require!(
-        Blank::bytes(request.context()) <= MAX_CIPHERTEXT_BYTES,
-        "the parameters are past this job's limit; use smaller ones"
-    );
+    require_within_limits(candidates, request.context(), MAX_CIPHERTEXT_BYTES)?;
     require!((1..1 << 16).contains(&span), "a span of {span} grey levels is out of range; use 1 to 65535");
     request.limit_keys(MAX_KEY_BYTES);
     let (abs, evaluator) = (abs(span)?, Evaluator::new(request.read::<EvaluationKeys>()?));

@@ -7,7 +7,9 @@ use std::io::{Read, Write};
 
 use caching::{Encryptor, Scheme, portable_planner};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Blank, Ciphertext, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals};
+use ckks_core::{
+    Blank, Ciphertext, Context, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -90,17 +92,27 @@ pub fn encrypt_block(
     images.par_iter().map(encrypt).collect()
 }
 
-/// The untrusted side: replies with the total of each candidate's squared differences.
-pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
-    let Request { blocks, candidates } = request.read_note()?;
+/// Bounds the memory of a request under either metric.
+pub(crate) fn require_within_limits(
+    candidates: usize,
+    context: &Context,
+    ciphertext_bytes: usize,
+) -> Result<()> {
     require!(
         candidates <= MAX_CANDIDATES,
         "{candidates} candidates are past the limit; send {MAX_CANDIDATES} at a time"
     );
     require!(
-        Blank::bytes(request.context()) <= MAX_CIPHERTEXT_BYTES,
+        Blank::bytes(context) <= ciphertext_bytes,
         "the parameters are past this job's limit; use smaller ones"
     );
+    Ok(())
+}
+
+/// The untrusted side: replies with the total of each candidate's squared differences.
+pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
+    let Request { blocks, candidates } = request.read_note()?;
+    require_within_limits(candidates, request.context(), MAX_CIPHERTEXT_BYTES)?;
     let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
     let mut sums: Vec<_> = (0..candidates).map(|_| evaluator.accumulator()).collect();
     for _ in 0..blocks {

@@ -6,13 +6,15 @@ use ckks_core::{DryRun, KeySet, Outcome, Parameters};
 use crate::chain::{gain_of, run};
 use crate::encrypted::BLOCKS_ACROSS;
 use crate::plane::Plane;
-use crate::{Chain, Error, Format, Layout, Result};
+use crate::{Chain, Error, Format, Layout, Op, Result};
 
 /// The error bound to aim for, in grey levels.
 const TARGET_ERROR: f64 = 1.0 / 1024.0;
 /// A chain that rotates may err this many times more. Its bound is that of the worst slot on SEAL, whose
 /// rotations are 30 times noisier than the native ones.
 const ROTATION_ALLOWANCE: f64 = 16.0;
+/// How many times its range a sample may grow under general keys. Integer filters grow it and use no level.
+const GENERAL_GAIN: f64 = 4096.0;
 
 /// What it takes to run a chain.
 #[derive(Clone, Debug)]
@@ -42,8 +44,15 @@ impl Plan {
 
     /// For keys that are made before the chain is known: 16-bit images, 3 levels, and gains up to 4096.
     pub fn general() -> Result<Self> {
-        let keys = KeySet::new().rotations([1, BLOCKS_ACROSS as i64]);
-        Ok(Self { parameters: Parameters::fitting(3, 36, 2f64.powi(28))?, keys })
+        // The widest blur within a reach of 16 rotates most, and takes two levels; a contrast takes the third.
+        let chain = Chain::new(vec![Op::Gaussian(4.0), Op::Contrast(1.5)])?;
+        let format = Format::grey(1, 1, -32768..=65535);
+        let plan = portable_planner(4096).plan(TARGET_ERROR, |dry| {
+            let mut outcome = dry_run(dry, &chain, format, Layout::Packed, Scheme::Fresh)?;
+            outcome.bound = GENERAL_GAIN * format.bound();
+            Ok(outcome)
+        })?;
+        Ok(Self { parameters: plan.parameters, keys: plan.keys })
     }
 }
 

@@ -168,6 +168,15 @@ fn the_pixel_layout_takes_every_encryptor() {
 }
 
 #[test]
+fn general_keys_hold_three_levels_and_a_gain_of_4096_on_a_small_ring() {
+    let Plan { parameters, keys, .. } = Plan::general().unwrap();
+    assert_eq!((parameters.ring(), parameters.depth()), (8192, 3));
+    assert!(parameters.capacity() > 65535.0 * 4096.0);
+    let blur = Chain::new(vec![Op::Mean(3)]).unwrap();
+    assert_eq!(keys, Plan::new(&blur, rgba(2, 1), Layout::Packed, Default::default()).unwrap().keys);
+}
+
+#[test]
 fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
     let image = Raster::new(rgba(2, 1), vec![255, 0, 0, 7, 10, 200, 30, 255]).unwrap();
     let general = |ops| {

@@ -8,10 +8,9 @@ mod remote;
 mod steps;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
-use caching::{Key, Scheme};
+use caching::Scheme;
 use ckks_core::Engine;
 use ckks_core::wire::KeyFolder;
 use imaging::{Chain, Format, Layout, Op, Plan};
@@ -91,11 +90,4 @@ impl Ops {
 
 fn open_keys(path: &Path, engine: Engine) -> Result<KeyFolder<KeyNote>> {
     Ok(KeyFolder::open(path, PURPOSE, engine)?)
-}
-
-/// The secret key if the folder has it, since its ciphertexts are half the size.
-fn encrypting_key(folder: &KeyFolder<KeyNote>) -> Key {
-    folder
-        .secret()
-        .map_or_else(|_| folder.keys().public_key().clone().into(), |secret| Arc::new(secret).into())
 }

@@ -4,14 +4,15 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use analytics::Run;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use caching::Key;
 use ckks_core::Engine;
 use ckks_core::wire::{KeyFolder, OutputFile, Reader, Writer};
 use imaging::{Encrypted, ImageFile, Layout, Raster};
 
 use super::batch::{Batch, Kind};
 use super::remote::Remote;
-use super::{KeyNote, Ops, encrypting_key, open_keys};
+use super::{KeyNote, Ops, open_keys};
 use crate::options::{Common, Compute, Encrypting};
 
 #[derive(clap::Args)]
@@ -70,7 +71,7 @@ impl Encrypt {
     pub fn run(self, common: &Common) -> Result<()> {
         let (choice, folder) = (self.encrypting.choice()?, open_keys(&self.files.keys, self.backend)?);
         let (key, reach) =
-            (encrypting_key(&folder), self.reach.map_or(folder.note().reach, |reach| [reach; 2]));
+            (Key::from_folder(&folder)?, self.reach.map_or(folder.note().reach, |reach| [reach; 2]));
         self.files.batch(Kind::Plain, Kind::Encrypted)?.run(common, "encrypting", |input, out, progress| {
             let mut run = Run::new(folder.context());
             let file = run.time("read", || ImageFile::read(input))?;
@@ -138,15 +139,9 @@ pub struct Decrypt {
 
 impl Decrypt {
     pub fn run(self, common: &Common) -> Result<()> {
-        if let Some(like) = &self.like {
-            anyhow::ensure!(
-                !self.files.input.is_dir(),
-                "--like would give every image one patient's tags; decrypt them one by one"
-            );
-            crate::options::require_distinct(&self.files.out, like)?;
-        }
+        let like = self.like.as_deref().map(|like| self.original(like)).transpose()?;
         let folder = open_keys(&self.files.keys, self.backend)?;
-        let (secret, like) = (folder.secret()?, self.like.as_ref().map(ImageFile::read).transpose()?);
+        let secret = folder.secret()?;
         self.files.batch(Kind::Encrypted, Kind::Plain)?.run(common, "decrypting", |input, out, progress| {
             let ((image, mut reader), mut run) = (open(input, &folder)?, Run::new(folder.context()));
             ImageFile::require_writable(out, image.format())?;
@@ -160,5 +155,20 @@ impl Decrypt {
             run.time("write", || ImageFile::write(out, &result, like.as_ref()))?;
             Ok(run)
         })
+    }
+
+    fn original(&self, like: &Path) -> Result<ImageFile> {
+        ensure!(
+            !self.files.input.is_dir(),
+            "--like would give every image one patient's tags; decrypt them one by one"
+        );
+        crate::options::require_distinct(&self.files.out, like)?;
+        let original = ImageFile::read(like)?;
+        ensure!(
+            original.is_dicom(),
+            "{}: is not a DICOM file, so it has no tags to give; name the original DICOM file, or leave out --like",
+            like.display()
+        );
+        Ok(original)
     }
 }

@@ -10,20 +10,28 @@ mod upload;
 
 use std::path::{Path, PathBuf};
 
+use caching::portable_planner;
 use ckks_core::wire::KeyFolder;
-use ckks_core::{Engine, KeySet, Parameters};
+use ckks_core::{Engine, KeySet, Parameters, Values};
 use serde::{Deserialize, Serialize};
 
-pub use protocol::Info;
+pub use protocol::{Info, Listed};
 pub use upload::{Bound, NewDataset, Uploaded};
 
 use self::schema::Schema;
+use crate::jobs::Moments;
+use crate::statistics::totals_outcome;
 use crate::{Client, Error, Result};
 
 /// What `keygen --for stats` writes in a key folder.
 pub const PURPOSE: &str = "stats";
 
 const MAX_ROWS: usize = 1_000_000_000;
+/// A small append brings the noise of a whole block, so even a small set is sized for hundreds.
+const LEAST_SLOTS: usize = 1 << 20;
+/// The noise that a total may have. The squared deviations of a column that spans a sixteenth of its bounds
+/// may sum to just 1.5e-3, and its variance is within 1e-5 if the noise is 3e-7 of that.
+const TOTAL_NOISE: f64 = 2.5e-10;
 
 /// What keys have room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,9 +56,16 @@ impl Capacity {
                 self.rows
             )));
         }
-        // A small append brings the noise of a whole block, so even a small set is sized for hundreds.
-        let slots = self.rows.max(1 << 20) as f64;
-        Ok(Parameters::fitting(1, 44 + (slots.log2() / 2.0).ceil() as u32, 2.0 * slots)?)
+        let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
+            let (evaluator, slots) = (run.evaluator(), run.context().parameters().slots());
+            let mut moments = Moments::new(evaluator);
+            moments.add(&[run.key().public_key()?.encrypt(&Values::new(&vec![0.0; slots], 1.0))?])?;
+            // Doubling reaches a billion rows in a few steps.
+            let doublings = self.rows.max(LEAST_SLOTS).div_ceil(slots).next_power_of_two().ilog2();
+            let all_blocks = |block| (0..doublings).try_fold(block, |sum, _| evaluator.add(&sum, &sum));
+            totals_outcome(evaluator, moments.finish().map(|block| all_blocks(block?)))
+        })?;
+        Ok(plan.parameters)
     }
 
     /// The evaluation keys that a server needs.
@@ -94,7 +109,7 @@ impl Dataset {
 
 impl Client {
     /// Every data set on the server.
-    pub fn datasets(&self) -> Result<Vec<Info>> {
+    pub fn datasets(&self) -> Result<Vec<Listed>> {
         self.call("GET", "/v1/datasets", None)
     }
 
@@ -111,5 +126,19 @@ impl Client {
             None,
         )
         .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_capacity_fits_one_small_ring_with_the_room_that_a_server_asks_for() {
+        for rows in [1, 1 << 20, (1 << 20) + 1, 10_000_000, 1 << 29, MAX_ROWS] {
+            let parameters = Capacity { rows }.parameters().unwrap();
+            assert_eq!((parameters.ring(), parameters.depth()), (8192, 1), "{rows}");
+            assert!(parameters.capacity() > 2.0 * rows as f64, "{rows}");
+        }
     }
 }

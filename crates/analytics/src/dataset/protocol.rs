@@ -43,6 +43,21 @@ pub struct Info {
     pub allows_score: bool,
 }
 
+/// One entry in a server's list of data sets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Listed {
+    /// A set whose index can be read. Its uploads are checked only when they are used.
+    Readable(Info),
+    /// A set whose index is damaged or lost.
+    Damaged {
+        /// Its name.
+        name: String,
+        /// What is wrong with it.
+        error: String,
+    },
+}
+
 /// What is fixed when a set is created. Evaluation keys follow it, and then the first part.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

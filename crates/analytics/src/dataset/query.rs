@@ -4,12 +4,10 @@ use ckks_core::{Ciphertext, Totals};
 
 use super::Dataset;
 use super::protocol::{ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply};
-use crate::score::probability;
+use crate::score::{MAX_LOGIT_ERROR, probability};
 use crate::statistics::scaled_variance;
 use crate::{ColumnStatistics, Error, Model, Result, Run, Scores, Session, Statistics};
 
-/// The error in a logit that moves a probability by 1e-5.
-const MAX_LOGIT_ERROR: f64 = 4e-5;
 /// A variance is within 1e-5 after rounding if its noise is below this share of it.
 const MAX_RELATIVE_NOISE: f64 = 1e-5 / 35.0;
 

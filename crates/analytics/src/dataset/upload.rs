@@ -1,7 +1,6 @@
 //! Creating a stored set, and appending to it.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
 use caching::{Key, Workload};
 use serde::Serialize;
@@ -134,10 +133,7 @@ impl Session {
             .flat_map(|at| [(at, false), (at, true)])
             .filter(|&(at, mask)| part.gaps[at] || !mask)
             .collect();
-        // The secret key's ciphertexts are half the size.
-        let key: Key = folder
-            .secret()
-            .map_or_else(|_| folder.keys().public_key().clone().into(), |secret| Arc::new(secret).into());
+        let key = Key::from_folder(folder)?;
         let (slots, mut run) = (folder.context().parameters().slots(), Run::new(folder.context()));
         let encryptor = self.choice.encryptor(key, &Workload::Batches(rows.div_ceil(slots) * items.len()))?;
         let receipt: Receipt = self.client.exchange::<_, Error>(

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Store, failed, rename, stored, sync};
 use crate::dataset::Capacity;
-use crate::dataset::protocol::{Charter, Info, MAX_COLUMNS, Part, Receipt, valid_name};
+use crate::dataset::protocol::{Charter, Info, Listed, MAX_COLUMNS, Part, Receipt, valid_name};
 use crate::jobs::GROUP;
 use crate::{Error, Result};
 
@@ -111,10 +111,14 @@ impl Store {
         })
     }
 
-    /// Describes every data set.
-    pub fn datasets(&self) -> Result<Vec<Info>> {
-        let described = self.names("datasets", "")?.into_iter().map(|name| self.dataset(&name));
-        described.filter(|info| !matches!(info, Err(Error::Absent(_)))).collect()
+    /// Describes every data set, or says what is wrong with it.
+    pub fn datasets(&self) -> Result<Vec<Listed>> {
+        let describe = |name: String| match self.dataset(&name) {
+            Ok(info) => Some(Listed::Readable(info)),
+            Err(Error::Absent(_)) => None,
+            Err(error) => Some(Listed::Damaged { name, error: error.to_string() }),
+        };
+        Ok(self.names("datasets", "")?.into_iter().filter_map(describe).collect())
     }
 
     /// Deletes a data set, even a damaged one.

@@ -66,6 +66,11 @@ impl ImageFile {
         &self.raster
     }
 
+    /// Whether it was a DICOM file, and so has tags.
+    pub fn is_dicom(&self) -> bool {
+        self.tags.is_some()
+    }
+
     /// Whether `path` is a file that begins as one that [`read`](Self::read) knows. A DICOMDIR is not.
     pub fn is_image(path: &Path) -> bool {
         path.is_file() && open(path).is_ok_and(|(_, start)| Kind::of_content(&start).is_ok())
