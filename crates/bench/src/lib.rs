@@ -13,6 +13,7 @@ mod rig;
 mod setting;
 pub mod suite;
 mod task;
+pub mod workloads;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,9 @@ enum Command {
     Encryptors,
     /// The time and precision of a bootstrap
     Bootstrap(bootstrap::Options),
+    /// Classify encrypted images
+    #[command(subcommand)]
+    Workload(workloads::Workload),
 }
 
 /// Runs the command line.
@@ -71,6 +75,7 @@ fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
             Command::List => report::print(&suite::List, json),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
             Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),
+            Command::Workload(workload) => workloads::run(workload, backend, json),
         }
     })
 }

@@ -1,0 +1,165 @@
+//! `bench workload`: image classifiers under encryption, on the user's files or on made-up ones.
+
+mod classify;
+mod images;
+mod resnet;
+mod shallow;
+mod tensors;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use analytics::Run;
+use anyhow::{Result, ensure};
+use caching::fed::Weights;
+use ckks_core::{Engine, Parameters};
+use clap::{Args, Subcommand, value_parser};
+
+use classify::{Classifier, NOISE, classify};
+use images::{COLOURS, Images, SIDE};
+use resnet::{Network, ResNet, Settings};
+use shallow::{Fit, Shallow};
+
+use crate::{Checked, Rig, Task, Unfit, report};
+
+const EPOCHS: u16 = 10;
+/// How many made-up images a made-up model is fitted to or calibrated on.
+const MADE_UP_IMAGES: usize = 20;
+
+#[derive(Subcommand)]
+pub(crate) enum Workload {
+    /// The shallow CIFAR-10 classifier: a polynomial of each pixel, summed into ten scores
+    Cifar(Inputs),
+    /// Fit the shallow classifier's weights to labelled images, in the clear
+    CifarFit {
+        /// A safetensors file with `images` and `labels`
+        #[arg(long, value_name = "FILE")]
+        images: PathBuf,
+        /// Where to write the weights
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// The degree of each pixel's polynomial
+        #[arg(long, default_value_t = shallow::DEGREE)]
+        #[arg(value_parser = value_parser!(u8).range(1..=i64::from(shallow::MAX_DEGREE)))]
+        degree: u8,
+        /// Passes over the images
+        #[arg(long, default_value_t = EPOCHS, value_parser = value_parser!(u16).range(1..))]
+        epochs: u16,
+    },
+    /// ResNet-20 on CIFAR-10, with a bootstrap for each layer
+    Resnet20 {
+        #[command(flatten)]
+        inputs: Inputs,
+        /// Images whose first 100 set each ReLU's interval [default: --images]
+        #[arg(long, value_name = "FILE")]
+        calibration: Option<PathBuf>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Inputs {
+    /// A safetensors file of weights [default: made-up ones]
+    #[arg(long, value_name = "FILE", requires = "images")]
+    weights: Option<PathBuf>,
+    /// A safetensors file with `images`, bytes of [count, 32, 32, 3] [default: made-up ones]
+    #[arg(long, value_name = "FILE", requires = "weights")]
+    images: Option<PathBuf>,
+    /// How many images to classify, from the first
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    count: usize,
+    /// Evaluate the same polynomials on plain floats
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Inputs {
+    fn images(&self) -> Result<Images> {
+        let images = self.images.as_deref().map_or_else(|| Ok(made_up_images()), Images::read)?;
+        images.first(self.count)?;
+        Ok(images)
+    }
+
+    fn weights(&self, made_up: impl FnOnce() -> Result<Weights>) -> Result<Weights> {
+        self.weights.as_ref().map_or_else(made_up, |path| Ok(Weights::read(path)?))
+    }
+}
+
+pub(crate) fn run(workload: Workload, engine: Engine, json: bool) -> Result<()> {
+    let engine = |inputs: &Inputs| (!inputs.dry_run).then_some(engine);
+    match workload {
+        Workload::Cifar(inputs) => {
+            let images = inputs.images()?;
+            let model = Shallow::new(inputs.weights(|| made_up_shallow()?.to_weights())?, &images)?;
+            report::print(&classify(&model, &images, inputs.count, engine(&inputs))?, json)
+        }
+        Workload::CifarFit { images: path, out, degree, epochs } => {
+            let images = Images::read(&path)?;
+            let is_input =
+                out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out));
+            ensure!(!is_input, "{}: --out would replace the images; choose another name", out.display());
+            // A name that cannot be written is refused before the long work.
+            drop(ckks_core::wire::OutputFile::create(&out)?);
+            let model = shallow::fit(&images, degree.into(), epochs.into())?;
+            model.to_weights()?.save(out)?;
+            report::print(&Fit::of(&model, &images), json)
+        }
+        Workload::Resnet20 { inputs, calibration, settings } => {
+            let images = inputs.images()?;
+            let network = Network::new(inputs.weights(made_up_resnet20)?)?;
+            let calibration = calibration.as_deref().map(Images::read).transpose()?;
+            let calibration @ Images { name, side, .. } = calibration.as_ref().unwrap_or(&images);
+            ensure!(*side == images.side, "{name}: the side is {side}; give images of side {}", images.side);
+            let parameters = resnet20_parameters()?;
+            let model = ResNet::new(network, calibration, settings, parameters)?;
+            report::print(&classify(&model, &images, inputs.count, engine(&inputs))?, json)
+        }
+    }
+}
+
+/// The shallow classifier on one made-up image. It takes 5 levels and 4096 slots.
+pub fn cifar(rig: &Rig) -> Result<Task> {
+    let slots = rig.context().parameters().slots();
+    Unfit::unless(slots >= SIDE * SIDE * COLOURS, || "an image needs a ring of 8192 or more".into())?;
+    task(made_up_shallow()?, &made_up_images(), rig)
+}
+
+/// ResNet-20 with made-up weights, on one made-up image. It takes [`resnet20_parameters`].
+pub fn resnet20(rig: &Rig) -> Result<Task> {
+    let (network, images) = (Network::new(made_up_resnet20()?)?, made_up_images());
+    let model = ResNet::new(network, &images, Settings::default(), rig.context().parameters().clone())?;
+    task(model, &images, rig)
+}
+
+/// The 128-bit parameters that ResNet-20 runs under.
+pub fn resnet20_parameters() -> Result<Parameters> {
+    Ok(Parameters::bootstrappable(resnet::DEPTH, resnet::SCALE_BITS)?)
+}
+
+/// The evaluation of the first image.
+fn task(model: impl Classifier + Send + 'static, images: &Images, rig: &Rig) -> Result<Task> {
+    let (want, image) = (model.polynomial(images.all()[0])?, model.encrypt(rig.key(), images.all()[0])?);
+    let (model, evaluator, rig) = (Arc::new(model), rig.evaluator().clone(), rig.clone());
+    let checker = Arc::clone(&model);
+    Ok(Task::new(
+        move || model.evaluate(&evaluator, &image, &|_| ()),
+        move |logits| {
+            Checked::compare(&checker.decrypt(rig.key(), &logits)?, &want, NOISE, &Run::new(rig.context()))
+        },
+    ))
+}
+
+fn made_up_images() -> Images {
+    Images::made_up(MADE_UP_IMAGES, SIDE)
+}
+
+fn made_up_shallow() -> Result<Shallow> {
+    shallow::fit(&made_up_images(), shallow::DEGREE.into(), EPOCHS.into())
+}
+
+fn made_up_resnet20() -> Result<Weights> {
+    resnet::made_up(16, 3)
+}
