@@ -10,7 +10,6 @@ use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
     Accumulator, Blank, Chebyshev, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
 };
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// The route of [`statistics`].
@@ -163,9 +162,9 @@ pub fn statistics(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut d
             let block = request.read_ciphertexts(widths.clone().sum())?;
             let mut rest = &block[..];
             let inputs: Vec<_> = widths.clone().flat_map(|width| rest.split_off(..width)).collect();
-            columns.par_iter_mut().zip(inputs).try_for_each(|(column, inputs)| column.add(inputs))?;
+            fan_out::try_map(columns.iter_mut().zip(inputs), |(column, inputs)| column.add(inputs))?;
         }
-        let sums = columns.into_par_iter().flat_map_iter(Moments::finish).collect::<Result<Vec<_>>>()?;
+        let sums = fan_out::try_map(columns, Moments::finish)?.concat();
         reply.write(&evaluator.totals(&sums)?)?;
     }
     Ok(())
@@ -186,12 +185,12 @@ pub fn products(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn
         let mut sums: Vec<_> = terms.iter().map(|_| evaluator.accumulator()).collect();
         for _ in 0..blocks {
             let block = request.read_ciphertexts(inputs)?;
-            sums.par_iter_mut().zip(&terms).try_for_each(|(sum, &(a, b))| match b {
+            fan_out::try_map(sums.iter_mut().zip(&terms), |(sum, &(a, b))| match b {
                 Some(b) => sum.add_product(&block[a], &block[b]),
                 None => sum.add(&block[a]),
             })?;
         }
-        let sums = sums.into_par_iter().map(Accumulator::finish).collect::<Result<Vec<_>>>()?;
+        let sums = fan_out::try_map(sums, Accumulator::finish)?;
         reply.write(&evaluator.totals(&sums)?)?;
     }
     Ok(())
@@ -262,7 +261,7 @@ impl Moments {
             .map_or(Ok(()), |mask| self.count.get_or_insert_with(|| self.evaluator.accumulator()).add(mask))
     }
 
-    pub fn finish(self) -> impl Iterator<Item = Result<Ciphertext>> {
-        [self.sum, self.squares].into_iter().chain(self.count).map(Accumulator::finish)
+    pub fn finish(self) -> Result<Vec<Ciphertext>> {
+        [self.sum, self.squares].into_iter().chain(self.count).map(Accumulator::finish).collect()
     }
 }

@@ -3,7 +3,6 @@
 
 use caching::portable_planner;
 use ckks_core::{Approximate, Chebyshev, Ciphertext, DryRun, Outcome, Plan};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::jobs::{GROUP, MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
@@ -55,8 +54,7 @@ impl<'a> Linear<'a> {
     fn new(model: &Model, table: &'a Table) -> Result<Self> {
         let columns =
             model.features().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
-        let features: Vec<_> =
-            columns.into_par_iter().map(|c| Ok((c, Scaling::of(c)?))).collect::<Result<_>>()?;
+        let features: Vec<_> = fan_out::try_map(columns, |c| Scaling::of(c).map(|scaling| (c, scaling)))?;
         let (mut weights, mut intercept, mut total) = (Vec::new(), model.intercept(), 0.0);
         for (at, (column, scaling)) in features.iter().enumerate() {
             let (weight, offset) = model.on_scaled(at, *scaling);

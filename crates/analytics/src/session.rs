@@ -7,7 +7,6 @@ use std::time::Instant;
 use caching::{Choice, Encryptor, Workload};
 use ckks_core::wire::Writer;
 use ckks_core::{Ciphertext, Context, DryRun, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
-use rayon::prelude::*;
 
 use crate::{Client, Result, Run};
 
@@ -87,6 +86,6 @@ pub(crate) fn send_encrypted<T: Sync>(
     values: impl Fn(&T) -> Vec<f64> + Sync,
 ) -> Result<()> {
     let encrypt = |item| encryptor.encrypt_batch(&values(item), 1.0);
-    let ciphertexts: Result<Vec<_>, _> = run.time("encrypt", || items.par_iter().map(encrypt).collect());
+    let ciphertexts = run.time("encrypt", || fan_out::try_map(items, encrypt));
     Ok(writer.write_ciphertexts(&ciphertexts?)?)
 }

@@ -5,7 +5,6 @@ use std::io::{Read, Write};
 use caching::{Encryptor, portable_planner};
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Approximate, Ciphertext, Evaluator, KeySet, Outcome, Parameters, SecretKey, Totals};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::jobs::{GROUP, Moments, STATISTICS_ROUTE, StatisticsRequest};
@@ -57,9 +56,10 @@ impl Session {
     /// Has the server compute the statistics of `columns`, which must be equally long.
     pub fn statistics(&self, columns: &[Column<'_>]) -> Result<Statistics> {
         let rows = common_rows(columns)?;
-        let prepare =
-            |&column: &Column<'_>| Ok((Scaling::of(column)?, column.values.iter().any(|x| x.is_nan())));
-        let found: Vec<_> = columns.par_iter().map(prepare).collect::<Result<_>>()?;
+        let prepare = |&column: &Column<'_>| -> Result<_> {
+            Ok((Scaling::of(column)?, column.values.iter().any(|x| x.is_nan())))
+        };
+        let found: Vec<_> = fan_out::try_map(columns.iter(), prepare)?;
         let columns =
             columns.iter().zip(found).map(|(&column, (scaling, gaps))| Prepared { column, scaling, gaps });
         let columns: Vec<_> = columns.collect();
@@ -133,7 +133,7 @@ pub(crate) fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
         let slots = run.context().parameters().slots();
         let (block, mut moments) = ([session.rehearse(run, slots)?], Moments::new(run.evaluator()));
         (0..rows.div_ceil(slots)).try_for_each(|_| moments.add(&block))?;
-        totals_outcome(run.evaluator(), moments.finish())
+        totals_outcome(run.evaluator(), moments.finish()?.into_iter().map(Ok))
     })?;
     Ok(plan.parameters)
 }

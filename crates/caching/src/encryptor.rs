@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Blank, Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
-use rayon::prelude::*;
 
 use crate::Result;
 
@@ -18,12 +17,12 @@ pub trait Encryptor: Send + Sync {
 
     /// One ciphertext for each value, made in parallel.
     fn encrypt_values(&self, values: &[f64], bound: f64) -> Result<Vec<Ciphertext>> {
-        values.par_iter().map(|&value| self.encrypt_value(value, bound)).collect()
+        fan_out::try_map(values, |&value| self.encrypt_value(value, bound))
     }
 
     /// One ciphertext for each batch, made in parallel.
     fn encrypt_batches(&self, batches: &[&[f64]], bound: f64) -> Result<Vec<Ciphertext>> {
-        batches.par_iter().map(|batch| self.encrypt_batch(batch, bound)).collect()
+        fan_out::try_map(batches, |batch| self.encrypt_batch(batch, bound))
     }
 }
 

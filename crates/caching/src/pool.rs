@@ -3,7 +3,6 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use ckks_core::{Blank, Ciphertext, Values};
-use rayon::prelude::*;
 
 use crate::{Encryptor, Key, Result};
 
@@ -82,7 +81,7 @@ impl Pool {
 
     /// Fills the pool now, on all threads.
     pub fn fill(&self) -> Result<()> {
-        (self.ready()..self.shared.capacity).into_par_iter().try_for_each(|_| self.shared.make_one())
+        fan_out::try_map(self.ready()..self.shared.capacity, |_| self.shared.make_one()).map(drop)
     }
 
     /// How many encryptions are made ahead just now.

@@ -1,7 +1,5 @@
 //! Encrypted vectors of any length.
 
-use rayon::prelude::*;
-
 use crate::{Ciphertext, Context, Error, Evaluator, PublicKey, Result, SecretKey, Values};
 
 /// Any number of values, split across ciphertexts that are worked on in parallel.
@@ -22,8 +20,7 @@ impl EncryptedVector {
         Values::new(values, bound).check_bound(context)?;
         let mut chunks: Vec<&[f64]> = values.chunks(context.parameters().slots()).collect();
         chunks.resize(chunks.len().max(1), &[]);
-        let chunks = chunks.par_iter().map(|chunk| encrypt(&Values::new(chunk, bound)));
-        Ok(Self { chunks: chunks.collect::<Result<_>>()? })
+        Ok(Self { chunks: fan_out::try_map(chunks, |chunk| encrypt(&Values::new(chunk, bound)))? })
     }
 
     /// How many values it holds.
@@ -62,7 +59,7 @@ impl EncryptedVector {
             result if result.shape == a.shape => Ok(result),
             _ => Err(Error::Argument("the circuit changed the number of values; use a slot-wise one".into())),
         };
-        Ok(Self { chunks: self.chunks.par_iter().zip(&other.chunks).map(apply).collect::<Result<_>>()? })
+        Ok(Self { chunks: fan_out::try_map(self.chunks.iter().zip(&other.chunks), apply)? })
     }
 
     /// The sum of all values, as by [`Evaluator::sum_slots`].
@@ -88,7 +85,7 @@ impl SecretKey {
 
     /// Decrypts every value of `vector`.
     pub fn decrypt_vector(&self, vector: &EncryptedVector) -> Result<Vec<f64>> {
-        let chunks: Result<Vec<_>> = vector.chunks.par_iter().map(|chunk| self.decrypt(chunk)).collect();
+        let chunks = fan_out::try_map(&vector.chunks, |chunk| self.decrypt(chunk));
         Ok(chunks?.concat())
     }
 }

@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use caching::{Choice, Encryptor, Key, Workload};
 use ckks_core::{Blank, Ciphertext, Context, SecretKey};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -226,7 +225,7 @@ impl Encrypted {
                 Layout::Pixel => encryptor.encrypt_value(values[0], bound),
             }?)
         };
-        self.places(tile)?.into_par_iter().map(encrypt).collect()
+        fan_out::try_map(self.places(tile)?, encrypt)
     }
 
     /// Decrypts one tile into its place in `image`, rounding and clamping each sample.
@@ -251,11 +250,10 @@ impl Encrypted {
                 (f64::from(format.min), f64::from(format.max - format.min), gain.recip());
             // From zero up, adding a half and cutting off is rounding.
             let sample = |value: f64| format.min + ((value * per_gain - least).clamp(0.0, span) + 0.5) as i32;
-            Ok(secret.decrypt(ciphertext)?.into_iter().map(sample).collect())
+            Ok::<_, Error>(secret.decrypt(ciphertext)?.into_iter().map(sample).collect())
         };
         let places = self.places(tile)?;
-        let decrypted: Vec<Vec<i32>> =
-            ciphertexts.par_iter().zip(&places).map(decrypt).collect::<Result<_>>()?;
+        let decrypted: Vec<Vec<i32>> = fan_out::try_map(ciphertexts.iter().zip(&places), decrypt)?;
         for ((frame, channel, index), samples) in places.into_iter().zip(decrypted) {
             let rows = frame
                 .lines(index, 0)

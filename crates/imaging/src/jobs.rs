@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Blank, Context, EvaluationKeys, Evaluator};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -68,10 +67,7 @@ pub fn process(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn 
         let mut result =
             chain.apply(&evaluator, &image, tile, request.read_ciphertexts(image.tile_len())?)?;
         if finished {
-            result = result
-                .into_par_iter()
-                .map(|ciphertext| evaluator.compact(&ciphertext))
-                .collect::<Result<_, _>>()?;
+            result = fan_out::try_map(result, |ciphertext| evaluator.compact(&ciphertext))?;
         }
         reply.write_ciphertexts(&result)?;
     }

@@ -10,7 +10,6 @@ use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
     Approximation, Ciphertext, EvaluationKeys, Evaluator, Function, Outcome, Parameters, SecretKey, Values,
 };
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -87,7 +86,7 @@ pub fn encrypt_block(images: &[&Raster], block: usize, secret: &SecretKey) -> Re
         values.resize(slots, 0.0);
         Ok(secret.encrypt(&Values::new(&values, image.format().bound()).with_slots(slots))?)
     };
-    images.par_iter().map(encrypt).collect()
+    fan_out::try_map(images, encrypt)
 }
 
 /// The untrusted side: replies with a ciphertext for each candidate, whose every slot is its distance.
@@ -103,13 +102,13 @@ pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
         // Each holds a series' powers while it runs, so few run at once.
         for sums in sums.chunks_mut(2) {
             let candidates = request.read_ciphertexts(sums.len())?;
-            sums.par_iter_mut().zip(candidates).try_for_each(|(sum, candidate)| {
+            fan_out::try_map(sums.iter_mut().zip(candidates), |(sum, candidate)| {
                 sum.add(&apart(&evaluator, &query, &candidate, span, &abs)?)
             })?;
         }
     }
-    let totals = sums.into_par_iter().map(|sum| total(&evaluator, &sum.finish()?));
-    Ok(reply.write_ciphertexts(&totals.collect::<Result<Vec<_>, _>>()?)?)
+    let totals = fan_out::try_map(sums, |sum| total(&evaluator, &sum.finish()?))?;
+    Ok(reply.write_ciphertexts(&totals)?)
 }
 
 /// The distance in one ciphertext of a reply, and the most that it is off by. Both are integers.

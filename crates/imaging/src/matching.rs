@@ -10,7 +10,6 @@ use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
     Blank, Ciphertext, Context, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals,
 };
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -89,7 +88,7 @@ pub fn encrypt_block(
     let encrypt = |image: &&Raster| {
         Ok(encryptor.encrypt_batch(&block_of(image, block, slots), image.format().bound())?)
     };
-    images.par_iter().map(encrypt).collect()
+    fan_out::try_map(images, encrypt)
 }
 
 /// Bounds the memory of a request under either metric.
@@ -117,12 +116,12 @@ pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
     let mut sums: Vec<_> = (0..candidates).map(|_| evaluator.accumulator()).collect();
     for _ in 0..blocks {
         let query: Ciphertext = request.read()?;
-        sums.par_iter_mut().zip(request.read_ciphertexts(candidates)?).try_for_each(|(sum, candidate)| {
+        fan_out::try_map(sums.iter_mut().zip(request.read_ciphertexts(candidates)?), |(sum, candidate)| {
             let difference = evaluator.rescale(&evaluator.sub(&query, &candidate)?)?;
             sum.add_product(&difference, &difference)
         })?;
     }
-    let sums = sums.into_par_iter().map(|sum| sum.finish()).collect::<Result<Vec<_>, _>>()?;
+    let sums = fan_out::try_map(sums, |sum| sum.finish())?;
     Ok(reply.write(&evaluator.totals(&sums)?)?)
 }
 

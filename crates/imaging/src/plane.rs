@@ -1,7 +1,6 @@
 //! One encrypted channel of one tile, and filtering it.
 
 use ckks_core::{Ciphertext, Evaluator, Result};
-use rayon::prelude::*;
 
 use crate::Grid;
 use crate::encrypted::BLOCKS_ACROSS;
@@ -14,9 +13,9 @@ impl Plane {
     pub fn map(self, change: impl Fn(usize, Ciphertext) -> Result<Ciphertext> + Sync) -> Result<Self> {
         let row = |(y, row): (usize, Vec<Ciphertext>)| {
             let first = y * row.len();
-            row.into_par_iter().enumerate().map(|(x, ciphertext)| change(first + x, ciphertext)).collect()
+            fan_out::try_map(row.into_iter().enumerate(), |(x, ciphertext)| change(first + x, ciphertext))
         };
-        self.0.into_par_iter().enumerate().map(row).collect::<Result<_>>().map(Self)
+        fan_out::try_map(self.0.into_iter().enumerate(), row).map(Self)
     }
 
     /// Lays `weights` with their top left corner on each place. So the picture moves up and left by the
@@ -43,7 +42,7 @@ impl Plane {
                     &taps.iter().map(|&(dy, dx, weight)| (&source[dy][x + dx], weight)).collect::<Vec<_>>(),
                 )
             };
-            rows.push((0..source[0].len() + 1 - width).into_par_iter().map(sum).collect::<Result<_>>()?);
+            rows.push(fan_out::try_map(0..source[0].len() + 1 - width, sum)?);
             source.pop_front();
         }
         Ok(Self(rows))
@@ -51,13 +50,14 @@ impl Plane {
 
     /// Continues every block into the ones below it and to its right.
     fn extend(&mut self, evaluator: &Evaluator, down: usize, across: usize) -> Result<()> {
-        self.0.par_iter_mut().try_for_each(|row| {
+        fan_out::try_map(&mut self.0, |row| {
             (0..across).try_for_each(|x| evaluator.rotate(&row[x], 1).map(|next| row.push(next)))
         })?;
         for y in 0..down {
-            let next =
-                self.0[y].par_iter().map(|ciphertext| evaluator.rotate(ciphertext, BLOCKS_ACROSS as i64));
-            self.0.push(next.collect::<Result<_>>()?);
+            let next = fan_out::try_map(&self.0[y], |ciphertext| {
+                evaluator.rotate(ciphertext, BLOCKS_ACROSS as i64)
+            })?;
+            self.0.push(next);
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! How two images differ. All of this is in the clear, on the trusted side.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::error::require;
@@ -84,7 +83,7 @@ impl Raster {
                 .map(|strips| window_similarity(strips.iter().copied().fold([0; 4], add), range))
                 .sum()
         };
-        let sums: Vec<f64> = (0..rows * format.colours()).into_par_iter().map(along_row).collect();
+        let sums: Vec<f64> = fan_out::map(0..rows * format.colours(), along_row);
         Some(sums.iter().sum::<f64>() / (sums.len() * columns) as f64)
     }
 

@@ -63,7 +63,7 @@ impl Capacity {
             // Doubling reaches a billion rows in a few steps.
             let doublings = self.rows.max(LEAST_SLOTS).div_ceil(slots).next_power_of_two().ilog2();
             let all_blocks = |block| (0..doublings).try_fold(block, |sum, _| evaluator.add(&sum, &sum));
-            totals_outcome(evaluator, moments.finish().map(|block| all_blocks(block?)))
+            totals_outcome(evaluator, moments.finish()?.into_iter().map(all_blocks))
         })?;
         Ok(plan.parameters)
     }

@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, EvaluationKeys, Evaluator};
-use rayon::prelude::*;
 
 use super::datasets::{Snapshot, part_file};
 use super::{Store, stored};
@@ -63,16 +62,15 @@ impl Store {
                 .zip(&block)
                 .filter(|(_, inputs)| inputs.len() == 1)
                 .for_each(|(whole, inputs)| *whole += inputs[0].len());
-            Ok(moments.par_iter_mut().zip(block).try_for_each(|(moments, inputs)| moments.add(inputs))?)
+            Ok(fan_out::try_map(moments.iter_mut().zip(block), |(moments, inputs)| moments.add(inputs))
+                .map(drop)?)
         })?;
         // Short blocks leave most slots empty, so the rows bound a total better than the slots do. The average
         // over the slots stands in for each one's bound, which is all that `totals` relies on.
-        let tighten = |sum: ckks_core::Result<Ciphertext>| {
-            sum.and_then(|sum| sum.clone().assume_bound(rows as f64 / sum.len() as f64))
-        };
-        let sums = moments
-            .into_par_iter()
-            .flat_map_iter(Moments::finish)
+        let tighten = |sum: &Ciphertext| sum.clone().assume_bound(rows as f64 / sum.len() as f64);
+        let sums = fan_out::try_map(moments, Moments::finish)?
+            .iter()
+            .flatten()
             .map(tighten)
             .collect::<Result<Vec<_>, _>>()?;
         reply.write_note(&StatisticsReply { rows, whole_rows })?;

@@ -10,7 +10,6 @@ mod sample;
 
 use ckks_core::danger::second_polynomial;
 use ckks_core::{Blank, Context, Engine, ParameterSpec, Parameters, SecretKey};
-use rayon::prelude::*;
 
 use crate::{Encryptor, Key, Pool, Result, Scheme, Workload, danger};
 
@@ -154,7 +153,7 @@ fn read_layout(
     };
     let masks = |values: &[f64]| -> Result<Vec<_>> {
         pool.as_ref().map_or(Ok(()), Pool::fill)?;
-        values.par_chunks(width).map(mask).collect()
+        fan_out::try_map(values.chunks(width), mask)
     };
 
     let known = masks(&values[..KNOWN])?.into_iter().zip(sample.chunks(width));
@@ -164,7 +163,7 @@ fn read_layout(
     for (part, values) in values.chunks(KNOWN).enumerate().skip(1) {
         let masks = masks(values)?;
         for (reader, image) in readers.iter().zip(&mut *read) {
-            image[part * KNOWN..].par_chunks_mut(width).zip(&masks).for_each(|(pixels, mask)| {
+            fan_out::map(image[part * KNOWN..].chunks_mut(width).zip(&masks), |(pixels, mask)| {
                 for (pixel, answer) in pixels.iter_mut().zip(reader.read(mask).unwrap_or_default()) {
                     pixel.get_or_insert(answer);
                 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, Evaluator, KeyId};
-use rayon::prelude::*;
 
 use super::header::{Form, Header, MAX_UPDATES};
 use super::{Summary, Update};
@@ -73,7 +72,9 @@ impl Sum {
             };
             let add =
                 |(total, term): (&mut Ciphertext, _)| evaluator.add(total, term).map(|next| *total = next);
-            totals.par_iter_mut().zip(&group).try_for_each(add).map_err(|error| Error::at(name, error))
+            fan_out::try_map(totals.iter_mut().zip(&group), add)
+                .map(drop)
+                .map_err(|error| Error::at(name, error))
         })?;
         Ok(sum)
     }

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use ckks_core::wire::Reader;
 use ckks_core::{Ciphertext, Context, Engine, KeyId, SecretKey};
-use rayon::prelude::*;
 
 use super::capacity::Kind;
 use super::header::Header;
@@ -62,8 +61,7 @@ impl<R: Read> Update<R> {
         }
         let mut means = Vec::new();
         header.read_groups(&mut reader, |kind, group| {
-            let decrypted: Result<Vec<_>> =
-                group.par_iter().map(|sum| mean(secret, sum, kind, header.samples)).collect();
+            let decrypted = fan_out::try_map(group.iter(), |sum| mean(secret, sum, kind, header.samples));
             means.extend(decrypted.map_err(|error| Error::at(&name, error))?.into_iter().flatten());
             Ok(())
         })?;

@@ -12,7 +12,6 @@ use crate::backend::{Handle, Message, Purpose, Slots};
 use crate::keys::Need;
 use crate::noise::Estimate;
 use crate::{Ciphertext, Complex64, Context, Error, KeyId, Result};
-use rayon::prelude::*;
 
 /// Encrypted sums, and nothing else of the values that went into them. Read them with
 /// [`SecretKey::decrypt_totals`](crate::SecretKey::decrypt_totals).
@@ -53,8 +52,7 @@ impl Evaluator {
             }
             Ok((backend.weighted_sum(&[(&a.handle, factor)], primes)?, (scale, estimate)))
         };
-        let (mut packed, entries): (Vec<_>, Vec<_>) =
-            inputs.par_iter().map(prepare).collect::<Result<_>>()?;
+        let (mut packed, entries): (Vec<_>, Vec<_>) = fan_out::try_map(inputs, prepare)?.into_iter().unzip();
 
         let mut places = inputs.len().next_power_of_two();
         for element in Need::Totals.elements(ring) {
@@ -73,7 +71,7 @@ impl Evaluator {
                 };
                 backend.add_into(backend.automorphism(&difference, element, &key)?, &sum)
             };
-            packed = (0..places).into_par_iter().map(merge).collect::<Result<_>>()?;
+            packed = fan_out::try_map(0..places, merge)?;
         }
         let handle = packed.pop().ok_or_else(empty_sum)?;
         Ok(Totals { context: self.context.clone(), key: self.key, handle, level, entries })

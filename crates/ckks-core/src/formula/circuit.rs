@@ -1,6 +1,5 @@
 //! What a server is asked to compute: a list of steps on ciphertexts, with no names in it.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Chebyshev, Ciphertext, Error, Evaluator, Result};
@@ -169,7 +168,7 @@ impl Circuit {
         shared: &Known,
         blocks: &[Vec<Ciphertext>],
     ) -> Result<Vec<Ciphertext>> {
-        blocks.par_iter().map(|block| self.value(evaluator, index, &mut shared.clone(), block)).collect()
+        fan_out::try_map(blocks, |block| self.value(evaluator, index, &mut shared.clone(), block))
     }
 
     /// For each node up to `index`, whether `index` depends on it, given what is `known`.

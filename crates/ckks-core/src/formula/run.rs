@@ -2,8 +2,6 @@
 
 use std::time::Instant;
 
-use rayon::prelude::*;
-
 use super::interval::Interval;
 use super::plan::{largest, outcome, slices, uniform};
 use super::{Circuit, FormulaPlan};
@@ -92,7 +90,7 @@ impl FormulaPlan {
                 column.chunks(self.slots).nth(block).unwrap_or_default().iter().map(|x| x / unit).collect();
             secret.encrypt(&Values::new(&scaled, 1.0).with_slots(self.slots))
         };
-        columns.par_iter().zip(&self.compiled.input_units).map(encrypt).collect()
+        fan_out::try_map(columns.iter().zip(&self.compiled.input_units), encrypt)
     }
 
     /// The values of the circuit's results, flooded if the goal asks and rounded to their noise, and
@@ -112,7 +110,7 @@ impl FormulaPlan {
             let noise = noise(result);
             Ok(values.into_iter().map(|value| Approximate::new(value * unit, noise).rounded()).collect())
         };
-        let values: Vec<Vec<f64>> = results.par_iter().map(decrypt).collect::<Result<_>>()?;
+        let values: Vec<Vec<f64>> = fan_out::try_map(results, decrypt)?;
         let error = results
             .iter()
             .map(|result| outcome(result, flooding).error * unit.abs() + 30.0 * noise(result))

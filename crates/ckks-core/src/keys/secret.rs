@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::encrypt_with;
@@ -63,7 +62,7 @@ impl SecretKey {
         }
         require_memory(set.memory_bytes(parameters))?;
         let make = |purpose| Ok((purpose, self.context.backend().switching_key(&self.handle, purpose)?));
-        let mut switching: BTreeMap<_, _> = purposes.into_par_iter().map(make).collect::<Result<_>>()?;
+        let mut switching = BTreeMap::from_iter(fan_out::try_map(purposes, make)?);
         if bootstraps {
             switching.extend(raising.into_iter().zip(self.context.backend().raising_keys(&self.handle)?));
         }

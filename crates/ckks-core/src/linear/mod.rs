@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rayon::prelude::*;
 pub(crate) use steps::Steps;
 
 use crate::backend::{Handle, Message, Slots};
@@ -160,7 +159,7 @@ impl LinearMap {
             .iter()
             .flat_map(|giant| giant.babies.iter().map(|&baby| (giant.step, babies[baby])))
             .collect();
-        let diagonals = places.into_par_iter().map(encode).collect::<Result<_>>()?;
+        let diagonals = fan_out::try_map(places, encode)?;
         let encoded = Arc::new(Encoded { context: context.clone(), primes, scale, diagonals });
         *latest() = Some(encoded.clone());
         Ok(encoded)

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use super::frame::{self, Kind, Owner, Tally};
@@ -102,8 +101,7 @@ impl<R: Read> Reader<R> {
                 (0..BATCH.min(count - ciphertexts.len())).map(|_| self.frame(Kind::Ciphertext, limit));
             let payloads = batch.collect::<Result<Vec<_>>>()?;
             let (context, key) = (&self.context, self.owner.key);
-            let parsed: Result<Vec<_>, _> =
-                payloads.into_par_iter().map(|bytes| Ciphertext::parse(&bytes, context, key)).collect();
+            let parsed = fan_out::try_map(payloads, |bytes| Ciphertext::parse(&bytes, context, key));
             ciphertexts.extend(parsed.map_err(|fault| fault.in_stream(&self.name))?);
         }
         Ok(ciphertexts)

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::frame::{self, Kind, Owner, Tally};
@@ -47,7 +46,7 @@ impl<W: Write> Writer<W> {
             .iter()
             .try_for_each(|ciphertext| ciphertext.require_under(&self.context, self.owner.key))?;
         for batch in ciphertexts.chunks(BATCH) {
-            let payloads: Result<Vec<_>> = batch.par_iter().map(Ciphertext::payload).collect();
+            let payloads = fan_out::try_map(batch, Ciphertext::payload);
             payloads?.iter().try_for_each(|payload| self.frame(Kind::Ciphertext, payload))?;
         }
         Ok(())

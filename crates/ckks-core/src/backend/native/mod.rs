@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ckks_ring::{Automorphism, Embedding, Kernel, Prime, Row};
-use rayon::prelude::*;
 
 use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, Schedule, sealed::Sealed};
 use crate::{Complex64, Error, Parameters, Result};
@@ -40,7 +39,7 @@ impl Native {
     /// `work(0)` to `work(count - 1)`, on all threads if they are worth it. Each makes about a row.
     fn each<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
         if self.is_worth_threads(count) {
-            (0..count).into_par_iter().map(work).collect()
+            fan_out::map(0..count, work)
         } else {
             (0..count).map(work).collect()
         }
@@ -64,7 +63,7 @@ impl Native {
         }
         let apply = |(i, mut rows): (usize, Vec<&mut Row>)| update(&self.primes[i], i, &mut rows);
         match self.is_worth_threads(by_prime.len()) {
-            true => by_prime.into_par_iter().enumerate().for_each(apply),
+            true => drop(fan_out::map(by_prime.into_iter().enumerate(), apply)),
             false => by_prime.into_iter().enumerate().for_each(apply),
         }
         Ok(unseeded(polys))
