@@ -1,31 +1,19 @@
-//! Whole jobs against an embedded server: keys, encryption, HTTP and decryption.
-#![allow(missing_docs, reason = "Criterion's macros make public functions")]
+//! The statistics' kernel by ring, and whole jobs by rows: keys, encryption, HTTP and decryption.
 
-use analytics::{Client, Model, Session, Table};
-use analytics_server::{Config, Embedded};
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+mod harness;
 
-const COLUMNS: usize = 30;
+use bench::suite::Case;
 
-fn jobs(c: &mut Criterion) {
-    let server = Embedded::start(Config::default()).unwrap();
-    let session = Session::new(Client::new(&server.url(), None).unwrap());
-    let names: Vec<String> = (0..COLUMNS).map(|i| format!("x{i}")).collect();
-    let model = Model::new(names.clone(), vec![0.1; COLUMNS], 0.0).unwrap();
-    for rows in [1_000, 100_000] {
-        let column = |(i, name): (usize, &String)| {
-            (name.clone(), (0..rows).map(|row| ((row + i) as f64).sin()).collect())
-        };
-        let table = Table::from_columns("cohort", names.iter().enumerate().map(column).collect()).unwrap();
-        let mut group = c.benchmark_group(format!("analytics/{rows}"));
-        group.sample_size(10).sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(rows as u64));
-        group.bench_function("statistics", |bench| {
-            bench.iter(|| session.statistics(&table.numeric().0).unwrap())
-        });
-        group.bench_function("score", |bench| bench.iter(|| session.score(&table, &model).unwrap()));
-        group.finish();
-    }
+fn main() -> std::process::ExitCode {
+    harness::run("analytics", 120.0, |harness| {
+        let [moments, statistics, score] =
+            ["moments", "statistics", "score"].map(|name| Case::named(name).unwrap());
+        for ring in [1 << 13, 1 << 14, 1 << 15] {
+            harness.circuit(moments, (ring, 2));
+        }
+        for rows in [1_000, 50_000] {
+            harness.job(statistics, rows);
+            harness.job(score, rows);
+        }
+    })
 }
-
-criterion_group!(benches, jobs);
-criterion_main!(benches);

@@ -1,13 +1,15 @@
-//! Each encryptor on a row of pixels and on full batches: online, and in total with its precomputation.
-#![allow(missing_docs, reason = "Criterion's macros make public functions")]
+//! Each encryptor on 64 pixels and on 64 full batches: online, and in total with its precomputation.
 
-use std::time::Duration;
+mod harness;
+
+use std::time::{Duration, Instant};
 
 use caching::{Encryptor, Key, Pool, Scheme, Workload, danger};
-use ckks_core::{Blank, Context, Engine, ParameterSpec, SecretKey};
-use criterion::{BatchSize, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use ckks_core::{Blank, Context, ParameterSpec, SecretKey};
+use harness::Harness;
 
-const COUNT: usize = 128;
+const COUNT: usize = 64;
+const WHITE: f64 = 255.0;
 
 fn prepare(scheme: Scheme, key: &Key, workload: &Workload<'_>) -> Box<dyn Encryptor> {
     if scheme != Scheme::Pool {
@@ -18,40 +20,45 @@ fn prepare(scheme: Scheme, key: &Key, workload: &Workload<'_>) -> Box<dyn Encryp
     Box::new(pool)
 }
 
-fn encryptors(c: &mut Criterion) {
-    let pixels: Vec<f64> = (0..2048).map(|i| f64::from(i * 37 % 256)).collect();
-    for engine in Engine::available() {
-        let context =
-            Context::new(ParameterSpec::new(4096, &[42, 31, 33], 31).build().unwrap(), engine).unwrap();
-        let key = Key::from(SecretKey::generate(&context).unwrap().public_key().unwrap());
-        let mut group = c.benchmark_group(format!("encryptors/{}", engine.name()));
-        group
-            .sample_size(10)
-            .sampling_mode(SamplingMode::Flat)
-            .throughput(Throughput::Elements(COUNT as u64));
-        group.warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-        for (&scheme, shape) in Scheme::ALL.iter().flat_map(|scheme| [(scheme, "scalar"), (scheme, "batch")])
-        {
-            let workload = match shape {
-                "scalar" => Workload::Values { values: &pixels[..COUNT], domain: 0..=255 },
-                _ if scheme.takes_batches() => Workload::Batches(COUNT),
-                _ => continue,
-            };
-            let ready = || prepare(scheme, &key, &workload);
-            let encrypt = |encryptor: &mut Box<dyn Encryptor>| match shape {
-                "scalar" => encryptor.encrypt_values(&pixels[..COUNT], 255.0).unwrap(),
-                _ => encryptor.encrypt_batches(&[&pixels[..]; COUNT], 255.0).unwrap(),
-            };
-            group.bench_function(format!("{scheme}/{shape}/online"), |bench| {
-                bench.iter_batched_ref(ready, encrypt, BatchSize::PerIteration);
-            });
-            group.bench_function(format!("{scheme}/{shape}/total"), |bench| {
-                bench.iter(|| encrypt(&mut ready()))
-            });
-        }
-        group.finish();
+fn on_ring(harness: &mut Harness, ring: usize) {
+    let pixels: Vec<f64> = (0..ring / 2).map(|i| ((i * 37 + 11) % 256) as f64).collect();
+    let spec = match ring {
+        4096 => ParameterSpec::new(ring, &[42, 31, 33], 31),
+        _ => ParameterSpec::new(ring, &[50, 38, 50], 38),
+    };
+    let secret = SecretKey::generate(&Context::new(spec.build().unwrap(), harness.backend).unwrap()).unwrap();
+    let key = Key::from(secret.public_key().unwrap());
+    for (&scheme, shape) in Scheme::ALL.iter().flat_map(|scheme| [(scheme, "scalar"), (scheme, "batch")]) {
+        let (workload, first) = match shape {
+            "scalar" => (Workload::Values { values: &pixels[..COUNT], domain: 0..=255 }, &pixels[..1]),
+            _ if scheme.takes_batches() => (Workload::Batches(COUNT), &pixels[..]),
+            _ => continue,
+        };
+        let encrypt = |encryptor: &mut Box<dyn Encryptor>| match shape {
+            "scalar" => encryptor.encrypt_values(&pixels[..COUNT], WHITE).unwrap(),
+            _ => encryptor.encrypt_batches(&[&pixels[..]; COUNT], WHITE).unwrap(),
+        };
+        let ready = || prepare(scheme, &key, &workload);
+        let total = || {
+            let start = Instant::now();
+            let (ciphertexts, elapsed) = (encrypt(&mut ready()), start.elapsed());
+            let got = secret.decrypt(&ciphertexts[0]).unwrap();
+            assert!(got.len() == first.len() && got.iter().zip(first).all(|(a, b)| (a - b).abs() < 0.1));
+            elapsed
+        };
+        harness.point(&format!("{scheme}/{shape}/online/ring={ring}"), |bencher| {
+            bencher.iter_batched_ref(ready, encrypt, criterion::BatchSize::PerIteration);
+        });
+        harness.point(&format!("{scheme}/{shape}/total/ring={ring}"), |bencher| {
+            bencher.iter_custom(|calls| (0..calls).map(|_| total()).sum::<Duration>());
+        });
     }
 }
 
-criterion_group!(benches, encryptors);
-criterion_main!(benches);
+fn main() -> std::process::ExitCode {
+    harness::run("encryptors", 140.0, |harness| {
+        for ring in [1 << 12, 1 << 13, 1 << 14] {
+            on_ring(harness, ring);
+        }
+    })
+}

@@ -1,45 +1,16 @@
 //! Showing results to people and to programs.
 
-use std::io::{self, BufWriter, Write};
-
 use analytics::Run;
 use anyhow::Result;
-use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+pub use terminal::{printable, table, warn};
 
 use crate::options::Common;
 
 /// Prints `json` if it was asked for, and otherwise what `text` gives.
 pub fn report(common: &Common, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    let written = match common.json {
-        true => serde_json::to_writer(&mut out, json).map_err(io::Error::from),
-        false => out.write_all(text().as_bytes()),
-    };
-    match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
-        // A reader such as `head` has seen enough.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
-}
-
-pub fn warn(warning: &str) {
-    let _ = writeln!(io::stderr(), "warning: {}", printable(warning));
-}
-
-/// `text` with nothing that a terminal would act on, but for line ends.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
-/// A table whose first column is text, and whose others are numbers.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
+    Ok(terminal::print(common.json, json, text)?)
 }
 
 /// A number that is already rounded to its precision, with all its digits.

@@ -7,14 +7,17 @@
 mod bootstrap;
 mod encryptors;
 mod nemesis;
+mod page;
 pub mod profile;
 mod report;
 mod rig;
 mod setting;
 pub mod suite;
+mod sweep;
 mod task;
 pub mod workloads;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -37,15 +40,28 @@ struct Arguments {
     /// Worker threads [default: all cores]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The engine
-    #[arg(long, global = true, value_name = "NAME", default_value = "native")]
-    backend: Engine,
+    /// The engine [default: native]
+    #[arg(long, global = true, value_name = "NAME")]
+    backend: Option<Engine>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// The suite's cases, by level
     List,
+    /// Measure cases under every combination of settings
+    Sweep(sweep::Options),
+    /// A sweep that also counts performance events
+    Profile(sweep::Options),
+    /// Draw a sweep's report again, as after an interruption
+    Report {
+        /// The sweep's --out
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// One point of a sweep, in a process of its own
+    #[command(hide = true)]
+    Point { order: String },
     /// Each encryptor's time online, and in total with its precomputation
     Encryptors,
     /// The time and precision of a bootstrap
@@ -60,19 +76,24 @@ pub fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            terminal::note(&format!("error: {error}"));
             ExitCode::FAILURE
         }
     }
 }
 
 fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
+    let backend = backend.unwrap_or_default();
     // An embedded server computes on the global pool.
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
     // Measuring from inside the pool leaves out the hand-over from the main thread.
     rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build()?.install(|| {
         match command {
             Command::List => report::print(&suite::List, json),
+            Command::Sweep(options) => sweep::run(options, json),
+            Command::Profile(options) => sweep::run(sweep::Options { counters: true, ..options }, json),
+            Command::Report { folder } => sweep::draw(&folder, json),
+            Command::Point { order } => sweep::serve(&order),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
             Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),
             Command::Workload(workload) => workloads::run(workload, backend, json),

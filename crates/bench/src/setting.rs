@@ -3,7 +3,10 @@
 use std::fmt;
 
 use anyhow::Result;
-use ckks_core::{Engine, Error, ParameterSpec, Parameters, Security, danger};
+use ckks_core::{Engine, Error, KeySet, ParameterSpec, Parameters, Security, danger};
+
+use crate::report::quantity;
+use crate::suite::Files;
 
 const SCALE_BITS: u32 = 40;
 /// The base prime and each special one: the widest that the fast kernels take.
@@ -23,12 +26,16 @@ pub struct Setting {
     pub batch: Option<usize>,
     /// The security to insist on; `None` for none, as in CryptOracle's experiments.
     pub security: Option<Security>,
+    /// The bytes that it may take.
+    pub memory: Option<u64>,
+    /// A workload's inputs.
+    pub files: Files,
 }
 
 impl Default for Setting {
     fn default() -> Self {
         let (backend, security) = (Engine::default(), Some(Security::default()));
-        Self { backend, ring: None, depth: 10, batch: None, security }
+        Self { backend, ring: None, depth: 10, batch: None, security, memory: None, files: Files::default() }
     }
 }
 
@@ -52,9 +59,34 @@ impl Setting {
 
     /// The parameters, and the batch size.
     pub fn parameters(&self) -> Result<(Parameters, usize)> {
-        let spec = self.spec();
+        self.build(&self.spec())
+    }
+
+    /// As [`Setting::parameters`], with the depth between two bootstraps.
+    pub fn bootstrappable(&self) -> Result<(Parameters, usize)> {
+        Unfit::unless(self.backend == Engine::Native, || "only the native backend bootstraps".into())?;
+        let on = |ring| {
+            let mut spec = ParameterSpec::bootstrappable(ring, self.depth, SCALE_BITS);
+            spec.security = self.security.unwrap_or_default();
+            self.build(&spec)
+        };
+        self.ring.map_or_else(|| on(LARGEST_RING / 2).or_else(|_| on(LARGEST_RING)), on)
+    }
+
+    /// Refuses keys that would not fit in memory, before they are made.
+    pub fn require_room(&self, keys: &KeySet, parameters: &Parameters) -> Result<()> {
+        let (needed, limit) = (keys.memory_bytes(parameters) as u64, self.memory.unwrap_or(u64::MAX));
+        Unfit::unless(needed <= limit, || {
+            let [needed, limit] = [needed, limit].map(|bytes| quantity(bytes as f64, "B"));
+            format!(
+                "its keys alone need {needed} of memory, and it may take {limit}; free some, or raise --memory"
+            )
+        })
+    }
+
+    fn build(&self, spec: &ParameterSpec) -> Result<(Parameters, usize)> {
         let parameters =
-            if self.security.is_some() { spec.build() } else { danger::insecure_parameters(&spec) }?;
+            if self.security.is_some() { spec.build() } else { danger::insecure_parameters(spec) }?;
         let slots = parameters.slots();
         let batch = self.batch.unwrap_or(slots);
         Unfit::unless(batch.is_power_of_two() && batch <= slots, || {
@@ -82,7 +114,13 @@ impl Unfit {
         error.is::<Self>()
             || matches!(
                 error.downcast_ref(),
-                Some(Error::Insecure { .. } | Error::Depth { .. } | Error::Parameters(_))
+                Some(
+                    Error::Insecure { .. }
+                        | Error::Depth { .. }
+                        | Error::Range { .. }
+                        | Error::Memory { .. }
+                        | Error::Parameters(_)
+                )
             )
     }
 }

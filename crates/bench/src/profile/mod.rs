@@ -1,14 +1,16 @@
 //! The profiler. What this machine cannot read is unavailable, with the reason, and is never estimated.
 
+pub(crate) mod counters;
 mod energy;
-pub(crate) mod memory;
+mod memory;
+pub(crate) mod stacks;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checked, Task};
+use crate::{Checked, Task, Unchecked};
 use energy::Rapl;
 
 /// A warm-up call that takes this long has little to warm, so it counts as the first run.
@@ -150,7 +152,7 @@ impl Run {
 }
 
 /// The last result, and the number of calls.
-fn repeat_for(task: &Task, least: Duration) -> Result<(crate::Unchecked, u64)> {
+fn repeat_for(task: &Task, least: Duration) -> Result<(Unchecked, u64)> {
     let (start, mut calls) = (Instant::now(), 0);
     loop {
         let result = task.call()?;

@@ -1,18 +1,25 @@
 //! Whole jobs. One call plans, makes keys, encrypts, computes and decrypts.
 
+use analytics::gwas::{Association, GwasOptions, Study};
 use analytics::{Client, Model, Session, Table};
 use analytics_server::{Config, Embedded};
 use anyhow::Result;
 
-use super::Case;
+use super::{Case, images};
 use crate::{Checked, Setting, Task, Unfit, made_up};
 
 const ROWS: usize = 100_000;
 const COLUMNS: usize = 30;
+const PEOPLE: usize = 1000;
+const SNPS: usize = 1000;
+pub const LABEL: &str = "label";
 
 pub const ALL: &[Case] = &[
+    Case::job("chi_square", "Allelic tests of 1000 SNPs in 1000 people, over HTTP", chi_square)
+        .in_paper("Chi Square Test Evaluation"),
     Case::job("statistics", "Means and variances of 100,000 rows of 30, over HTTP", statistics),
     Case::job("score", "Logistic scores of 100,000 rows of 30, over HTTP", score),
+    Case::job("image", "The 3 x 3 mean of 1024 x 1024 pixels", images::job),
 ];
 
 /// A session with a server of its own, on loopback.
@@ -71,5 +78,33 @@ fn score(setting: &Setting) -> Result<Task> {
     Ok(Task::new(
         move || served.session().score(&table, &model),
         move |scores| Checked::compare(&present(scores.probabilities), &want, 1e-5, &scores.run),
+    ))
+}
+
+/// A table of `columns`, and labels of 0 and 1 that lean on the first two.
+fn labelled(columns: Vec<Vec<f64>>) -> Result<Table> {
+    let rows = columns[0].len();
+    Unfit::unless(rows >= 16, || "a labelled table needs a batch of 16 rows or more".into())?;
+    let label = |(row, luck): (usize, f64)| f64::from(columns[0][row] - columns[1][row] + 2.0 * luck > 0.0);
+    let labels = (LABEL.into(), made_up(columns.len(), rows).into_iter().enumerate().map(label).collect());
+    let named = names(columns.len()).into_iter().zip(columns).chain([labels]);
+    Ok(Table::from_columns("made-up table", named.collect())?)
+}
+
+fn chi_square(setting: &Setting) -> Result<Task> {
+    let people = setting.batch.unwrap_or(PEOPLE);
+    let genotypes = |snp| made_up(snp, people).into_iter().map(|x| (x + 1.0).round()).collect();
+    let (table, label) = setting.files.labelled(|| labelled((0..SNPS).map(genotypes).collect()))?;
+    let mut options = GwasOptions::new(label);
+    options.positive.clone_from(&setting.files.positive);
+    let (study, served) = (Study::new(&table, &options)?, Served::start(setting)?);
+    // The tests follow from the counts, in the clear.
+    let counts = |snps: &[Association]| -> Vec<f64> {
+        snps.iter().flat_map(|snp| [snp.cases, snp.controls]).flatten().map(|count| count as f64).collect()
+    };
+    let want = counts(&study.in_plaintext());
+    Ok(Task::new(
+        move || served.session().gwas(&study),
+        move |result| Checked::compare(&counts(&result.snps), &want, 0.0, &result.run),
     ))
 }

@@ -1,14 +1,18 @@
 //! The cases: CryptOracle's three levels, and Tacit's own jobs.
 
+mod files;
+mod images;
 mod jobs;
 mod microbenchmarks;
 mod primitives;
 
 use anyhow::{Context as _, Result, bail};
+use ckks_core::Security;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{Report, listing};
-use crate::{Rehearsal, Rig, Setting, Task};
+use crate::{Rehearsal, Rig, Setting, Task, Unfit};
+pub use files::Files;
 
 /// How much a case does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +61,9 @@ pub struct Case {
     /// How it is set up.
     #[serde(skip)]
     pub kind: Kind,
+    /// Whether its parameters must allow bootstrapping.
+    #[serde(skip)]
+    pub bootstraps: bool,
 }
 
 /// How a case is set up.
@@ -75,11 +82,21 @@ pub enum Kind {
 
 impl Case {
     const fn circuit(name: &'static str, about: &'static str, circuit: fn(&Rig) -> Result<Task>) -> Self {
-        Self { name, paper: None, about, kind: Kind::Circuit(circuit) }
+        Self { name, paper: None, about, kind: Kind::Circuit(circuit), bootstraps: false }
     }
 
     const fn job(name: &'static str, about: &'static str, prepare: fn(&Setting) -> Result<Task>) -> Self {
-        Self { name, paper: None, about, kind: Kind::Planned { prepare, takes_batch: true } }
+        Self {
+            name,
+            paper: None,
+            about,
+            kind: Kind::Planned { prepare, takes_batch: true },
+            bootstraps: false,
+        }
+    }
+
+    const fn bootstrapping(self) -> Self {
+        Self { bootstraps: true, ..self }
     }
 
     const fn in_paper(self, name: &'static str) -> Self {
@@ -100,15 +117,24 @@ impl Case {
     /// Its dry run.
     pub fn rehearse(&self, setting: &Setting) -> Result<Rehearsal> {
         let Kind::Circuit(circuit) = self.kind else { bail!("{} plans its own dry runs", self.name) };
-        let (parameters, batch) = setting.parameters()?;
+        let (parameters, batch) =
+            if self.bootstraps { setting.bootstrappable() } else { setting.parameters() }?;
         Rehearsal::of(circuit, parameters, batch)
     }
 
     /// Makes its keys and inputs.
     pub fn prepare(&self, setting: &Setting) -> Result<Task> {
         match self.kind {
-            Kind::Circuit(circuit) => circuit(&self.rehearse(setting)?.rig(setting.backend)?),
-            Kind::Planned { prepare, .. } => prepare(setting),
+            Kind::Circuit(circuit) => {
+                let rehearsal = self.rehearse(setting)?;
+                setting.require_room(&rehearsal.keys, &rehearsal.parameters)?;
+                circuit(&rehearsal.rig(setting.backend)?)
+            }
+            Kind::Planned { prepare, .. } => {
+                let is_usual = setting.security <= Some(Security::default());
+                Unfit::unless(is_usual, || "it plans its own parameters, for 128 bits of security".into())?;
+                prepare(setting)
+            }
         }
     }
 }
@@ -137,16 +163,18 @@ mod tests {
     use ckks_core::{KeySet, Operation};
 
     use super::*;
-    use crate::Unfit;
 
     fn small() -> Setting {
-        Setting { ring: Some(1024), batch: Some(64), security: None, ..Setting::default() }
+        Setting { ring: Some(1024), security: None, ..Setting::default() }
     }
 
     #[test]
     fn every_circuit_is_right_on_every_backend() {
         for backend in ckks_core::Engine::available() {
-            for (_, case) in Case::all().filter(|(_, case)| matches!(case.kind, Kind::Circuit(_))) {
+            let runs = |case: &Case| !case.bootstraps || backend == ckks_core::Engine::Native;
+            for (_, case) in
+                Case::all().filter(|(_, case)| matches!(case.kind, Kind::Circuit(_)) && runs(case))
+            {
                 let checked =
                     case.prepare(&Setting { backend, ..small() }).and_then(|task| task.call()?.check());
                 assert_eq!(checked.expect(case.name).security, 0);

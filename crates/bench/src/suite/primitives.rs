@@ -44,6 +44,9 @@ pub const ALL: &[Case] = &[
     Case::circuit("rotate", "Rotates by one slot", rotate).in_paper("EvalRotate"),
     Case::circuit("fast_rotate", "Makes 8 rotations of one ciphertext, which share work", fast_rotate)
         .in_paper("EvalFastRotate"),
+    Case::circuit("bootstrap", "Gives a ciphertext at its last level all its levels back", bootstrap)
+        .bootstrapping()
+        .in_paper("EvalBootstrap"),
     Case::circuit("chebyshev_function", "Fits exp on -2..2 at degree 15, and evaluates it", |rig| {
         unary(rig, f64::exp, |evaluator, a| {
             evaluator.polynomial(a, &Chebyshev::interpolate(f64::exp, -2.0..=2.0, DEGREE)?)
@@ -126,6 +129,12 @@ fn fast_rotate(rig: &Rig) -> Result<Task> {
         rig.compare(&got.collect::<Result<Vec<_>, _>>()?.concat(), &want)
     };
     Ok(Task::new(move || evaluator.rotate_many(&a, &STEPS), check))
+}
+
+fn bootstrap(rig: &Rig) -> Result<Task> {
+    let x = rig.numbers(0);
+    let a = rig.key().encrypt(&rig.values(&x, 1.0).at_level(0))?;
+    Ok(rig.task(x, move |evaluator| evaluator.bootstrap(&a)))
 }
 
 fn chebyshev_series(rig: &Rig) -> Result<Task> {

@@ -1,0 +1,192 @@
+//! A sweep's report: one HTML page, with no script and nothing to fetch.
+
+mod flame;
+mod plot;
+
+use crate::suite::Level;
+use crate::sweep::{Grid, Measurement, Point, Results};
+pub use flame::flame;
+use plot::{COLOURS, Line};
+
+/// What can be plotted: its name, its unit, and how to read it.
+type Figure = (&'static str, &'static str, fn(&Measurement) -> Option<f64>);
+const FIGURES: [Figure; 3] = [
+    ("Time", "s", |measurement| Some(measurement.profile.reading.seconds)),
+    ("Peak memory", "B", |measurement| Some(*measurement.profile.reading.peak_bytes.get().ok()? as f64)),
+    ("Energy", "J", |measurement| measurement.profile.reading.joules.get().ok().copied()),
+];
+
+/// What a figure can be plotted against.
+type Axis = (&'static str, fn(&Point) -> Option<usize>);
+const AXES: [Axis; 4] = [
+    ("ring", |point| point.ring),
+    ("depth", |point| point.depth),
+    ("batch", |point| point.batch),
+    ("threads", |point| Some(point.threads)),
+];
+
+pub fn of(results: &Results) -> String {
+    let Results { machine, method, .. } = results;
+    let mut body = format!(
+        "<h1>Tacit's benchmark suite</h1><p>{}.</p><p>{}. Figures are for one call, with set-up left out: {}. \
+         Each run's result was decrypted and compared with plaintext.</p>",
+        escape(&machine.to_string()),
+        results.tally(),
+        escape(&method.to_string())
+    );
+    if !machine.optimised {
+        body += "<p class=warning>These times are of a debug build, and say little.</p>";
+    }
+    if results.measured().any(|(_, measurement)| measurement.profile.checked.security == 0) {
+        body +=
+            "<p class=warning>Some points with security “none” ran on parameters that are not secure.</p>";
+    }
+    body += &section("Time by case", &Level::ALL.map(|level| overview(results, level)).concat());
+    for axis in AXES {
+        let plots = FIGURES.map(|figure| panels(results, axis, figure));
+        body += &section(&format!("By {}", axis.0), &plots.concat());
+    }
+    body += &section("Flame graphs", &flames(results));
+    body += &section("Measurements", &table(results.figures(), "numbers"));
+    body += &section(
+        "Performance events",
+        &results.counters().map_or(String::new(), |grid| table(grid, "numbers")),
+    );
+    let unavailable = results.unavailable().into_iter().map(|sentence| format!("<li>{}", escape(&sentence)));
+    let unavailable: String = unavailable.collect();
+    if !unavailable.is_empty() {
+        body += &section("Unavailable", &format!("<ul>{unavailable}</ul>"));
+    }
+    let left_out = results.records.iter().filter_map(|record| {
+        Some(vec![
+            record.point.to_string(),
+            record.outcome.status().into(),
+            record.outcome.get().err()?.into(),
+        ])
+    });
+    body +=
+        &section("Not measured", &table((vec!["point", "status", "reason"], left_out.collect()), "words"));
+    format!(
+        "<!doctype html><html lang=en><meta charset=utf-8>\
+         <meta name=viewport content='width=device-width,initial-scale=1'>\
+         <title>Tacit's benchmark suite</title><style>{}</style><body>{body}</body></html>\n",
+        include_str!("style.css")
+    )
+}
+
+/// Nothing if there is no content.
+fn section(title: &str, content: &str) -> String {
+    if content.is_empty() { String::new() } else { format!("<section><h2>{title}</h2>{content}</section>") }
+}
+
+fn overview(results: &Results, level: Level) -> String {
+    let of_level = || results.measured().filter(|(point, _)| point.level == level);
+    let row = |case: &'_ str| {
+        let points = of_level().filter(|(point, _)| point.case == case);
+        (
+            case.into(),
+            points.map(|(point, found)| (point.to_string(), found.profile.reading.seconds)).collect(),
+        )
+    };
+    let rows: Vec<_> =
+        distinct(of_level().map(|(point, _)| point.case.as_str())).into_iter().map(row).collect();
+    match rows.is_empty() {
+        true => String::new(),
+        false => format!("<h3>{}</h3><div class=wide>{}</div>", level.name(), plot::dots(&rows, "s")),
+    }
+}
+
+/// A plot for each case along `axis`, with a line for each combination of the other axes.
+fn panels(results: &Results, (axis, x): Axis, (figure, unit, y): Figure) -> String {
+    let others =
+        |point: &Point| point.axes().into_iter().filter(|(name, _)| *name != axis).collect::<Vec<_>>();
+    let mut lines: Vec<(&str, _, Vec<_>)> = Vec::new();
+    for (point, measurement) in results.measured() {
+        let Some(place) = x(point).zip(y(measurement)) else { continue };
+        let setting = others(point);
+        match lines.iter_mut().find(|(case, known, _)| *case == point.case && *known == setting) {
+            Some((.., places)) => places.push(place),
+            None => lines.push((&point.case, setting, vec![place])),
+        }
+    }
+    let cases = distinct(lines.iter().filter(|(.., places)| places.len() > 1).map(|(case, ..)| *case));
+    lines.retain(|(case, ..)| cases.contains(case));
+    let settings = distinct(lines.iter().map(|(_, setting, _)| setting));
+    if settings.is_empty() {
+        return String::new();
+    }
+
+    let label = |(colour, setting): (usize, &&Vec<(&str, Option<String>)>)| {
+        let varies =
+            |part: &&(&str, _)| settings.len() == 1 || settings.iter().any(|other| !other.contains(part));
+        let words = setting
+            .iter()
+            .filter(varies)
+            .filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+        let words = words.collect::<Vec<_>>().join(", ");
+        format!(
+            "<li><i class=c{colour}></i>{}",
+            if words.is_empty() { "defaults".into() } else { escape(&words) }
+        )
+    };
+    let mut legend: String = settings.iter().take(COLOURS).enumerate().map(label).collect();
+    if settings.len() > COLOURS {
+        legend += &format!("<li>{} more settings are only in the table", settings.len() - COLOURS);
+    }
+    let panel = |case: &&str| {
+        let shown = lines.iter().filter(|(of, ..)| of == case).filter_map(|(_, setting, places)| {
+            let colour = settings.iter().take(COLOURS).position(|known| *known == setting)?;
+            Some(Line { colour, places: places.clone() })
+        });
+        let shown: Vec<_> = shown.collect();
+        let plot = || {
+            format!(
+                "<figure><figcaption>{}</figcaption>{}</figure>",
+                escape(case),
+                plot::lines(&shown, axis, unit)
+            )
+        };
+        (!shown.is_empty()).then(plot)
+    };
+    let (open, plots) =
+        (if unit == "s" { " open" } else { "" }, cases.iter().filter_map(panel).collect::<String>());
+    format!(
+        "<details{open}><summary>{figure}</summary><ul class=legend>{legend}</ul><div class=panels>{plots}</div></details>"
+    )
+}
+
+fn flames(results: &Results) -> String {
+    let drawn =
+        results.measured().filter_map(|(point, found)| Some((point, found.stacks.as_ref()?.get().ok()?)));
+    let folded = drawn.enumerate().map(|(index, (point, stacks))| {
+        let (open, title) = (if index == 0 { " open" } else { "" }, escape(&point.to_string()));
+        format!("<details{open}><summary>{title}</summary><div class=wide>{}</div></details>", flame(stacks))
+    });
+    folded.collect()
+}
+
+fn table((header, rows): Grid, class: &str) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let header: String = header.iter().map(|name| format!("<th>{name}")).collect();
+    let cells =
+        |row: &Vec<String>| row.iter().map(|cell| format!("<td>{}", escape(cell))).collect::<String>();
+    let rows: String = rows.iter().map(|row| format!("<tr>{}", cells(row))).collect();
+    format!("<div class=wide><table class={class}><thead><tr>{header}<tbody>{rows}</table></div>")
+}
+
+/// In the order in which they first come.
+fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+    items.fold(Vec::new(), |mut seen, item| {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+        seen
+    })
+}
+
+/// For text between tags, never in an attribute.
+fn escape(text: &str) -> String {
+    terminal::printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

@@ -1,0 +1,70 @@
+//! The user's own inputs for a workload.
+
+use std::path::PathBuf;
+
+use analytics::{ReadOptions, Table};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Case;
+
+/// Files in place of a workload's made-up inputs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[command(next_help_heading = "A workload's inputs, in place of made-up ones")]
+pub struct Files {
+    /// For chi_square or logistic_regression: a table
+    #[arg(long, value_name = "FILE")]
+    pub table: Option<PathBuf>,
+    /// Its column of labels
+    #[arg(long, value_name = "COLUMN")]
+    pub label: Option<String>,
+    /// The label of the cases
+    #[arg(long, value_name = "VALUE")]
+    pub positive: Option<String>,
+    /// For cifar10 or resnet20: a safetensors file of weights
+    #[arg(long, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// A safetensors file of images, whose first is classified
+    #[arg(long, value_name = "FILE")]
+    pub images: Option<PathBuf>,
+}
+
+impl Files {
+    /// Each that is given, or else the one of `other`.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            table: self.table.or(other.table),
+            label: self.label.or(other.label),
+            positive: self.positive.or(other.positive),
+            weights: self.weights.or(other.weights),
+            images: self.images.or(other.images),
+        }
+    }
+
+    /// Refuses files that are incomplete, or that not every one of `cases` would read.
+    pub(crate) fn require_read_by(&self, cases: &[&Case]) -> Result<()> {
+        let only =
+            |names: [&str; 2]| !cases.is_empty() && cases.iter().all(|case| names.contains(&case.name));
+        if self.table.is_some() || self.label.is_some() || self.positive.is_some() {
+            ensure!(self.table.is_some() && self.label.is_some(), "give both --table and --label");
+            let is_read = only(["chi_square", "logistic_regression"]);
+            ensure!(is_read, "only chi_square and logistic_regression read --table; name no other case");
+        }
+        if self.weights.is_some() || self.images.is_some() {
+            ensure!(self.weights.is_some() && self.images.is_some(), "give both --weights and --images");
+            ensure!(
+                only(["cifar10", "resnet20"]),
+                "only cifar10 and resnet20 read --weights; name no other case"
+            );
+        }
+        Ok(())
+    }
+
+    /// The table, and the name of its labels.
+    pub(super) fn labelled(&self, made_up: impl FnOnce() -> Result<Table>) -> Result<(Table, &str)> {
+        Ok(match self.table.as_ref().zip(self.label.as_ref()) {
+            Some((path, label)) => (Table::read(path, &ReadOptions::default())?, label),
+            None => (made_up()?, super::jobs::LABEL),
+        })
+    }
+}
