@@ -28,7 +28,7 @@ pub enum Command {
     Demo(demo::Demo),
     /// The count, mean and variance of each numeric column, computed under encryption
     Stats(stats::Stats),
-    /// Fit a logistic model, on this machine
+    /// Fit a logistic model, on this machine or under encryption
     Train(train::Train),
     /// The probability that a model gives each row, computed under encryption
     Score(score::Score),

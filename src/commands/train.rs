@@ -3,12 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use analytics::{TrainOptions, Trained};
-use anyhow::Result;
+use analytics::nesterov::{MAX_STEPS, STEPS, Stage, Training};
+use analytics::{Run, TrainOptions, Trained};
+use anyhow::{Result, ensure};
 use ckks_core::wire::OutputFile;
+use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::options::{Common, TableFile, require_distinct};
+use crate::options::{Common, Compute, TableFile, require_distinct};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -25,37 +27,85 @@ pub struct Train {
     /// Where to write the model, as JSON
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
+    /// Have the server train, with the table and the weights encrypted throughout; takes gigabytes and minutes
+    #[arg(long)]
+    encrypted: bool,
+    /// How many Nesterov steps to take
+    #[arg(long, value_name = "N", requires = "encrypted", default_value_t = STEPS as u8)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_STEPS as i64))]
+    steps: u8,
+    /// Take the same steps on plain floats, on this machine, to see the model that they would give
+    #[arg(long, requires = "encrypted", conflicts_with = "server")]
+    dry_run: bool,
     #[command(flatten)]
     table: TableFile,
+    #[command(flatten)]
+    compute: Compute,
 }
 
 impl Train {
     pub fn run(self, common: &Common) -> Result<()> {
+        ensure!(
+            self.encrypted || !self.compute.names_a_server(),
+            "plain training runs on this machine; add --encrypted, or leave out --server"
+        );
         require_distinct(&self.out, &self.table.path)?;
-        let (table, _) = self.table.read()?;
+        let (table, reading) = self.table.read()?;
         let mut options = TrainOptions::new(&self.label);
         (options.positive, options.ignore) =
-            (self.positive, super::column_names(&self.ignore, &table.names()));
-        let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, .. } =
-            analytics::train(&table, &options)?;
+            (self.positive.clone(), super::column_names(&self.ignore, &table.names()));
+        // A path that cannot be written must show before the long work, and an interrupt must leave no file.
+        drop(OutputFile::create(&self.out)?);
+        let (mut json, mut footer) = (json!({}), String::new());
+        let trained = if self.encrypted {
+            let training = Training::new(&table, &options, self.steps.into())?;
+            training.warnings().iter().for_each(|warning| output::warn(warning));
+            json = json!({"steps": self.steps, "logit_bound": training.logit_bound(), "degree": training.degree()});
+            if self.dry_run {
+                footer = "\ndry run: nothing was encrypted".into();
+                training.in_plaintext()?
+            } else {
+                let (trained, mut run) = self.on_server(&training)?;
+                run.add_time("read", reading);
+                (json["run"], footer) = (json!(run), format!("\n{}", output::run(&run)));
+                trained
+            }
+        } else {
+            analytics::train(&table, &options)?
+        };
+        let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, .. } = trained;
         let mut file = OutputFile::create(&self.out)?;
         file.write_all(model.to_json().as_bytes())?;
         file.commit()?;
 
         let (features, out) = (model.features(), self.out.display().to_string());
-        let json = json!({
-            "model": out, "features": features, "positive": positive, "rows_used": rows_used,
-            "rows_dropped": rows_dropped, "accuracy": accuracy, "skipped": skipped,
-        });
+        (json["model"], json["features"], json["positive"]) = (json!(out), json!(features), json!(positive));
+        (json["rows_used"], json["rows_dropped"]) = (json!(rows_used), json!(rows_dropped));
+        (json["accuracy"], json["skipped"]) = (json!(accuracy), json!(skipped));
         output::report(common, &json, || {
             format!(
                 "{}fitted {} features to {:?} = {positive:?} on {rows_used} rows ({rows_dropped} left out for missing \
-                 cells)\naccuracy on those rows: {:.1}%\nwrote {out}",
+                 cells)\naccuracy on those rows: {:.1}%\nwrote {out}{footer}",
                 super::skipped_lines(&skipped),
                 features.len(),
                 self.label,
                 100.0 * accuracy
             )
         })
+    }
+
+    /// Progress is in lines, so that it shows in a log too.
+    fn on_server(&self, training: &Training<'_>) -> Result<(Trained, Run)> {
+        let progress = |stage| {
+            let line = match stage {
+                Stage::Keys { bytes } => {
+                    format!("making keys, which take {} on the server", HumanBytes(bytes as u64))
+                }
+                Stage::Step(step) => format!("step {step} of {} done", self.steps),
+                _ => "sending the keys and the table".into(),
+            };
+            let _ = writeln!(std::io::stderr(), "{line}");
+        };
+        self.compute.with_session(Default::default(), |session| session.train(training, progress))
     }
 }

@@ -14,6 +14,7 @@ mod leaks;
 mod scores;
 mod server;
 mod statistics;
+mod training;
 
 use std::path::Path;
 use std::process::Command;

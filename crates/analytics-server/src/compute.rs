@@ -66,7 +66,7 @@ pub(crate) async fn run_json(job: JsonJob, engine: Engine, request: Request) -> 
     blocking(move || job(&bytes, engine)).await.map(Json)
 }
 
-fn reader(body: Body) -> impl AsyncBufRead + Unpin {
+pub(crate) fn reader(body: Body) -> impl AsyncBufRead + Unpin {
     StreamReader::new(body.into_data_stream().map_err(io::Error::other))
 }
 

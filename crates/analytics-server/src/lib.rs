@@ -21,6 +21,7 @@ mod paper;
 mod routes;
 mod stored;
 mod tls;
+mod training;
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};

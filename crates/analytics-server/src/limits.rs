@@ -11,7 +11,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::error::Refusal;
 
@@ -92,11 +92,11 @@ tokio::task_local! {
 }
 
 /// Does a job's work on a thread. That cannot be stopped when the client leaves, so it keeps the job's permit.
-pub(crate) async fn blocking<T: Send + 'static>(
+pub(crate) fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-) -> Result<T, Refusal> {
+) -> impl Future<Output = Result<T, Refusal>> {
     let permit = PERMIT.try_with(Arc::clone).ok();
-    tokio::task::spawn_blocking(move || (work(), permit)).await?.0
+    async { tokio::task::spawn_blocking(move || (work(), permit)).await?.0 }
 }
 
 /// A reply, which keeps its job's permit until the last of it is sent or dropped.
@@ -145,7 +145,12 @@ impl Jobs {
         if let Some(refusal) = breach.get().filter(|_| !head.status.is_success()) {
             return Err(refusal.clone());
         }
-        // Every reply is already one buffer, so this copies nothing.
+        if reply.size_hint().exact().is_none() {
+            // Its job is still running, and holds the permit.
+            let reply = reply.into_data_stream().take_until(sleep_until(deadline));
+            return Ok(Response::from_parts(head, Body::from_stream(reply)));
+        }
+        // Any other reply is already one buffer, so this copies nothing.
         let reply = axum::body::to_bytes(reply, usize::MAX).await.map_err(|_| Refusal::failed())?;
         Ok(Response::from_parts(head, Bytes::from_owner(Held { reply, _permit: permit }).into()))
     }

@@ -36,6 +36,7 @@ fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
         (jobs::EVAL_ROUTE, job(jobs::eval)),
         (jobs::SCORE_ROUTE, job(jobs::score)),
         (analytics::gwas::ROUTE, job(analytics::gwas::serve)),
+        (analytics::nesterov::ROUTE, post(crate::training::train)),
         (fed::remote::ROUTE, job(fed::remote::serve)),
         (imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process)),
         (imaging::manhattan::ROUTE, job(imaging::manhattan::serve)),

@@ -25,6 +25,9 @@ pub enum Error {
     #[error(transparent)]
     Model(#[from] ModelError),
 
+    #[error(transparent)]
+    Train(#[from] crate::TrainError),
+
     #[error("{0}")]
     Argument(String),
 

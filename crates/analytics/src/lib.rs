@@ -25,6 +25,7 @@ mod groups;
 pub mod gwas;
 pub mod jobs;
 mod model;
+pub mod nesterov;
 mod products;
 mod run;
 pub mod sample;

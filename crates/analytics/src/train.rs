@@ -1,4 +1,4 @@
-//! Fits a logistic model in plaintext.
+//! Chooses what a logistic model is fitted on, and fits it in plaintext.
 
 use linfa::Dataset;
 use linfa::traits::Fit;
@@ -99,61 +99,121 @@ pub enum TrainError {
 /// # Ok::<(), analytics::TrainError>(())
 /// ```
 pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained, TrainError> {
-    let unfit = |cause: String| TrainError::Unfit { table: table.name().to_owned(), cause };
-    let label = table.resolve(&options.label)?;
-    let mut excluded =
-        options.ignore.iter().map(|name| table.resolve(name)).collect::<Result<Vec<_>, _>>()?;
-    excluded.push(label);
-    let labels = table.labels(label)?;
-    if labels.values.len() < 2 {
-        return Err(unfit(format!(
-            "column {} has fewer than two values; pass another --label",
-            quote(label)
-        )));
-    }
-    let (positive, is_positive) =
-        positive_class(&labels, label, options.positive.as_deref()).map_err(|cause| {
-            TrainError::Positive { table: table.name().to_owned(), cause, values: labels.values.clone() }
-        })?;
+    let examples = Examples::new(table, options)?;
+    let (rows, features) = (examples.rows.len(), examples.features.len());
+    let records = Array2::from_shape_fn((rows, features), |(row, at)| examples.standardised(row, at));
+    // The loss is a sum over rows, so a fixed tolerance would be out of reach on a long table.
+    let solver = LogisticRegression::default()
+        .alpha(PENALTY)
+        .max_iterations(MAX_ITERATIONS)
+        .gradient_tolerance(1e-7 * rows as f64);
+    let fitted = solver.fit(&Dataset::new(records, Array1::from(examples.targets.clone())));
+    let fitted = fitted.map_err(|error| examples.unfit(format!("the solver failed: {error}")))?;
+    // linfa takes the more frequent class as its positive one.
+    let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
+    examples.trained(fitted.params().iter().map(|weight| sign * weight).collect(), sign * fitted.intercept())
+}
 
-    let (mut features, mut skipped) = table.numeric();
-    features.retain(|column| !excluded.contains(&column.name));
-    skipped.retain(|column| !excluded.contains(&column.name.as_str()));
-    let mut rows: Vec<usize> = (0..table.rows()).filter(|&row| labels.rows[row].is_some()).collect();
-    // Constant columns go first, so that their gaps cost no rows.
-    drop_constant(&mut features, &rows, &mut skipped, "it is constant");
-    rows.retain(|&row| features.iter().all(|column| !column.values[row].is_nan()));
-    let targets: Array1<bool> =
-        rows.iter().map(|&row| labels.rows[row].is_some_and(|at| is_positive[at])).collect();
-    if targets.iter().all(|&target| target == targets[0]) {
-        let gaps = |column: &&Column| column.values.iter().filter(|value| value.is_nan()).count();
-        let sparsest = features.iter().max_by_key(gaps).map_or(label, |column| column.name);
-        return Err(unfit(format!(
-            "the {} rows without a missing cell do not hold both classes; \
+/// The rows and features of a table that a model is fitted on.
+pub(crate) struct Examples<'a> {
+    table: &'a Table,
+    pub features: Vec<Column<'a>>,
+    rows: Vec<usize>,
+    /// For each of `rows`, whether it is positive.
+    pub targets: Vec<bool>,
+    mean: Vec<f64>,
+    scale: Vec<f64>,
+    positive: String,
+    skipped: Vec<Skipped>,
+}
+
+impl<'a> Examples<'a> {
+    pub fn new(table: &'a Table, options: &TrainOptions) -> Result<Self, TrainError> {
+        let unfit = |cause: String| TrainError::Unfit { table: table.name().to_owned(), cause };
+        let label = table.resolve(&options.label)?;
+        let mut excluded =
+            options.ignore.iter().map(|name| table.resolve(name)).collect::<Result<Vec<_>, _>>()?;
+        excluded.push(label);
+        let labels = table.labels(label)?;
+        if labels.values.len() < 2 {
+            return Err(unfit(format!(
+                "column {} has fewer than two values; pass another --label",
+                quote(label)
+            )));
+        }
+        let (positive, is_positive) =
+            positive_class(&labels, label, options.positive.as_deref()).map_err(|cause| {
+                TrainError::Positive { table: table.name().to_owned(), cause, values: labels.values.clone() }
+            })?;
+
+        let (mut features, mut skipped) = table.numeric();
+        features.retain(|column| !excluded.contains(&column.name));
+        skipped.retain(|column| !excluded.contains(&column.name.as_str()));
+        let mut rows: Vec<usize> = (0..table.rows()).filter(|&row| labels.rows[row].is_some()).collect();
+        // Constant columns go first, so that their gaps cost no rows.
+        drop_constant(&mut features, &rows, &mut skipped, "it is constant");
+        rows.retain(|&row| features.iter().all(|column| !column.values[row].is_nan()));
+        let targets: Vec<bool> =
+            rows.iter().map(|&row| labels.rows[row].is_some_and(|at| is_positive[at])).collect();
+        if targets.iter().all(|&target| target == targets[0]) {
+            let gaps = |column: &&Column| column.values.iter().filter(|value| value.is_nan()).count();
+            let sparsest = features.iter().max_by_key(gaps).map_or(label, |column| column.name);
+            return Err(unfit(format!(
+                "the {} rows without a missing cell do not hold both classes; \
              pass --ignore for columns with many gaps, such as {}",
-            rows.len(),
-            quote(sparsest)
-        )));
-    }
-    drop_constant(&mut features, &rows, &mut skipped, "it is constant in the rows without a missing cell");
-    if features.is_empty() {
-        let example =
-            skipped.first().map(|column| format!(" (column {}: {})", quote(&column.name), column.reason));
-        return Err(unfit(format!("no numeric column that varies is left{}", example.unwrap_or_default())));
+                rows.len(),
+                quote(sparsest)
+            )));
+        }
+        drop_constant(
+            &mut features,
+            &rows,
+            &mut skipped,
+            "it is constant in the rows without a missing cell",
+        );
+        if features.is_empty() {
+            let example =
+                skipped.first().map(|column| format!(" (column {}: {})", quote(&column.name), column.reason));
+            return Err(unfit(format!(
+                "no numeric column that varies is left{}",
+                example.unwrap_or_default()
+            )));
+        }
+
+        let (mean, scale) =
+            features.iter().map(|column| moments(column, &rows)).collect::<Result<_, _>>().map_err(unfit)?;
+        Ok(Self { table, features, rows, targets, mean, scale, positive, skipped })
     }
 
-    let model = fit(&features, &rows, targets.clone()).map_err(unfit)?;
-    let scores = model.probabilities(table)?;
-    let right =
-        rows.iter().zip(targets).filter(|&(&row, target)| (scores[row] > Some(0.5)) == target).count();
-    Ok(Trained {
-        model,
-        positive,
-        rows_used: rows.len(),
-        rows_dropped: table.rows() - rows.len(),
-        skipped,
-        accuracy: right as f64 / rows.len() as f64,
-    })
+    pub fn standardised(&self, example: usize, feature: usize) -> f64 {
+        (self.features[feature].values[self.rows[example]] - self.mean[feature]) / self.scale[feature]
+    }
+
+    pub fn unfit(&self, cause: String) -> TrainError {
+        TrainError::Unfit { table: self.table.name().to_owned(), cause }
+    }
+
+    /// The model with these weights of the standardised features.
+    pub fn trained(&self, weights: Vec<f64>, intercept: f64) -> Result<Trained, TrainError> {
+        let names = self.features.iter().map(|column| column.name.to_owned()).collect();
+        let model = Model::new(names, weights, intercept)
+            .and_then(|model| model.standardised(self.mean.clone(), self.scale.clone()))
+            .map_err(|error| self.unfit(error.to_string()))?;
+        let (scores, rows) = (model.probabilities(self.table)?, &self.rows);
+        let right = rows
+            .iter()
+            .zip(&self.targets)
+            .filter(|&(&row, &target)| (scores[row] > Some(0.5)) == target)
+            .count();
+        Ok(Trained {
+            model,
+            positive: self.positive.clone(),
+            rows_used: rows.len(),
+            rows_dropped: self.table.rows() - rows.len(),
+            skipped: self.skipped.clone(),
+            accuracy: right as f64 / rows.len() as f64,
+        })
+    }
 }
 
 /// The positive value, and which of the label's values count as it: `Yes` and `yes` are one class.
@@ -207,26 +267,4 @@ fn moments(column: &Column, rows: &[usize]) -> Result<(f64, f64), String> {
         ));
     }
     Ok((mean, deviation))
-}
-
-fn fit(features: &[Column], rows: &[usize], targets: Array1<bool>) -> Result<Model, String> {
-    let (mean, scale): (Vec<f64>, Vec<f64>) =
-        features.iter().map(|column| moments(column, rows)).collect::<Result<_, _>>()?;
-    let records = Array2::from_shape_fn((rows.len(), features.len()), |(row, at)| {
-        (features[at].values[rows[row]] - mean[at]) / scale[at]
-    });
-    // The loss is a sum over rows, so a fixed tolerance would be out of reach on a long table.
-    let solver = LogisticRegression::default()
-        .alpha(PENALTY)
-        .max_iterations(MAX_ITERATIONS)
-        .gradient_tolerance(1e-7 * rows.len() as f64);
-    let fitted =
-        solver.fit(&Dataset::new(records, targets)).map_err(|error| format!("the solver failed: {error}"))?;
-    // linfa takes the more frequent class as its positive one.
-    let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
-    let names = features.iter().map(|column| column.name.to_owned()).collect();
-    let weights = fitted.params().iter().map(|weight| sign * weight).collect();
-    Model::new(names, weights, sign * fitted.intercept())
-        .and_then(|model| model.standardised(mean, scale))
-        .map_err(|error| error.to_string())
 }

@@ -3,7 +3,7 @@
 /// What genotyping programs write for no call, beyond what the table reader knows.
 const NO_CALL: [&str; 11] =
     ["nc", "nocall", "no call", "undetermined", "none", "missing", ".", "-", "–", "—", "-9"];
-const SEPARATORS: [char; 7] = ['/', '|', ' ', ':', '_', ',', ';'];
+const SEPARATORS: [char; 6] = ['/', '|', ':', '_', ',', ';'];
 /// Bases, Illumina's A and B, and insertion and deletion.
 const LETTERS: &str = "ACGTBID";
 
@@ -79,7 +79,11 @@ fn pair(value: &str, has_letters: bool, has_deletion: bool) -> Option<Option<[&s
 
 fn halves(value: &str) -> Option<[&str; 2]> {
     let adjacent = || value.split_at_checked(1).filter(|_| value.len() == 2);
-    value.split_once(SEPARATORS).or_else(adjacent).map(|(a, b)| [a.trim(), b.trim()])
+    value
+        .split_once(SEPARATORS)
+        .or(value.split_once(' '))
+        .or_else(adjacent)
+        .map(|(a, b)| [a.trim(), b.trim()])
 }
 
 fn is_allele(half: &str, has_letters: bool) -> bool {
