@@ -1,32 +1,47 @@
 //! The ring's automorphisms, which move slots.
 
-use crate::{Row, bit_reverse};
+use std::array;
+
+use crate::kernel::simd::Simd;
+use crate::kernel::with_simd;
+use crate::{Kernel, Row, bit_reverse};
 
 /// The map `a(X) -> a(X^element)`. On NTT form it is a permutation, the same for every prime.
+///
+/// The eight positions of an aligned block have exponents that differ by multiples of `N/4`, and an odd
+/// factor keeps that so. So blocks move whole, and where a block's first word comes from fixes its order.
 #[derive(Debug)]
 pub struct Automorphism {
+    kernel: Kernel,
+    /// For each block, the source of its first word.
     sources: Vec<u32>,
+    /// The sources within a block, by that of its first word.
+    orders: [[u64; 8]; 8],
 }
 
 impl Automorphism {
     /// The automorphism of an odd `element` below `2 * degree`.
-    pub fn new(element: usize, degree: usize) -> Self {
+    pub fn new(element: usize, degree: usize, kernel: Kernel) -> Self {
         let source = |position| {
             let exponent = (2 * bit_reverse(position, degree) + 1).wrapping_mul(element) % (2 * degree);
             bit_reverse(exponent / 2, degree) as u32
         };
-        Self { sources: (0..degree).map(source).collect() }
+        let order = |first| {
+            array::from_fn(|i| {
+                bit_reverse((bit_reverse(first, 8) + bit_reverse(i, 8) * element) % 8, 8) as u64
+            })
+        };
+        Self { kernel, sources: (0..degree).step_by(8).map(source).collect(), orders: array::from_fn(order) }
     }
 
     /// The image of a row in NTT form.
     pub fn apply(&self, row: &[u64]) -> Row {
-        let mut image = Row::scratch(self.sources.len());
-        // The mask changes no index; it lets the compiler drop the bounds check.
-        let mask = self.sources.len() - 1;
-        let row = &row[..=mask];
-        for (word, &source) in image.iter_mut().zip(&self.sources) {
-            *word = row[source as usize & mask];
-        }
+        let (mut image, blocks) = (Row::scratch(8 * self.sources.len()), row.as_chunks().0);
+        with_simd!(self.kernel, |s| {
+            for (block, &source) in image.as_chunks_mut().0.iter_mut().zip(&self.sources) {
+                s.shuffle_eight(block, &blocks[source as usize / 8], &self.orders[source as usize % 8]);
+            }
+        });
         image
     }
 }

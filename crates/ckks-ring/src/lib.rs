@@ -32,10 +32,20 @@ mod row;
 pub use embedding::Embedding;
 pub use galois::Automorphism;
 pub use kernel::{Kernel, KernelError};
-pub use lift::Lift;
+pub use lift::{Lift, Share};
 pub use modulus::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
-pub use prime::{Prime, Term};
+pub use prime::{Pair, Prime, Term};
 pub use row::Row;
+
+/// Loops that read the same rows take this many positions at a time, so that the rows are fetched once.
+/// Longer blocks read each row in bursts, which memory serves more slowly.
+const BLOCK_WORDS: usize = 128;
+
+/// The ranges of positions that make up a row of `len` words.
+#[inline(always)]
+fn blocks(len: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..len).step_by(BLOCK_WORDS).map(move |start| start..len.min(start + BLOCK_WORDS))
+}
 
 /// `index` with its low `log2(size)` bits reversed.
 fn bit_reverse(index: usize, size: usize) -> usize {

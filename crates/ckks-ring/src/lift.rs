@@ -2,7 +2,8 @@
 
 use std::ops::{Add, Neg};
 
-use crate::{Kernel, Modulus, Prime, Row, Term};
+use crate::kernel::pointwise::MIN_WORDS;
+use crate::{Kernel, Modulus, Prime, Row, Term, blocks};
 
 const DIGIT_BITS: u32 = 48;
 /// Adding this rounds a float of magnitude up to 2^51 to an integer, which its low bits then hold.
@@ -26,6 +27,24 @@ impl Digit {
     #[inline(always)]
     fn value(word: u64, bias: u64) -> f64 {
         word.wrapping_sub(bias) as i64 as f64
+    }
+}
+
+/// One prime's part in [`Lift::from_residues`], for a caller that spreads the primes over threads.
+#[derive(Debug)]
+pub struct Share<'a> {
+    prime: &'a Prime,
+    digit: Digit,
+}
+
+impl<'a> Share<'a> {
+    /// From a row in NTT form. `moduli` lists all the primes of the lift, this one too.
+    pub fn new(prime: &'a Prime, mut row: Row, moduli: &[u64]) -> Self {
+        let q = prime.modulus();
+        let others: Vec<u64> = moduli.iter().copied().filter(|&other| other != q.0).collect();
+        let factor = if others.is_empty() { 1 } else { q.inv(q.product(others.iter().copied())) };
+        prime.inverse_affine(&mut row, factor, q.0 / 2);
+        Self { prime, digit: Digit::new(row, q.0 / 2, others) }
     }
 }
 
@@ -75,24 +94,28 @@ impl Lift {
     /// `Q/2` may come out with either sign.
     pub fn from_residues(residues: Vec<(&Prime, Row)>) -> Self {
         let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
-        let Some(&(first, _)) = residues.first() else { return Self::default() };
-        let crt_digit = |(prime, mut row): (&Prime, Row)| {
-            let q = prime.modulus();
-            let others: Vec<u64> = moduli.iter().copied().filter(|&other| other != q.0).collect();
-            let factor = if others.is_empty() { 1 } else { q.inv(q.product(others.iter().copied())) };
-            prime.inverse_affine(&mut row, factor, q.0 / 2);
-            Digit::new(row, q.0 / 2, others)
-        };
-        let mut digits: Vec<Digit> = residues.into_iter().map(crt_digit).collect();
+        Self::from_shares(residues.into_iter().map(|(prime, row)| Share::new(prime, row, &moduli)).collect())
+    }
+
+    /// Finishes [`Lift::from_residues`].
+    pub fn from_shares(shares: Vec<Share<'_>>) -> Self {
+        let Some(first) = shares.first().map(|share| share.prime) else { return Self::default() };
+        let (moduli, mut digits): (Vec<u64>, Vec<Digit>) =
+            shares.into_iter().map(|share| (share.prime.modulus().0, share.digit)).unzip();
         if digits.len() > 1 {
             digits.push(excess_multiples(&digits, moduli, first.kernel()));
         }
         Self { digits }
     }
 
-    /// The coefficients of least magnitude that have these rows in NTT form, as floats. Garner's mixed
-    /// radix, with signed digits so that nothing cancels in the final sum.
+    /// The coefficients of least magnitude that have these rows in NTT form, as floats.
     pub fn reals_from_residues(residues: Vec<(&Prime, Row)>) -> Option<Row> {
+        Some(Self::with_reals(residues)?.1)
+    }
+
+    /// The polynomial of least magnitude that has these rows in NTT form, and its coefficients as floats.
+    /// Garner's mixed radix, with signed digits so that nothing cancels in the final sum.
+    pub fn with_reals(residues: Vec<(&Prime, Row)>) -> Option<(Self, Row)> {
         let &(first, _) = residues.first()?;
         let (mut lift, mut radices) = (Self::default(), Vec::new());
         for (prime, mut row) in residues {
@@ -118,7 +141,7 @@ impl Lift {
                 },
             );
         }
-        Some(reals)
+        Some((lift, reals))
     }
 
     /// This polynomial times `factor`.
@@ -128,9 +151,35 @@ impl Lift {
         self
     }
 
+    /// How many rows it is held in.
+    pub fn rows(&self) -> usize {
+        self.digits.len()
+    }
+
+    /// The coefficients modulo each of `primes`, in one pass over the lift.
+    pub fn coefficients(&self, primes: &[&Prime]) -> Vec<Row> {
+        let (mut combinations, mut rows) = (Vec::new(), Vec::new());
+        for prime in primes {
+            let (terms, offset) = self.terms(prime.modulus(), 1);
+            combinations.push(prime.combination(&terms, offset));
+            rows.push(Row::scratch(prime.degree()));
+        }
+        for block in blocks(primes.first().map_or(0, |prime| prime.degree())) {
+            for (combination, row) in combinations.iter().zip(&mut rows) {
+                combination.write(block.start, &mut row[block.clone()]);
+            }
+        }
+        rows
+    }
+
     /// The row modulo `prime`, in NTT form.
     pub fn residues(&self, prime: &Prime) -> Row {
-        let (terms, offset) = self.terms(prime.modulus(), 1);
+        self.residues_times(prime, 1)
+    }
+
+    /// The row of this polynomial times `factor` modulo `prime`, in NTT form.
+    pub fn residues_times(&self, prime: &Prime, factor: u64) -> Row {
+        let (terms, offset) = self.terms(prime.modulus(), factor);
         let mut row = prime.combine(&terms, offset);
         prime.forward(&mut row);
         row
@@ -139,8 +188,8 @@ impl Lift {
     /// The residue of one float of magnitude up to `bound`. Unlike [`Modulus::residue_of`], the work does
     /// not depend on its value.
     pub fn residue_of_secret(value: f64, bound: f64, prime: &Prime) -> u64 {
-        // The shortest row that every kernel takes.
-        let lift = Self::from_reals(Row::copy_of(&[value.to_bits(); 32]).secret(), bound, prime.kernel());
+        let lift =
+            Self::from_reals(Row::copy_of(&[value.to_bits(); MIN_WORDS]).secret(), bound, prime.kernel());
         let (terms, offset) = lift.terms(prime.modulus(), 1);
         prime.combine(&terms, offset).secret()[0]
     }
@@ -161,22 +210,30 @@ impl Lift {
 /// The digit that cancels the multiple of `Q` in a sum of CRT digits: `-round(sum of y_i / q_i)`.
 fn excess_multiples(digits: &[Digit], moduli: Vec<u64>, kernel: Kernel) -> Digit {
     let bias = digits.len() as u64;
-    let mut row = Row::zeroed(digits[0].row.len());
+    // A word's top 50 bits are plenty, and convert to a float without a scalar instruction.
+    let unit = |&q: &u64| {
+        let shift = Modulus(q).bits().saturating_sub(50);
+        (shift, (1u64 << shift) as f64 / q as f64)
+    };
+    let (mut row, units) = (Row::scratch(digits[0].row.len()), Vec::from_iter(moduli.iter().map(unit)));
     kernel.vectorise(
         #[inline(always)]
         || {
-            for (digit, &q) in digits.iter().zip(&moduli) {
-                // A word's top 50 bits are plenty, and convert to a float without a scalar instruction.
-                let shift = Modulus(q).bits().saturating_sub(50);
-                let unit = (1u64 << shift) as f64 / q as f64;
-                let centre = ROUNDER + (digit.bias >> shift) as f64;
-                for (sum, &word) in row.reals_mut().iter_mut().zip(digit.row.iter()) {
-                    *sum -= (f64::from_bits(ROUNDER.to_bits().wrapping_add(word >> shift)) - centre) * unit;
+            for block in blocks(row.len()) {
+                let sums = &mut row.reals_mut()[block.clone()];
+                sums.fill(0.0);
+                for (digit, &(shift, unit)) in digits.iter().zip(&units) {
+                    let centre = ROUNDER + (digit.bias >> shift) as f64;
+                    for (sum, &word) in sums.iter_mut().zip(&digit.row[block.clone()]) {
+                        *sum -=
+                            (f64::from_bits(ROUNDER.to_bits().wrapping_add(word >> shift)) - centre) * unit;
+                    }
+                }
+                let zero = ROUNDER.to_bits() - bias;
+                for word in &mut row[block] {
+                    *word = (f64::from_bits(*word) + ROUNDER).to_bits().wrapping_sub(zero);
                 }
             }
-            let zero = ROUNDER.to_bits() - bias;
-            row.iter_mut()
-                .for_each(|word| *word = (f64::from_bits(*word) + ROUNDER).to_bits().wrapping_sub(zero));
         },
     );
     Digit::new(row, bias, moduli)

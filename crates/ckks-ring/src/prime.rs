@@ -3,9 +3,25 @@
 use std::sync::OnceLock;
 
 use crate::kernel::arithmetic::{Arithmetic, Factors, Field};
-use crate::kernel::simd::Simd;
+use crate::kernel::pointwise::Multiples;
 use crate::kernel::{pointwise, transform, with_field, with_simd};
-use crate::{Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
+use crate::{BLOCK_WORDS, Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
+
+const SIDE_BY_SIDE_PAIRS: usize = 6;
+
+/// Evaluates `$work` with `$field` bound to the arithmetic of the prime's transforms.
+macro_rules! with_transforms {
+    ($prime:expr, |$field:ident| $work:expr) => {
+        with_field!($prime.kernel, $prime.modulus.0, Narrow up to crate::kernel::ifma::NARROW_BITS, |$field| $work)
+    };
+}
+
+/// Evaluates `$work` with `$sums` bound to the arithmetic of the prime's multiples by constants.
+macro_rules! with_multiples {
+    ($prime:expr, |$sums:ident| $work:expr) => {
+        with_field!($prime.kernel, $prime.modulus.0, Deferred up to crate::MAX_PRIME_BITS, |$sums| $work)
+    };
+}
 
 /// The ring `Z_q[X]/(X^N + 1)` for one prime `q`. Rows come and go with every word in `[0, q)`.
 ///
@@ -30,6 +46,9 @@ pub struct Term<'a> {
     /// What they are multiplied by.
     pub factor: u64,
 }
+
+/// Two rows to multiply.
+pub type Pair<'a> = (&'a [u64], &'a [u64]);
 
 impl Prime {
     /// `None` unless `degree` is a power of two from 256 up and `q` has an NTT of that size.
@@ -61,14 +80,14 @@ impl Prime {
                 std::iter::successors(Some(1), |&x| Some(q.mul(x, root))).take(n + 1).collect();
             let forward = (0..n).map(|i| powers[bit_reverse(i, n)]);
             let inverse = (0..n).map(|i| q.0 - powers[n - bit_reverse(i, n)]);
-            with_field!(self.kernel, q.0, |f| [f.table(forward), f.table(inverse)])
+            with_transforms!(self, |f| [f.table(forward), f.table(inverse)])
         })
     }
 
     /// From coefficients to NTT form.
     pub fn forward(&self, row: &mut [u64]) {
         let (row, twiddles) = (&mut row[..self.degree], &self.twiddles()[0]);
-        with_field!(self.kernel, self.modulus.0, |f| transform::forward(f, row, twiddles));
+        with_transforms!(self, |f| transform::forward(f, row, twiddles));
     }
 
     /// From NTT form to coefficients.
@@ -81,9 +100,9 @@ impl Prime {
         let (q, row, twiddles) = (self.modulus, &mut row[..self.degree], &self.twiddles()[1]);
         let over_degree = q.0 - (q.0 - 1) / self.degree as u64;
         let scale = q.mul(factor, over_degree);
-        with_field!(self.kernel, q.0, |f| {
+        with_transforms!(self, |f| {
             let scale = f.factors(&f.table(std::iter::once(scale)), 0, 1);
-            transform::inverse(f, row, twiddles, scale, f.enter(f.simd().splat(offset)));
+            transform::inverse(f, row, twiddles, scale, f.enter(f.splat(offset)));
         });
     }
 
@@ -107,19 +126,35 @@ impl Prime {
     }
 
     /// The sum of the pointwise products.
-    pub fn dot(&self, pairs: &[(&[u64], &[u64])]) -> Row {
-        let mut out = Row::scratch(self.degree);
-        self.dot_into(&mut out, pairs, false);
-        out
+    pub fn dot(&self, pairs: &[Pair<'_>]) -> Row {
+        let [row] = self.dots([pairs.to_vec()]);
+        row
+    }
+
+    /// [`Prime::dot`] of each list, which is quicker if the lists share rows.
+    pub fn dots<const N: usize>(&self, lists: [Vec<Pair<'_>>; N]) -> [Row; N] {
+        let mut rows = lists.each_ref().map(|_| Row::scratch(self.degree));
+        let sums = rows.iter_mut().zip(&lists).map(|(row, pairs)| (&mut row[..], &pairs[..]));
+        self.dots_into(&mut sums.collect::<Vec<_>>(), false);
+        rows
     }
 
     /// Adds the pointwise products to `sum`.
-    pub fn add_dot(&self, sum: &mut [u64], pairs: &[(&[u64], &[u64])]) {
-        self.dot_into(sum, pairs, true);
+    pub fn add_dot(&self, sum: &mut [u64], pairs: &[Pair<'_>]) {
+        self.dots_into(&mut [(sum, pairs)], true);
     }
 
-    fn dot_into(&self, out: &mut [u64], pairs: &[(&[u64], &[u64])], accumulate: bool) {
-        with_field!(self.kernel, self.modulus.0, |f| pointwise::dot(f, out, pairs, accumulate));
+    fn dots_into(&self, sums: &mut [(&mut [u64], &[Pair<'_>])], accumulate: bool) {
+        // Sums go side by side only while the CPU's prefetcher can follow all their rows.
+        let pairs: usize = sums.iter().map(|(_, pairs)| pairs.len()).sum();
+        let step = if sums.len() > 1 && pairs <= SIDE_BY_SIDE_PAIRS { BLOCK_WORDS } else { self.degree };
+        with_field!(self.kernel, self.modulus.0, Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
+            for start in (0..self.degree).step_by(step) {
+                for (out, pairs) in sums.iter_mut() {
+                    pointwise::dot(m, pairs, start, &mut out[start..start + step], accumulate);
+                }
+            }
+        });
     }
 
     /// A row of this prime's own residues, times `factor`.
@@ -130,13 +165,26 @@ impl Prime {
     /// The sum of the terms, plus a reduced `offset` in every position.
     pub fn combine(&self, terms: &[Term<'_>], offset: u64) -> Row {
         let mut out = Row::scratch(terms.first().map_or(self.degree, |term| term.row.len()));
-        with_field!(self.kernel, self.modulus.0, |f| pointwise::combine(
-            f,
-            self.modulus,
-            &mut out,
-            terms,
-            offset
-        ));
+        self.combination(terms, offset).write(0, &mut out);
         out
+    }
+
+    pub(crate) fn combination<'a>(&'a self, terms: &[Term<'a>], offset: u64) -> Combination<'a> {
+        let multiples = with_multiples!(self, |m| Multiples::new(m, self.modulus, terms));
+        Combination { prime: self, multiples, offset }
+    }
+}
+
+/// What [`Prime::combine`] computes, ready to be taken a few positions at a time.
+pub(crate) struct Combination<'a> {
+    prime: &'a Prime,
+    multiples: Multiples<'a>,
+    offset: u64,
+}
+
+impl Combination<'_> {
+    /// Fills `out` with the positions from `start` on.
+    pub fn write(&self, start: usize, out: &mut [u64]) {
+        with_multiples!(self.prime, |m| self.multiples.sum(m, self.offset, start, out));
     }
 }

@@ -5,18 +5,41 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const CACHE_LINE_WORDS: usize = 8;
-const POOL_LIMIT_WORDS: usize = (256 << 20) / 8;
+/// The pool may keep this much even when no row is in use.
+const RESERVE_WORDS: usize = (256 << 20) / 8;
 
 /// Freed buffers by size. The system allocator returns large blocks to the kernel, and faulting
-/// them back in costs more than an NTT.
+/// them back in costs more than an NTT. It keeps as much as is in use, because the temporaries of a
+/// computation grow with its keys, and gives that back as the rows in use are dropped.
 struct Pool {
     shelves: [Vec<Vec<u64>>; usize::BITS as usize],
-    words: usize,
+    free_words: usize,
+    used_words: usize,
+}
+
+impl Pool {
+    const EMPTY: Self =
+        Self { shelves: [const { Vec::new() }; usize::BITS as usize], free_words: 0, used_words: 0 };
+
+    fn take(&mut self, len: usize) -> Option<Vec<u64>> {
+        self.used_words += len;
+        self.shelves[len.ilog2() as usize].pop().inspect(|_| self.free_words -= len)
+    }
+
+    /// Shelves a buffer, and frees the largest ones while there are too many.
+    fn put(&mut self, buffer: Vec<u64>, len: usize, reserve: usize) {
+        self.shelves[len.ilog2() as usize].push(buffer);
+        (self.free_words, self.used_words) = (self.free_words + len, self.used_words - len);
+        while self.free_words > reserve.max(self.used_words) {
+            let Some(largest) = self.shelves.iter().rposition(|shelf| !shelf.is_empty()) else { break };
+            self.shelves[largest].pop();
+            self.free_words -= 1 << largest;
+        }
+    }
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> =
-        Mutex::new(Pool { shelves: [const { Vec::new() }; usize::BITS as usize], words: 0 });
+    static POOL: Mutex<Pool> = Mutex::new(Pool::EMPTY);
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -32,12 +55,7 @@ impl Row {
     /// A row with leftover contents, for a caller that overwrites every word.
     pub fn scratch(len: usize) -> Self {
         assert!(len.is_power_of_two());
-        let recycled = {
-            let mut pool = pool();
-            let buffer = pool.shelves[len.ilog2() as usize].pop();
-            pool.words -= if buffer.is_some() { len } else { 0 };
-            buffer
-        };
+        let recycled = pool().take(len);
         let buffer = recycled.unwrap_or_else(|| vec![0; len + CACHE_LINE_WORDS]);
         let start = buffer.as_ptr().align_offset(8 * CACHE_LINE_WORDS) % CACHE_LINE_WORDS;
         Self { buffer, start, len, secret: false }
@@ -91,11 +109,7 @@ impl Drop for Row {
             self.buffer.fill(0);
             zeroize::optimization_barrier(self.buffer.as_slice());
         }
-        let mut pool = pool();
-        if pool.words + self.len <= POOL_LIMIT_WORDS {
-            pool.words += self.len;
-            pool.shelves[self.len.ilog2() as usize].push(std::mem::take(&mut self.buffer));
-        }
+        pool().put(std::mem::take(&mut self.buffer), self.len, RESERVE_WORDS);
     }
 }
 
@@ -131,7 +145,18 @@ impl fmt::Debug for Row {
 
 #[cfg(test)]
 mod tests {
-    use super::Row;
+    use super::{Pool, Row};
+
+    #[test]
+    fn the_pool_keeps_as_much_as_is_in_use_and_then_only_its_reserve() {
+        let mut pool = Pool::EMPTY;
+        assert!((0..100).all(|_| pool.take(8).is_none()));
+        let mut shelved_after = |count| {
+            (0..count).for_each(|_| pool.put(Vec::new(), 8, 80));
+            pool.shelves[3].len()
+        };
+        assert_eq!([50, 20, 30].map(&mut shelved_after), [50, 30, 10]);
+    }
 
     #[test]
     fn a_secret_row_is_wiped_before_it_is_recycled() {

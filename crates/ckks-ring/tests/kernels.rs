@@ -13,7 +13,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 /// Widths on both sides of each kernel's limit come up most.
 fn prime_bits() -> impl Strategy<Value = u32> {
-    prop_oneof![Just(50), Just(51), Just(60), 20u32..=60]
+    prop_oneof![Just(49), Just(50), Just(51), Just(60), 20u32..=60]
 }
 
 fn on_every_kernel(bits: u32, degree: usize) -> impl Iterator<Item = Prime> {
@@ -168,14 +168,16 @@ proptest! {
 
     #[test]
     fn automorphisms_substitute_a_power_of_x(half_element in 0usize..256, seed: u64) {
-        let (prime, element) = (on_every_kernel(40, 256).next().unwrap(), 2 * half_element + 1);
+        let element = 2 * half_element + 1;
         let input: Vec<i128> = words(seed).take(256).map(|word| (word % 1000).into()).collect();
         let mut image = vec![0; 256];
         for (i, &c) in input.iter().enumerate() {
             image[i * element % 256] = if i * element % 512 < 256 { c } else { -c };
         }
-        let permuted = Automorphism::new(element, 256).apply(&ntt_of(&prime, &input));
-        prop_assert!(permuted[..] == ntt_of(&prime, &image)[..]);
+        for prime in on_every_kernel(40, 256) {
+            let permuted = Automorphism::new(element, 256, prime.kernel()).apply(&ntt_of(&prime, &input));
+            prop_assert!(permuted[..] == ntt_of(&prime, &image)[..]);
+        }
     }
 }
 

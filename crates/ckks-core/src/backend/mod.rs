@@ -54,8 +54,16 @@ pub trait Backend: sealed::Sealed + Send + Sync {
     fn encrypt_secret(&self, secret: &Handle, message: &Message<'_>) -> Result<Handle>;
     /// Encodes, and encrypts with the public key.
     fn encrypt_public(&self, public: &Handle, message: &Message<'_>) -> Result<Handle>;
-    /// The first `count` slots, divided by `scale`.
-    fn decrypt(&self, secret: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>>;
+    /// The first `count` slots, divided by `scale`. They should be within `reach`, which an engine may use to
+    /// save time, but which never changes the result.
+    fn decrypt(
+        &self,
+        secret: &Handle,
+        a: &Handle,
+        scale: f64,
+        reach: f64,
+        count: usize,
+    ) -> Result<Vec<Complex64>>;
     /// All `N` coefficients.
     fn decrypt_coefficients(&self, secret: &Handle, a: &Handle) -> Result<Vec<f64>>;
 

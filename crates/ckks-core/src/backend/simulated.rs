@@ -132,7 +132,7 @@ impl Backend for Simulated {
         self.scaled(Operation::EncryptPublic, message)
     }
 
-    fn decrypt(&self, _: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>> {
+    fn decrypt(&self, _: &Handle, a: &Handle, scale: f64, _: f64, count: usize) -> Result<Vec<Complex64>> {
         let a = self.open(Operation::Decrypt, a)?;
         Ok((0..count).map(|j| a.slot(j) / scale).collect())
     }

@@ -84,6 +84,25 @@ fn secrets_and_noise_have_their_distributions() {
     }
 }
 
+#[test]
+fn a_false_reach_does_not_change_what_is_decrypted() {
+    let parameters = ParameterSpec::new(8192, &[40, 40, 40, 40], 30).build().unwrap();
+    let context = Context::new(parameters.clone(), Engine::Native).unwrap();
+    let (backend, primes) = (context.backend(), parameters.primes());
+    let (secret, none) = (backend.secret_key().unwrap(), Slots::Real(Vec::new().into()));
+    let zero = backend.encrypt_secret(&secret, &Message { primes: 3, ..zeros(&none) }).unwrap();
+    // The first prime alone takes the second value for zero, and the first two take the third for zero.
+    for factors in [0, 1, 2].map(|count| &primes[..count]) {
+        let one = backend.add_constant(&zero, 1e6).unwrap();
+        let large = factors.iter().fold(one, |a, &q| backend.mul_constant(&a, q as f64).unwrap());
+        let want = 1e6 * factors.iter().map(|&q| q as f64).product::<f64>();
+        for reach in [0.0, 2.0 * want, f64::INFINITY] {
+            let got = backend.decrypt(&secret, &large, 1.0, reach, 1).unwrap()[0].re;
+            assert!((got / want - 1.0).abs() < 0.01, "{got} for {want}, with a reach of {reach}");
+        }
+    }
+}
+
 #[cfg(feature = "seal")]
 #[test]
 fn both_engines_give_the_same_tensor() {

@@ -121,9 +121,14 @@ impl SecretKey {
     pub(crate) fn decrypt_unrounded(&self, ciphertext: &Ciphertext) -> Result<Unrounded> {
         ciphertext.require_under(&self.context, self.id)?;
         let (handle, scale) = (&ciphertext.handle, ciphertext.position.scale);
-        let values =
-            Unrounded(self.context.backend().decrypt(&self.handle, handle, scale, ciphertext.len())?);
         let limit = ciphertext.bound() + ciphertext.error_bound();
+        let values = Unrounded(self.context.backend().decrypt(
+            &self.handle,
+            handle,
+            scale,
+            limit,
+            ciphertext.len(),
+        )?);
         match values.0.iter().position(|value| !(value.re.abs() <= limit && value.im.abs() <= limit)) {
             Some(position) => Err(Error::Implausible { position, bound: ciphertext.bound() }),
             None => Ok(values),

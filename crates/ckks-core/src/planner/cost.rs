@@ -49,7 +49,7 @@ impl Plan {
             Operation::Encode => 1.0 + primes * (1.0 + PASS),
             Operation::EncryptSecret => 2.0 + primes * (2.0 + 4.0 * PASS),
             Operation::EncryptPublic => 8.0 + primes * (3.0 + 10.0 * PASS),
-            Operation::Decrypt => 2.0 + primes * (1.0 + (3.0 + primes / 4.0) * PASS),
+            Operation::Decrypt => 2.0 + primes * (1.0 + 4.0 * PASS),
             Operation::Tensor => primes * 4.0 * PASS,
             Operation::Relinearise => switching,
             Operation::Automorphism => switching + primes * 4.0 * PASS,

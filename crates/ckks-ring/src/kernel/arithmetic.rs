@@ -1,8 +1,9 @@
 //! What the generic loops ask of a number system.
 //!
 //! Modular values are lazy, and their size is counted in units: a unit is `q` in magnitude for
-//! floats and `4q` for integers. Canonical values, products and reduced values take one unit, and
-//! sizes add under `add` and `sub`. No loop lets an operand of `mul` or `reduce` pass four units.
+//! floats, `2q` for 52-bit lanes and `4q` for words. Canonical values, products and reduced values take
+//! one unit, and sizes add under `add` and `sub`. No transform lets an operand of `mul` or `reduce`
+//! pass four units.
 
 use super::simd::Simd;
 
@@ -40,18 +41,11 @@ pub trait Arithmetic: Copy {
 }
 
 /// Arithmetic modulo a prime.
-pub trait Field: Arithmetic<Value = <Self::Simd as Simd>::V> {
-    type Simd: Simd;
-    /// How many products may be added to one unit before a `reduce`.
-    const LAZY_TERMS: usize;
-    /// Any word of up to this many bits may `enter` and go straight to `mul`.
-    const WORD_BITS: u32;
-
-    fn simd(self) -> Self::Simd;
+pub trait Field: Arithmetic {
     /// A reduced constant as one entry of [`Factors`].
     fn prepare(self, constant: u64) -> (u64, Option<u64>);
-    /// The product of two canonical values that have entered.
-    fn product(self, a: Self::Value, b: Self::Value) -> Self::Value;
+    /// A reduced constant in every lane, in canonical form.
+    fn splat(self, residue: u64) -> Self::Value;
 
     #[inline(always)]
     fn table(self, constants: impl Iterator<Item = u64>) -> Factors {
@@ -63,6 +57,63 @@ pub trait Field: Arithmetic<Value = <Self::Simd as Simd>::V> {
         }
         table
     }
+}
+
+pub type Vector<M> = <<M as Summation>::Simd as Simd>::V;
+
+/// Lazy sums of products modulo a prime.
+pub trait Summation: Copy {
+    type Simd: Simd;
+    type Sum: Copy;
+    /// How many terms a sum takes after `start` or `shrink`.
+    const LAZY_TERMS: usize;
+    /// The widest word that `add_multiple` takes.
+    const WORD_BITS: u32;
+
+    fn simd(self) -> Self::Simd;
+    /// A reduced constant in the form that `add_multiple` takes.
+    fn multiplier(self, constant: u64) -> [u64; 2];
+    fn start(self, residue: Vector<Self>) -> Self::Sum;
+    fn add_multiple(self, sum: Self::Sum, word: Vector<Self>, multiplier: [Vector<Self>; 2]) -> Self::Sum;
+    /// Adds the product of two canonical residues.
+    fn add_product(self, sum: Self::Sum, x: Vector<Self>, y: Vector<Self>) -> Self::Sum;
+    fn shrink(self, sum: Self::Sum) -> Self::Sum;
+    /// The canonical residue.
+    fn finish(self, sum: Self::Sum) -> Vector<Self>;
+}
+
+/// The `Summation` items of a field whose sums are its own values.
+macro_rules! sums_are_values {
+    ($simd:ident) => {
+        type Simd = $simd;
+        type Sum = $simd::V;
+
+        #[inline(always)]
+        fn simd(self) -> $simd {
+            self.simd
+        }
+
+        #[inline(always)]
+        fn multiplier(self, constant: u64) -> [u64; 2] {
+            let (first, second) = self.prepare(constant);
+            [first, second.unwrap_or(0)]
+        }
+
+        #[inline(always)]
+        fn start(self, residue: $simd::V) -> $simd::V {
+            self.enter(residue)
+        }
+
+        #[inline(always)]
+        fn shrink(self, sum: $simd::V) -> $simd::V {
+            self.reduce(sum)
+        }
+
+        #[inline(always)]
+        fn finish(self, sum: $simd::V) -> $simd::V {
+            self.leave(sum)
+        }
+    };
 }
 
 /// The `Arithmetic` items that a field passes on to its `simd`.
@@ -93,4 +144,4 @@ macro_rules! one_vector_a_value {
         }
     };
 }
-pub(super) use one_vector_a_value;
+pub(super) use {one_vector_a_value, sums_are_values};

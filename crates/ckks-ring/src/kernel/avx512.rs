@@ -1,14 +1,14 @@
-//! Eight lanes, on AVX-512 F and DQ.
+//! Eight lanes, on AVX-512 F and DQ, with or without IFMA.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::{_mm512_castpd_si512 as bits, _mm512_castsi512_pd as real, *};
 
-use super::simd::{Fused, Simd, WideMul, lanewise};
+use super::simd::{Fused, Mul52, Simd, WideMul, lanewise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Avx512(());
+pub struct Avx512<const IFMA: bool>(());
 
-impl Avx512 {
+impl Avx512<false> {
     pub fn detect() -> Option<Self> {
         (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")).then_some(Self(()))
     }
@@ -25,7 +25,24 @@ impl Avx512 {
     }
 }
 
-impl Simd for Avx512 {
+impl Avx512<true> {
+    pub fn detect() -> Option<Self> {
+        Avx512::<false>::detect().and(is_x86_feature_detected!("avx512ifma").then_some(Self(())))
+    }
+
+    /// Runs `work`, which must be inlined, with the instructions enabled.
+    #[inline]
+    pub fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx512f,avx512dq,avx512ifma")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves that the CPU has these features.
+        unsafe { enabled(work) }
+    }
+}
+
+impl<const IFMA: bool> Simd for Avx512<IFMA> {
     const LANES: usize = 8;
     type V = __m512i;
 
@@ -60,6 +77,18 @@ impl Simd for Avx512 {
         }
     }
 
+    #[inline(always)]
+    fn prefetch(self, words: &[u64], index: usize) {
+        // SAFETY: a prefetch reads nothing that the program sees, and cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_add(index).cast()) }
+    }
+
+    #[inline(always)]
+    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
+        // SAFETY: `self` proves that the CPU has AVX-512.
+        self.store(out, unsafe { _mm512_permutexvar_epi64(self.load(order), self.load(words)) });
+    }
+
     lanewise! {
         fn zip(a, b) -> (__m512i, __m512i) = (
             _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b),
@@ -82,18 +111,52 @@ impl Simd for Avx512 {
     }
 }
 
-impl Fused for Avx512 {}
+impl Fused for Avx512<false> {}
 
-impl WideMul for Avx512 {
+impl<const IFMA: bool> WideMul for Avx512<IFMA> {
     lanewise! {
         fn mul_low(a, b) -> __m512i = _mm512_mullo_epi64(a, b);
-        // Three of the four 32-bit products. What is dropped carries at most 2 into the high word.
-        fn mul_high(a, b) -> __m512i = {
+        // Three of the four partial products. What is dropped carries at most 2 into the high word.
+        fn mul_high(a, b) -> __m512i = if IFMA {
+            // `a` is cut into 12 and 52 bits, and `b` into 52 and 12.
+            let (a_high, b_high) = (_mm512_srli_epi64::<52>(a), _mm512_srli_epi64::<12>(b));
+            let sum = _mm512_madd52hi_epu64(_mm512_mullo_epi64(a_high, b_high), a, b_high);
+            _mm512_madd52hi_epu64(sum, a_high, _mm512_slli_epi64::<40>(b))
+        } else {
             let (a_high, b_high) = (_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b));
             let left = _mm512_srli_epi64::<32>(_mm512_mul_epu32(a_high, b));
             let right = _mm512_srli_epi64::<32>(_mm512_mul_epu32(a, b_high));
             _mm512_add_epi64(_mm512_mul_epu32(a_high, b_high), _mm512_add_epi64(left, right))
         };
         fn shift_left(a, count) -> __m512i = _mm512_sllv_epi64(a, count);
+    }
+}
+
+impl Mul52 for Avx512<true> {
+    lanewise! {
+        fn add_low(sum, a, b) -> __m512i = _mm512_madd52lo_epu64(sum, a, b);
+        fn add_high(sum, a, b) -> __m512i = _mm512_madd52hi_epu64(sum, a, b);
+        fn top_bits(a) -> __m512i = _mm512_srli_epi64::<12>(a);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_high_words(s: impl WideMul) {
+        let edges = [0, 1, 12, 32, 52, 63].map(|bits| u64::MAX >> bits).into_iter().flat_map(|x| [x, !x]);
+        for (a, b) in edges.clone().flat_map(|a| edges.clone().map(move |b| (a, b))) {
+            let mut high = [0; 8];
+            s.store(&mut high, s.mul_high(s.splat(a), s.splat(b)));
+            let exact = ((u128::from(a) * u128::from(b)) >> 64) as u64;
+            assert!(exact.wrapping_sub(high[0]) <= 2, "{a:x} * {b:x}");
+        }
+    }
+
+    #[test]
+    fn a_high_word_is_short_by_at_most_two() {
+        Avx512::<false>::detect().into_iter().for_each(check_high_words);
+        Avx512::<true>::detect().into_iter().for_each(check_high_words);
     }
 }

@@ -8,7 +8,7 @@
 //! result is within `q/2 + |x w| / 2^52`: at most `q` in the first case, and `3q/4` for canonical
 //! residues or for a word below 2^50 times a centred factor.
 
-use super::arithmetic::{Arithmetic, Factors, Field, one_vector_a_value};
+use super::arithmetic::{Arithmetic, Factors, Field, Summation, one_vector_a_value, sums_are_values};
 use super::simd::Fused;
 
 pub const MAX_BITS: u32 = 50;
@@ -82,16 +82,6 @@ impl<S: Fused> Arithmetic for Float<S> {
 }
 
 impl<S: Fused> Field for Float<S> {
-    type Simd = S;
-    // q + 9 * 3q/4 stays below 2^53, where sums of integers are exact.
-    const LAZY_TERMS: usize = 9;
-    const WORD_BITS: u32 = MAX_BITS;
-
-    #[inline(always)]
-    fn simd(self) -> S {
-        self.simd
-    }
-
     #[inline(always)]
     fn prepare(self, constant: u64) -> (u64, Option<u64>) {
         let centred = constant as i64 - if constant > self.modulus / 2 { self.modulus as i64 } else { 0 };
@@ -99,7 +89,24 @@ impl<S: Fused> Field for Float<S> {
     }
 
     #[inline(always)]
-    fn product(self, a: S::V, b: S::V) -> S::V {
-        self.mul(a, b)
+    fn splat(self, residue: u64) -> S::V {
+        self.simd.splat(residue)
+    }
+}
+
+impl<S: Fused> Summation for Float<S> {
+    sums_are_values!(S);
+    // q + 9 * 3q/4 stays below 2^53, where sums of integers are exact.
+    const LAZY_TERMS: usize = 9;
+    const WORD_BITS: u32 = MAX_BITS;
+
+    #[inline(always)]
+    fn add_multiple(self, sum: S::V, word: S::V, [factor, _]: [S::V; 2]) -> S::V {
+        self.add(sum, self.mul(self.enter(word), factor))
+    }
+
+    #[inline(always)]
+    fn add_product(self, sum: S::V, x: S::V, y: S::V) -> S::V {
+        self.add(sum, self.mul(self.enter(x), self.enter(y)))
     }
 }

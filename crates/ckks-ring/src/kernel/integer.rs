@@ -2,11 +2,11 @@
 //!
 //! Bounds. `mul` is Shoup's product, for any word `x`: its quotient falls short of `x w / q` by less
 //! than 1 for the stored `floor(w 2^64 / q)` and less than 3 for `mul_high`, leaving `[0, 4q)`.
-//! `product` is Barrett's, for a `b`-bit prime: `mul_high` gives `x y / 2^(b - 4)` short by less than 3,
+//! `add_product` is Barrett's, for a `b`-bit prime: `mul_high` gives `x y / 2^(b - 4)` short by less than 3,
 //! which costs the quotient 3/8; the reciprocal costs 1 and the second `mul_high` 3, leaving `[0, 5q)`
 //! before one fold.
 
-use super::arithmetic::{Arithmetic, Factors, Field, one_vector_a_value};
+use super::arithmetic::{Arithmetic, Factors, Field, Summation, one_vector_a_value, sums_are_values};
 use super::simd::WideMul;
 use crate::Modulus;
 
@@ -83,25 +83,32 @@ impl<S: WideMul> Arithmetic for Integer<S> {
 }
 
 impl<S: WideMul> Field for Integer<S> {
-    type Simd = S;
-    const LAZY_TERMS: usize = 3;
-    const WORD_BITS: u32 = 64;
-
-    #[inline(always)]
-    fn simd(self) -> S {
-        self.simd
-    }
-
     #[inline(always)]
     fn prepare(self, constant: u64) -> (u64, Option<u64>) {
         (constant, Some(((u128::from(constant) << 64) / u128::from(self.modulus)) as u64))
     }
 
     #[inline(always)]
-    fn product(self, a: S::V, b: S::V) -> S::V {
+    fn splat(self, residue: u64) -> S::V {
+        self.simd.splat(residue)
+    }
+}
+
+impl<S: WideMul> Summation for Integer<S> {
+    sums_are_values!(S);
+    const LAZY_TERMS: usize = 3;
+    const WORD_BITS: u32 = 64;
+
+    #[inline(always)]
+    fn add_multiple(self, sum: S::V, word: S::V, [factor, quotient]: [S::V; 2]) -> S::V {
+        self.add(sum, self.mul(word, (factor, quotient)))
+    }
+
+    #[inline(always)]
+    fn add_product(self, sum: S::V, a: S::V, b: S::V) -> S::V {
         let s = self.simd;
         let top = s.mul_high(s.shift_left(a, self.spare_bits), s.shift_left(b, s.splat(4)));
         let remainder = s.sub(s.mul_low(a, b), s.mul_low(s.mul_high(top, self.reciprocal), self.q));
-        s.fold(remainder, self.multiple(4))
+        s.add(sum, s.fold(remainder, self.multiple(4)))
     }
 }

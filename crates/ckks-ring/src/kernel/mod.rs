@@ -6,6 +6,9 @@
 //! | `avx2` | [`float`], 4 lanes | [`integer`], scalar |
 //! | `neon` | [`float`], 2 lanes | [`integer`], scalar |
 //! | `portable` | [`integer`], scalar | [`integer`], scalar |
+//!
+//! Where the CPU has it, [`ifma`] takes over the transforms of primes below 2^49, the products of primes
+//! below 2^50, and all multiples by constants.
 
 pub(crate) mod arithmetic;
 #[cfg(target_arch = "x86_64")]
@@ -15,11 +18,14 @@ mod avx512;
 pub(crate) mod complex;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 pub(crate) mod float;
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub(crate) mod ifma;
 pub(crate) mod integer;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 pub(crate) mod pointwise;
 pub(crate) mod scalar;
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) mod simd;
 pub(crate) mod transform;
 
@@ -32,7 +38,7 @@ pub struct Kernel(pub(crate) Isa);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Isa {
     #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
+    Avx512(avx512::Avx512<false>, Option<avx512::Avx512<true>>),
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
     #[cfg(target_arch = "aarch64")]
@@ -55,7 +61,7 @@ macro_rules! with_simd {
     ($kernel:expr, |$simd:ident| $work:expr) => {
         match $kernel.0 {
             #[cfg(target_arch = "x86_64")]
-            $crate::kernel::Isa::Avx512($simd) => $simd.enable(
+            $crate::kernel::Isa::Avx512($simd, _) => $simd.enable(
                 #[inline(always)]
                 || $work,
             ),
@@ -74,9 +80,10 @@ macro_rules! with_simd {
     };
 }
 
-/// Evaluates `$work` with `$field` bound to the kernel's arithmetic modulo `$q`.
+/// Evaluates `$work` with `$field` bound to the kernel's arithmetic modulo `$q`. With IFMA, that is `$ifma`
+/// for primes of up to `$bits` bits.
 macro_rules! with_field {
-    ($kernel:expr, $q:expr, |$field:ident| $work:expr) => {{
+    ($kernel:expr, $q:expr, $ifma:ident up to $bits:expr, |$field:ident| $work:expr) => {{
         use $crate::kernel::{Isa, float, integer::Integer, scalar::Scalar};
         macro_rules! on {
             ($arithmetic:expr) => {{
@@ -86,12 +93,22 @@ macro_rules! with_field {
         }
         match ($kernel.0, $q >> float::MAX_BITS == 0) {
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512(simd), true) => simd.enable(
+            (Isa::Avx512(_, Some(simd)), _) if $q >> $bits == 0 => simd.enable(
+                #[inline(always)]
+                || on!($crate::kernel::ifma::$ifma::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(simd, _), true) => simd.enable(
                 #[inline(always)]
                 || on!(float::Float::new(simd, $q)),
             ),
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512(simd), false) => simd.enable(
+            (Isa::Avx512(_, Some(simd)), false) => simd.enable(
+                #[inline(always)]
+                || on!(Integer::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(simd, None), false) => simd.enable(
                 #[inline(always)]
                 || on!(Integer::new(simd, $q)),
             ),
@@ -113,7 +130,11 @@ impl Kernel {
     pub fn available() -> Vec<Self> {
         let detected = [
             #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Isa::Avx512),
+            avx512::Avx512::<false>::detect()
+                .zip(avx512::Avx512::<true>::detect())
+                .map(|(simd, ifma)| Isa::Avx512(simd, Some(ifma))),
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::<false>::detect().map(|simd| Isa::Avx512(simd, None)),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Isa::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -123,13 +144,14 @@ impl Kernel {
         detected.into_iter().flatten().map(Self).collect()
     }
 
-    /// The kernel that `TACIT_KERNEL` names, or else the fastest.
+    /// The kernel that `TACIT_KERNEL` names, or else the fastest. `avx512f` is `avx512` without IFMA.
     pub fn from_environment() -> Result<Self, KernelError> {
         let asked = std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
         let available = Self::available();
-        let found = available.iter().find(|kernel| asked.is_empty() || kernel.name() == asked);
+        let is_asked = |kernel: &&Self| ["", kernel.name(), kernel.variant()].contains(&asked.as_str());
+        let found = available.iter().find(is_asked);
         found.copied().ok_or_else(|| {
-            let names: Vec<_> = available.iter().map(|kernel| kernel.name()).collect();
+            let names: Vec<_> = available.iter().map(|kernel| kernel.variant()).collect();
             KernelError { asked, available: names.join(", ") }
         })
     }
@@ -138,12 +160,20 @@ impl Kernel {
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(_) => "avx512",
+            Isa::Avx512(..) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2(_) => "avx2",
             #[cfg(target_arch = "aarch64")]
             Isa::Neon(_) => "neon",
             Isa::Portable => "portable",
+        }
+    }
+
+    fn variant(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(_, None) => "avx512f",
+            _ => self.name(),
         }
     }
 

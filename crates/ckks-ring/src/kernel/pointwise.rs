@@ -1,11 +1,14 @@
 //! Loops that treat each position of a row alone. Results are canonical.
 
-use super::arithmetic::Field;
+use super::arithmetic::Summation;
 use super::simd::Simd;
-use crate::Term;
+use crate::{BLOCK_WORDS, Modulus, Pair, Term};
 
 /// Vectors that a sum keeps in registers while it walks its terms.
-const TILE: usize = 4;
+const TILE: usize = 8;
+
+/// The shortest run of words that every kernel takes.
+pub const MIN_WORDS: usize = 8 * TILE;
 
 /// `out = x + y`, or `x - y`.
 #[inline(always)]
@@ -27,86 +30,111 @@ pub fn add_assign<S: Simd>(s: S, modulus: u64, out: &mut [u64], y: &[u64]) {
     }
 }
 
-/// `out = sum of x * y`, on top of what `out` holds if `accumulate`.
+/// `out = sum of x * y` over the positions from `start` on, on top of what `out` holds if `accumulate`.
 #[inline(always)]
-pub fn dot<F: Field>(f: F, out: &mut [u64], pairs: &[(&[u64], &[u64])], accumulate: bool) {
-    let width = TILE * F::LANES;
-    for (index, out) in out.chunks_exact_mut(width).enumerate() {
-        let at = index * width;
-        let mut sums = [f.simd().splat(0); TILE];
+pub fn dot<M: Summation>(m: M, pairs: &[Pair<'_>], start: usize, out: &mut [u64], accumulate: bool) {
+    let (s, lanes) = (m.simd(), M::Simd::LANES);
+    for (index, out) in out.chunks_exact_mut(TILE * lanes).enumerate() {
+        let (at, mut tile) = (start + index * out.len(), Tile::new(m, 0));
         if accumulate {
-            for (sum, words) in sums.iter_mut().zip(out.chunks_exact(F::LANES)) {
-                *sum = f.enter(f.load(words));
+            for (sum, words) in tile.sums.iter_mut().zip(out.chunks_exact(lanes)) {
+                *sum = m.start(s.load(words));
             }
         }
-        for (count, (x, y)) in pairs.iter().enumerate() {
-            make_room(f, &mut sums, count);
-            let (x, y) = (&x[at..at + width], &y[at..at + width]);
-            for (k, sum) in sums.iter_mut().enumerate() {
-                let (x, y) = (f.load(&x[k * F::LANES..]), f.load(&y[k * F::LANES..]));
-                *sum = f.add(*sum, f.product(f.enter(x), f.enter(y)));
+        for (x, y) in pairs {
+            let (x, y) = (&x[at..][..out.len()], &y[at..][..out.len()]);
+            for (k, sum) in tile.with_room_for(1).iter_mut().enumerate() {
+                *sum = m.add_product(*sum, s.load(&x[k * lanes..]), s.load(&y[k * lanes..]));
             }
         }
-        store_tile(f, out, sums);
+        tile.store(out);
     }
 }
 
-/// Which bits of each word a piece of a term stands for.
-#[derive(Clone, Copy)]
-enum Part {
-    Whole,
-    LowHalf,
-    HighHalf,
+/// Terms with their factors in one kernel's form.
+#[derive(Debug, Default)]
+pub struct Multiples<'a> {
+    whole: Vec<(&'a [u64], [u64; 2])>,
+    /// Words too wide for the kernel, with the factors of their low and high halves.
+    halved: Vec<(&'a [u64], [[u64; 2]; 2])>,
 }
 
-/// `out = offset + sum of row * factor`. Words too wide for the field are taken in halves.
-#[inline(always)]
-pub fn combine<F: Field>(f: F, modulus: crate::Modulus, out: &mut [u64], terms: &[Term<'_>], offset: u64) {
-    let (mut pieces, mut constants) = (Vec::new(), Vec::new());
-    for term in terms {
-        if term.bits <= F::WORD_BITS {
-            pieces.push((term.row, Part::Whole));
-            constants.push(term.factor);
-        } else {
-            pieces.extend([(term.row, Part::LowHalf), (term.row, Part::HighHalf)]);
-            constants.extend([term.factor, modulus.mul(term.factor, 1 << 32)]);
-        }
-    }
-    let (s, factors, width) = (f.simd(), f.table(constants.into_iter()), TILE * F::LANES);
-    let start = f.enter(s.splat(offset));
-    for (index, out) in out.chunks_exact_mut(width).enumerate() {
-        let at = index * width;
-        let mut sums = [start; TILE];
-        for (count, &(row, part)) in pieces.iter().enumerate() {
-            make_room(f, &mut sums, count);
-            let (row, factor) = (&row[at..at + width], f.factors(&factors, count, 1));
-            for (k, sum) in sums.iter_mut().enumerate() {
-                let word = f.load(&row[k * F::LANES..]);
-                let word = match part {
-                    Part::Whole => word,
-                    Part::LowHalf => s.and(word, s.splat(u64::from(u32::MAX))),
-                    Part::HighHalf => s.high_half(word),
-                };
-                *sum = f.add(*sum, f.mul(f.enter(word), factor));
+impl<'a> Multiples<'a> {
+    #[inline(always)]
+    pub fn new<M: Summation>(m: M, q: Modulus, terms: &[Term<'a>]) -> Self {
+        let mut multiples = Self::default();
+        for &Term { row, bits, factor } in terms {
+            if bits <= M::WORD_BITS {
+                multiples.whole.push((row, m.multiplier(factor)));
+            } else {
+                multiples.halved.push((row, [m.multiplier(factor), m.multiplier(q.mul(factor, 1 << 32))]));
             }
         }
-        store_tile(f, out, sums);
+        multiples
     }
-}
 
-/// Reduces sums that hold `count` terms, if they could not take another.
-#[inline(always)]
-fn make_room<F: Field>(f: F, sums: &mut [F::Value; TILE], count: usize) {
-    if count > 0 && count.is_multiple_of(F::LAZY_TERMS) {
-        for sum in sums {
-            *sum = f.reduce(*sum);
+    /// `out = offset + sum of row * factor`, over the positions from `start` on.
+    #[inline(always)]
+    pub fn sum<M: Summation>(&self, m: M, offset: u64, start: usize, out: &mut [u64]) {
+        let (s, lanes) = (m.simd(), M::Simd::LANES);
+        for (index, out) in out.chunks_exact_mut(TILE * lanes).enumerate() {
+            let (at, mut tile) = (start + index * out.len(), Tile::new(m, offset));
+            for &(row, factor) in &self.whole {
+                let (row, factor) = (&row[at..][..out.len()], splat_pair(s, factor));
+                for (k, sum) in tile.with_room_for(1).iter_mut().enumerate() {
+                    s.prefetch(row, k * lanes + BLOCK_WORDS);
+                    *sum = m.add_multiple(*sum, s.load(&row[k * lanes..]), factor);
+                }
+            }
+            for &(row, [low, high]) in &self.halved {
+                let (row, low, high) = (&row[at..][..out.len()], splat_pair(s, low), splat_pair(s, high));
+                for (k, sum) in tile.with_room_for(2).iter_mut().enumerate() {
+                    s.prefetch(row, k * lanes + BLOCK_WORDS);
+                    let word = s.load(&row[k * lanes..]);
+                    *sum = m.add_multiple(*sum, s.and(word, s.splat(u32::MAX.into())), low);
+                    *sum = m.add_multiple(*sum, s.high_half(word), high);
+                }
+            }
+            tile.store(out);
         }
     }
 }
 
 #[inline(always)]
-fn store_tile<F: Field>(f: F, out: &mut [u64], sums: [F::Value; TILE]) {
-    for (words, sum) in out.chunks_exact_mut(F::LANES).zip(sums) {
-        f.store(words, f.leave(sum));
+fn splat_pair<S: Simd>(s: S, [first, second]: [u64; 2]) -> [S::V; 2] {
+    [s.splat(first), s.splat(second)]
+}
+
+/// Lazy sums, and how many more terms they can take.
+struct Tile<M: Summation> {
+    m: M,
+    sums: [M::Sum; TILE],
+    room: usize,
+}
+
+impl<M: Summation> Tile<M> {
+    #[inline(always)]
+    fn new(m: M, residue: u64) -> Self {
+        Self { m, sums: [m.start(m.simd().splat(residue)); TILE], room: M::LAZY_TERMS }
+    }
+
+    #[inline(always)]
+    fn with_room_for(&mut self, terms: usize) -> &mut [M::Sum; TILE] {
+        if self.room < terms {
+            for sum in &mut self.sums {
+                *sum = self.m.shrink(*sum);
+            }
+            self.room = M::LAZY_TERMS;
+        }
+        self.room -= terms;
+        &mut self.sums
+    }
+
+    #[inline(always)]
+    fn store(&self, out: &mut [u64]) {
+        for (k, &sum) in self.sums.iter().enumerate() {
+            self.m.simd().prefetch(out, k * M::Simd::LANES + BLOCK_WORDS);
+            self.m.simd().store(&mut out[k * M::Simd::LANES..], self.m.finish(sum));
+        }
     }
 }

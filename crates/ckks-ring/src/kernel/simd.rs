@@ -35,6 +35,18 @@ pub trait Simd: Copy {
     fn fsplat(self, value: f64) -> Self::V {
         self.splat(value.to_bits())
     }
+
+    /// A hint that the word at `index`, which may be past the end, will be wanted.
+    #[inline(always)]
+    fn prefetch(self, _words: &[u64], _index: usize) {}
+
+    /// `out[i] = words[order[i] mod 8]`.
+    #[inline(always)]
+    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
+        for (out, &index) in out.iter_mut().zip(order) {
+            *out = words[index as usize % 8];
+        }
+    }
 }
 
 /// Instruction sets whose `fmadd` and `fnmadd` round only once.
@@ -46,6 +58,16 @@ pub trait WideMul: Simd {
     /// The high word of `a * b`, or up to 2 less.
     fn mul_high(self, a: Self::V, b: Self::V) -> Self::V;
     fn shift_left(self, a: Self::V, bits: Self::V) -> Self::V;
+}
+
+/// Instruction sets that multiply the low 52 bits of their lanes.
+pub trait Mul52: WideMul {
+    /// `sum` plus the low 52 bits of the product.
+    fn add_low(self, sum: Self::V, a: Self::V, b: Self::V) -> Self::V;
+    /// `sum` plus the high 52 bits of the product.
+    fn add_high(self, sum: Self::V, a: Self::V, b: Self::V) -> Self::V;
+    /// The top 52 bits of a word.
+    fn top_bits(self, a: Self::V) -> Self::V;
 }
 
 /// Implements `Simd` methods that are one expression of intrinsics on registers.

@@ -2,7 +2,7 @@
 //! to bit-reversed order, and Gentleman-Sande back.
 //!
 //! Blocks form a tree. The whole row is node 1, and node `i` splits by twiddle `i` into nodes `2i`
-//! and `2i + 1`. Passes take two layers at once; the layers inside a vector are done by shuffles.
+//! and `2i + 1`. Passes take two layers at once. The last layers, inside a pair of vectors, use shuffles.
 //! Sizes in the comments are in the units of [`arithmetic`](super::arithmetic).
 //!
 //! Everything is inlined into a caller that has the instruction set enabled, so there are no closures.
@@ -17,17 +17,16 @@ pub const MIN_WORDS: usize = 256;
 
 type Four<A> = [<A as Arithmetic>::Value; 4];
 
-/// The sizes in words of the largest block that is a power of four of values, and of a cached one.
+/// The size in words of the largest block that is a power of four of pairs of values.
 #[inline(always)]
-fn spans<A: Arithmetic>(words: usize) -> (usize, usize) {
-    let largest_within = |limit: usize| A::WORDS << ((limit / A::WORDS).ilog2() & !1);
-    (largest_within(words), largest_within(CACHE_WORDS.min(words / 2)))
+fn largest_span<A: Arithmetic>(words: usize) -> usize {
+    (2 * A::WORDS) << ((words / (2 * A::WORDS)).ilog2() & !1)
 }
 
 #[inline(always)]
 pub fn forward<A: Arithmetic>(a: A, row: &mut [u64], twiddles: &Factors) {
     let words = row.len();
-    let (mut span, cached) = spans::<A>(words);
+    let (mut span, cached) = (largest_span::<A>(words), CACHE_WORDS.min(words));
     if span == words {
         forward_pass::<A, true>(a, row, span, 1, twiddles);
         span /= 4;
@@ -45,12 +44,15 @@ pub fn forward<A: Arithmetic>(a: A, row: &mut [u64], twiddles: &Factors) {
         span /= 4;
     }
     for (index, block) in row.chunks_exact_mut(cached).enumerate() {
-        let (mut span, mut node) = (cached, words / cached + index);
+        let (mut span, mut node) = (span, (words + index * cached) / span);
         while span > 2 * A::WORDS {
             forward_pass::<A, false>(a, block, span, node, twiddles);
             (span, node) = (span / 4, node * 4);
         }
-        forward_leaves(a, block, node / 2, twiddles);
+        match has_many_registers::<A>() {
+            true => forward_leaves::<A, 8>(a, block, node, twiddles),
+            false => forward_leaves::<A, 4>(a, block, node, twiddles),
+        }
     }
 }
 
@@ -58,17 +60,20 @@ pub fn forward<A: Arithmetic>(a: A, row: &mut [u64], twiddles: &Factors) {
 #[inline(always)]
 pub fn inverse<A: Arithmetic>(a: A, row: &mut [u64], twiddles: &Factors, scale: A::Factor, offset: A::Value) {
     let words = row.len();
-    let (largest, cached) = spans::<A>(words);
+    let (largest, cached) = (largest_span::<A>(words), CACHE_WORDS.min(words));
+    let mut span = 0;
     for (index, block) in row.chunks_exact_mut(cached).enumerate() {
         let first_node = |span: usize| (words + index * cached) / span;
-        inverse_leaves(a, block, first_node(2 * A::WORDS), twiddles);
-        let mut span = 4 * A::WORDS;
-        while span <= cached {
+        match has_many_registers::<A>() {
+            true => inverse_leaves::<A, 8>(a, block, first_node(2 * A::WORDS), twiddles),
+            false => inverse_leaves::<A, 4>(a, block, first_node(2 * A::WORDS), twiddles),
+        }
+        span = 8 * A::WORDS;
+        while span <= cached && span < words {
             inverse_pass(a, block, span, first_node(span), twiddles, None);
             span *= 4;
         }
     }
-    let mut span = 4 * cached;
     while span < words {
         inverse_pass(a, row, span, words / span, twiddles, None);
         span *= 4;
@@ -186,11 +191,15 @@ fn inverse_pass<A: Arithmetic>(
     }
 }
 
-/// Pairs of values that go through the shuffled layers together, to hide each other's latency.
-const PAIRS: usize = 4;
+/// Several pairs of values go through the shuffled layers together, to hide each other's latency: eight
+/// where a value is one of AVX-512's 32 registers, and else four.
+#[inline(always)]
+fn has_many_registers<A: Arithmetic>() -> bool {
+    A::LANES == 8 && A::WORDS == 8
+}
 
 #[inline(always)]
-fn load_pairs<A: Arithmetic>(a: A, words: &[u64]) -> [(A::Value, A::Value); PAIRS] {
+fn load_pairs<A: Arithmetic, const PAIRS: usize>(a: A, words: &[u64]) -> [(A::Value, A::Value); PAIRS] {
     let mut pairs = [(a.load(words), a.load(words)); PAIRS];
     for (pair, words) in pairs.iter_mut().zip(words.chunks_exact(2 * A::WORDS)) {
         *pair = (a.load(words), a.load(&words[A::WORDS..]));
@@ -198,16 +207,23 @@ fn load_pairs<A: Arithmetic>(a: A, words: &[u64]) -> [(A::Value, A::Value); PAIR
     pairs
 }
 
-/// The layers inside a vector, at most three. A `zip` lines up the next layer's partners in two
-/// vectors, with its twiddles in rotation across the lanes. Values grow from one unit to four.
+/// The layers inside a pair, at most four. A `zip` lines up the next layer's partners in two
+/// vectors, with its twiddles in rotation across the lanes. Values come at three units, grow to
+/// four, are reduced in the second layer, and grow to four again.
 #[inline(always)]
-fn forward_leaves<A: Arithmetic>(a: A, block: &mut [u64], first_node: usize, twiddles: &Factors) {
+fn forward_leaves<A: Arithmetic, const PAIRS: usize>(
+    a: A,
+    block: &mut [u64],
+    first_node: usize,
+    twiddles: &Factors,
+) {
     for (index, words) in block.chunks_exact_mut(2 * PAIRS * A::WORDS).enumerate() {
-        let mut pairs = load_pairs(a, words);
+        let mut pairs = load_pairs::<A, PAIRS>(a, words);
         let node = first_node + index * PAIRS;
-        forward_lanes::<A, 2>(a, &mut pairs, node, twiddles);
-        forward_lanes::<A, 4>(a, &mut pairs, node, twiddles);
-        forward_lanes::<A, 8>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 1, PAIRS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 2, PAIRS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 4, PAIRS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 8, PAIRS>(a, &mut pairs, node, twiddles);
         for (words, (x, y)) in words.chunks_exact_mut(2 * A::WORDS).zip(pairs) {
             let (x, y) = a.zip(x, y);
             a.store(words, a.leave(x));
@@ -217,7 +233,7 @@ fn forward_leaves<A: Arithmetic>(a: A, block: &mut [u64], first_node: usize, twi
 }
 
 #[inline(always)]
-fn forward_lanes<A: Arithmetic, const BLOCKS: usize>(
+fn forward_lanes<A: Arithmetic, const BLOCKS: usize, const PAIRS: usize>(
     a: A,
     pairs: &mut [(A::Value, A::Value); PAIRS],
     first_node: usize,
@@ -225,25 +241,32 @@ fn forward_lanes<A: Arithmetic, const BLOCKS: usize>(
 ) {
     if BLOCKS <= A::LANES {
         for (pair, node) in pairs.iter_mut().zip(first_node..) {
-            let (x, y) = a.zip(pair.0, pair.1);
+            let (x, y) = if BLOCKS == 1 { *pair } else { a.zip(pair.0, pair.1) };
             let x = if BLOCKS == 2 { a.reduce(x) } else { x };
             *pair = split(a, x, y, a.factors(twiddles, node * BLOCKS, BLOCKS));
         }
     }
 }
 
-/// Undoes [`forward_leaves`]. Values stay at one unit.
+/// Undoes [`forward_leaves`]. Values come and go at one unit; sums reach four, and are reduced, in every
+/// second layer.
 #[inline(always)]
-fn inverse_leaves<A: Arithmetic>(a: A, block: &mut [u64], first_node: usize, twiddles: &Factors) {
+fn inverse_leaves<A: Arithmetic, const PAIRS: usize>(
+    a: A,
+    block: &mut [u64],
+    first_node: usize,
+    twiddles: &Factors,
+) {
     for (index, words) in block.chunks_exact_mut(2 * PAIRS * A::WORDS).enumerate() {
-        let mut pairs = load_pairs(a, words);
+        let mut pairs = load_pairs::<A, PAIRS>(a, words);
         let node = first_node + index * PAIRS;
         for pair in &mut pairs {
             *pair = a.unzip(a.enter(pair.0), a.enter(pair.1));
         }
-        inverse_lanes::<A, 8>(a, &mut pairs, node, twiddles);
-        inverse_lanes::<A, 4>(a, &mut pairs, node, twiddles);
-        inverse_lanes::<A, 2>(a, &mut pairs, node, twiddles);
+        inverse_lanes::<A, 8, PAIRS>(a, &mut pairs, node, twiddles);
+        inverse_lanes::<A, 4, PAIRS>(a, &mut pairs, node, twiddles);
+        inverse_lanes::<A, 2, PAIRS>(a, &mut pairs, node, twiddles);
+        inverse_lanes::<A, 1, PAIRS>(a, &mut pairs, node, twiddles);
         for (words, (x, y)) in words.chunks_exact_mut(2 * A::WORDS).zip(pairs) {
             a.store(words, x);
             a.store(&mut words[A::WORDS..], y);
@@ -252,7 +275,7 @@ fn inverse_leaves<A: Arithmetic>(a: A, block: &mut [u64], first_node: usize, twi
 }
 
 #[inline(always)]
-fn inverse_lanes<A: Arithmetic, const BLOCKS: usize>(
+fn inverse_lanes<A: Arithmetic, const BLOCKS: usize, const PAIRS: usize>(
     a: A,
     pairs: &mut [(A::Value, A::Value); PAIRS],
     first_node: usize,
@@ -261,8 +284,9 @@ fn inverse_lanes<A: Arithmetic, const BLOCKS: usize>(
     if BLOCKS <= A::LANES {
         for (pair, node) in pairs.iter_mut().zip(first_node..) {
             let (sum, difference) =
-                join::<A, 1>(a, pair.0, pair.1, a.factors(twiddles, node * BLOCKS, BLOCKS));
-            *pair = a.unzip(a.reduce(sum), difference);
+                join::<A, 2>(a, pair.0, pair.1, a.factors(twiddles, node * BLOCKS, BLOCKS));
+            let sum = if BLOCKS == 4 || BLOCKS == 1 { a.reduce(sum) } else { sum };
+            *pair = if BLOCKS == 1 { (sum, difference) } else { a.unzip(sum, difference) };
         }
     }
 }

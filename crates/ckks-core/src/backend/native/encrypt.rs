@@ -50,14 +50,17 @@ impl Native {
     ) -> Result<Handle> {
         let seed = random_bytes()?;
         let pair = |(number, content): (usize, Lift)| {
+            let content = -content;
             transposed(self.each(primes, |i| {
                 let prime = &self.primes[i];
                 let a = uniform(&seed, 2 * number + 1, i, prime.modulus().0, prime.degree());
-                let mut b = content.residues(prime).secret();
-                if let Some(extra) = extra(number, i) {
-                    prime.add_assign(&mut b, &extra);
-                }
-                [prime.sub(&b, &prime.dot(&[(&a, &secret[i])]).secret()), a]
+                // With no `extra`, this is the public `-b` by the time that it is dropped.
+                let (mut masked, extra) = (content.residues(prime), extra(number, i));
+                masked.set_secret(extra.is_some());
+                prime.add_dot(&mut masked, &[(&a, &secret[i])]);
+                let mut terms = vec![prime.term(&masked, prime.modulus().neg(1))];
+                terms.extend(extra.as_ref().map(|extra| prime.term(extra, 1)));
+                [prime.combine(&terms, 0), a]
             }))
         };
         Ok(Handle::new(Residues {
@@ -88,8 +91,7 @@ impl Native {
                     None => prime.dot(&[(&secret[i], &secret[i])]).secret(),
                     Some(permutation) => permutation.apply(&secret[i]).secret(),
                 };
-                let special = prime.modulus().product(parameters.special().iter().copied());
-                prime.combine(&[prime.term(&source, special)], 0).secret()
+                prime.combine(&[prime.term(&source, self.special_product(prime))], 0).secret()
             })
         })
     }
@@ -110,22 +112,43 @@ impl Native {
         });
         let addends = [first + plain.times(divisor), second];
         Ok(self.build(primes, |prime, i| {
-            let (blind, inverse) = (blind.residues(prime).secret(), prime.modulus().inv(divisor));
+            let inverse = prime.modulus().inv(divisor);
+            let blind = blind.residues_times(prime, inverse).secret();
             [0, 1].map(|k| {
-                let mut row = addends[k].residues(prime).secret();
+                let mut row = addends[k].residues_times(prime, inverse);
                 prime.add_dot(&mut row, &[(&blind, &key[k][i])]);
-                prime.combine(&[prime.term(&row, inverse)], 0)
+                row
             })
         }))
     }
 
-    /// The coefficients of `c0 + c1 s`, as floats.
-    pub(super) fn unmask(&self, secret: &Poly, ciphertext: &[Poly]) -> Result<Row> {
-        let rows = self.each(ciphertext[0].len(), |i| {
+    /// The coefficients of `c0 + c1 s`, as floats. They are lifted from as few primes as hold the public
+    /// `reach`, if all the others confirm the result: the time shows only whether `reach` was false.
+    pub(super) fn unmask(&self, secret: &Poly, ciphertext: &[Poly], reach: f64) -> Result<Row> {
+        let row = |i: usize| {
             let mut row = ciphertext[0][i].clone().secret();
             self.primes[i].add_dot(&mut row, &[(&ciphertext[1][i], &secret[i])]);
-            (&self.primes[i], row)
+            row
+        };
+        let lifted = |count| {
+            Lift::with_reals(self.each(count, |i| (&self.primes[i], row(i)))).ok_or(Error::WrongContext)
+        };
+        let (primes, moduli) = (ciphertext[0].len(), self.parameters.primes());
+        // A sign, and a complex slot's two parts.
+        let holds = |&count: &usize| moduli[..count].iter().map(|&q| q as f64).product::<f64>() > 4.0 * reach;
+        let few = (1..primes).find(holds).unwrap_or(primes);
+        let (lift, reals) = lifted(few)?;
+        let differences = self.each(primes - few, |place| {
+            let (got, want) = (lift.residues(&self.primes[few + place]).secret(), row(few + place));
+            self.kernel.vectorise(
+                #[inline(always)]
+                || got.iter().zip(want.iter()).fold(0, |bits, (got, want)| bits | (got ^ want)),
+            )
         });
-        Lift::reals_from_residues(rows).ok_or(Error::WrongContext)
+        Ok(if differences.into_iter().fold(0, |all, bits| all | bits) == 0 {
+            reals
+        } else {
+            lifted(primes)?.1
+        })
     }
 }

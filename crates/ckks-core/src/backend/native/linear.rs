@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use ckks_ring::{Automorphism, Lift, Row};
 
-use super::switch::Remainder;
 use super::{Native, polys, transposed, unseeded};
 use crate::Result;
 use crate::backend::{Handle, Message, Move, Poly, Schedule};
@@ -24,11 +23,6 @@ enum Diagonal {
 type Opened<'a> = Option<(Arc<Automorphism>, &'a [Poly])>;
 
 impl Native {
-    /// The numbers of the first `primes` primes and of the special ones.
-    fn basis(&self, primes: usize) -> Vec<usize> {
-        (0..primes).chain(self.parameters.data_primes()..self.primes.len()).collect()
-    }
-
     pub(super) fn diagonal(&self, message: &Message<'_>, keep: bool) -> Handle {
         let (lift, basis) = (self.rounded(message), self.basis(message.primes));
         Handle::new(match keep {
@@ -49,17 +43,18 @@ impl Native {
             sum = next;
             let Some((permutation, key)) = self.opened(&giant.then)? else { continue };
             let [first, second]: [Poly; 2] = transposed(sum).try_into().unwrap_or_default();
-            let second = self.divided(second, &basis, primes);
+            let second = self.divided(second, &basis, primes, None);
             let second = self.each(primes, |i| permutation.apply(&second[i]));
-            let digits = self.digits(&second);
-            sum = self.each(basis.len(), |place| {
+            sum = self.extended(&second, &basis, |place, digits| {
                 let i = basis[place];
-                let mut rows = self.key_products(&self.extended(&second, &digits, i), key, i);
+                let mut rows = self.key_products(&digits, key, i);
                 self.primes[i].add_assign(&mut rows[0], &permutation.apply(&first[place]));
                 rows
             });
         }
-        Ok(unseeded(transposed(sum).into_iter().map(|poly| self.divided(poly, &basis, primes - 1)).collect()))
+        Ok(unseeded(
+            self.map(transposed(sum), basis.len(), |poly| self.divided(poly, &basis, primes - 1, None)),
+        ))
     }
 
     /// For each prime, each giant step's sum of terms. A prime's baby steps stay in cache for all of them.
@@ -70,15 +65,13 @@ impl Native {
         basis: &[usize],
     ) -> Result<Vec<std::vec::IntoIter<[Row; 2]>>> {
         let babies = schedule.babies.iter().map(|baby| self.opened(baby)).collect::<Result<Vec<_>>>()?;
-        let digits = if babies.iter().any(Option::is_some) { self.digits(&a[1]) } else { Vec::new() };
-        let at_prime = |place: usize| {
+        let at_prime = |place: usize, extended: Vec<Cow<'_, Row>>| {
             let (i, prime) = (basis[place], &self.primes[basis[place]]);
-            let special = prime.modulus().product(self.parameters.special().iter().copied());
+            let special = self.special_product(prime);
             let times_special = [0, 1].map(|k| match a[k].get(i) {
                 Some(row) => prime.combine(&[prime.term(row, special)], 0),
                 None => Row::zeroed(prime.degree()),
             });
-            let extended = self.extended(&a[1], &digits, i);
             let image = |baby: &Opened<'_>| {
                 let Some((permutation, key)) = baby else { return Cow::Borrowed(&times_special) };
                 let permuted: Vec<_> =
@@ -98,23 +91,20 @@ impl Native {
                     };
                     terms.push((&images[*baby], row));
                 }
-                sums.push([0, 1].map(|k| {
-                    prime.dot(&terms.iter().map(|(image, row)| (&image[k][..], &row[..])).collect::<Vec<_>>())
-                }));
+                sums.push(prime.dots(
+                    [0, 1].map(|k| terms.iter().map(|(image, row)| (&image[k][..], &row[..])).collect()),
+                ));
             }
             Ok(sums.into_iter())
         };
-        self.each(basis.len(), at_prime).into_iter().collect()
+        let sums = match babies.iter().any(Option::is_some) {
+            true => self.extended(&a[1], basis, at_prime),
+            false => self.each(basis.len(), |place| at_prime(place, Vec::new())),
+        };
+        sums.into_iter().collect()
     }
 
     fn opened<'a>(&self, step: &'a Move) -> Result<Opened<'a>> {
         step.as_ref().map(|(element, key)| Ok((self.permutation(*element), polys(key)?))).transpose()
-    }
-
-    /// A polynomial over `basis`, divided by all but its first `kept` primes, and rounded.
-    pub(super) fn divided(&self, mut poly: Poly, basis: &[usize], kept: usize) -> Poly {
-        let dropped = basis[kept..].iter().map(|&i| &self.primes[i]).zip(poly.split_off(kept));
-        let remainder = Remainder::of(dropped.collect());
-        self.each(kept, |i| remainder.quotient(&self.primes[i], &poly[i], None))
     }
 }

@@ -8,7 +8,7 @@ mod switch;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ckks_ring::{Automorphism, Embedding, Kernel, Prime, Row};
+use ckks_ring::{Automorphism, Embedding, Kernel, Pair, Prime, Row};
 
 use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, Schedule, sealed::Sealed};
 use crate::{Complex64, Error, Parameters, Result};
@@ -38,10 +38,20 @@ impl Native {
 
     /// `work(0)` to `work(count - 1)`, on all threads if they are worth it. Each makes about a row.
     fn each<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
-        if self.is_worth_threads(count) {
-            fan_out::map(0..count, work)
+        self.map((0..count).collect(), 1, work)
+    }
+
+    /// `work` on each item, on all threads if they are worth it. Each makes about `rows` rows.
+    fn map<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        rows: usize,
+        work: impl Fn(I) -> T + Sync + Send,
+    ) -> Vec<T> {
+        if self.is_worth_threads(items.len() * rows) {
+            fan_out::map(items, work)
         } else {
-            (0..count).map(work).collect()
+            items.into_iter().map(work).collect()
         }
     }
 
@@ -61,11 +71,9 @@ impl Native {
         for (i, row) in polys.iter_mut().flat_map(|poly| poly.iter_mut().enumerate()) {
             by_prime[i].push(row);
         }
-        let apply = |(i, mut rows): (usize, Vec<&mut Row>)| update(&self.primes[i], i, &mut rows);
-        match self.is_worth_threads(by_prime.len()) {
-            true => drop(fan_out::map(by_prime.into_iter().enumerate(), apply)),
-            false => by_prime.into_iter().enumerate().for_each(apply),
-        }
+        self.map(by_prime.into_iter().enumerate().collect(), 1, |(i, mut rows)| {
+            update(&self.primes[i], i, &mut rows)
+        });
         Ok(unseeded(polys))
     }
 }
@@ -130,12 +138,20 @@ impl Backend for Native {
         self.encrypt_with_public_key(polys(public)?, self.rounded(message), message.primes)
     }
 
-    fn decrypt(&self, secret: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>> {
-        Ok(self.embedding().slots(&self.unmask(&polys(secret)?[0], polys(a)?)?, scale, count))
+    fn decrypt(
+        &self,
+        secret: &Handle,
+        a: &Handle,
+        scale: f64,
+        reach: f64,
+        count: usize,
+    ) -> Result<Vec<Complex64>> {
+        // No coefficient is larger than the largest slot.
+        Ok(self.embedding().slots(&self.unmask(&polys(secret)?[0], polys(a)?, reach * scale)?, scale, count))
     }
 
     fn decrypt_coefficients(&self, secret: &Handle, a: &Handle) -> Result<Vec<f64>> {
-        Ok(self.unmask(&polys(secret)?[0], polys(a)?)?.reals().to_vec())
+        Ok(self.unmask(&polys(secret)?[0], polys(a)?, f64::INFINITY)?.reals().to_vec())
     }
 
     fn add(&self, a: &Handle, b: &Handle) -> Result<Handle> {
@@ -167,7 +183,7 @@ impl Backend for Native {
 
     fn mul_plain(&self, a: &Handle, plain: &Handle) -> Result<Handle> {
         let (a, plain) = (polys(a)?, &polys(plain)?[0]);
-        Ok(self.build(a[0].len(), |prime, i| [0, 1].map(|k| prime.dot(&[(&a[k][i], &plain[i])]))))
+        Ok(self.build(a[0].len(), |prime, i| prime.dots([0, 1].map(|k| vec![(&a[k][i][..], &plain[i][..])]))))
     }
 
     fn mul_constant(&self, a: &Handle, constant: f64) -> Result<Handle> {
@@ -176,7 +192,7 @@ impl Backend for Native {
 
     fn tensor(&self, a: &Handle, b: &Handle) -> Result<Handle> {
         let (a, b) = (polys(a)?, polys(b)?);
-        Ok(self.build(a[0].len(), |prime, i| [0, 1, 2].map(|k| prime.dot(&tensor_pairs(a, b, k, i)))))
+        Ok(self.build(a[0].len(), |prime, i| prime.dots([0, 1, 2].map(|k| tensor_pairs(a, b, k, i)))))
     }
 
     fn relinearise(&self, a: &Handle, key: &Handle) -> Result<Handle> {
@@ -283,6 +299,6 @@ impl Backend for Native {
 }
 
 /// The products that make up the coefficient of `s^power` in `a * b`, at prime number `i`.
-fn tensor_pairs<'a>(a: &'a [Poly], b: &'a [Poly], power: usize, i: usize) -> Vec<(&'a [u64], &'a [u64])> {
+fn tensor_pairs<'a>(a: &'a [Poly], b: &'a [Poly], power: usize, i: usize) -> Vec<Pair<'a>> {
     (power.saturating_sub(1)..=power.min(1)).map(|k| (&a[k][i][..], &b[power - k][i][..])).collect()
 }

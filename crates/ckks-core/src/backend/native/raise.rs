@@ -41,6 +41,6 @@ impl Native {
             prime.add_assign(&mut rows[0], &first.residues(prime));
             rows
         }));
-        products.into_iter().map(|poly| self.divided(poly, &basis, basis.len() - 1)).collect()
+        products.into_iter().map(|poly| self.divided(poly, &basis, basis.len() - 1, None)).collect()
     }
 }

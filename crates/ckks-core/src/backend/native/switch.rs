@@ -2,134 +2,166 @@
 //!
 //! A polynomial is cut into digits of a few primes. Each digit is extended to the other primes and
 //! multiplied by its part of the key, and the sum is divided by `P`, the product of the special primes.
-//! The work goes prime by prime, so that a row is finished while it is still in cache.
+//! The work goes a few primes at a time, so that a row is finished while it is still in cache.
 
 use std::borrow::Cow;
 use std::sync::{Arc, PoisonError};
 
-use ckks_ring::{Automorphism, Lift, Prime, Row, Term};
+use ckks_ring::{Automorphism, Lift, Prime, Row, Share};
 
-use super::{Native, polys};
+use super::{Native, polys, transposed, unseeded};
 use crate::Result;
 use crate::backend::{Handle, Poly};
 
-/// What is left over when a polynomial is divided by some of its primes.
-pub(super) struct Remainder {
-    lift: Lift,
-    divisors: Vec<u64>,
-}
-
-impl Remainder {
-    pub fn of(dropped: Vec<(&Prime, Row)>) -> Self {
-        let divisors = dropped.iter().map(|(prime, _)| prime.modulus().0).collect();
-        Self { lift: Lift::from_residues(dropped), divisors }
-    }
-
-    /// The rounded quotient of `row + extra`, at a prime that stays.
-    pub fn quotient(&self, prime: &Prime, row: &[u64], extra: Option<Term<'_>>) -> Row {
-        let q = prime.modulus();
-        let (remainder, inverse) =
-            (self.lift.residues(prime), q.inv(q.product(self.divisors.iter().copied())));
-        let mut terms = vec![prime.term(row, inverse), prime.term(&remainder, q.neg(inverse))];
-        terms.extend(extra.map(|term| Term { factor: q.mul(term.factor, inverse), ..term }));
-        prime.combine(&terms, 0)
-    }
-}
+/// How many primes share one pass over a lift. More would push their rows out of the last cache.
+const GROUP: usize = 10;
 
 impl Native {
     pub(super) fn permutation(&self, element: usize) -> Arc<Automorphism> {
         let mut known = self.permutations.lock().unwrap_or_else(PoisonError::into_inner);
         known
             .entry(element)
-            .or_insert_with(|| Arc::new(Automorphism::new(element, self.parameters.ring())))
+            .or_insert_with(|| Arc::new(Automorphism::new(element, self.parameters.ring(), self.kernel)))
             .clone()
+    }
+
+    /// The numbers of the first `primes` primes and of the special ones.
+    pub(super) fn basis(&self, primes: usize) -> Vec<usize> {
+        (0..primes).chain(self.parameters.data_primes()..self.primes.len()).collect()
+    }
+
+    /// `P` modulo `prime`.
+    pub(super) fn special_product(&self, prime: &Prime) -> u64 {
+        prime.modulus().product(self.parameters.special().iter().copied())
     }
 
     pub(super) fn divide_by_last_prime(&self, a: &[Poly]) -> Handle {
         let last = a[0].len() - 1;
-        let remainders = [0, 1].map(|k| Remainder::of(vec![(&self.primes[last], a[k][last].clone())]));
-        self.build(last, |prime, i| [0, 1].map(|k| remainders[k].quotient(prime, &a[k][i], None)))
+        unseeded(self.map(a.iter().collect(), last, |poly| {
+            self.quotient(&poly[..last], vec![(&self.primes[last], Cow::Borrowed(&poly[last]))], None)
+        }))
     }
 
     /// `rest` plus an encryption of `poly` times the key's source secret; then rescaled, if asked.
     pub(super) fn switch(&self, poly: &Poly, key: &[Poly], rest: &[Poly], rescale: bool) -> Handle {
-        let digits = self.digits(poly);
-        let products = |i| self.key_products(&self.extended(poly, &digits, i), key, i);
+        let basis = self.basis(poly.len());
+        let products =
+            self.extended(poly, &basis, |place, digits| self.key_products(&digits, key, basis[place]));
         self.divide_by_special(products, rest, rescale)
     }
 
     /// Extends the digits once for all the automorphisms, which only permute them (Halevi and Shoup).
     pub(super) fn hoisted_automorphisms(&self, a: &[Poly], keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
-        let (digits, primes) = (self.digits(&a[1]), a[1].len());
-        let is_used = |i| i < primes || i >= self.parameters.data_primes();
-        let extended = self
-            .each(self.primes.len(), |i| if is_used(i) { self.extended(&a[1], &digits, i) } else { vec![] });
+        let (primes, basis) = (a[1].len(), self.basis(a[1].len()));
+        let extended = self.extended(&a[1], &basis, |_, digits| digits);
         let image = |(element, key): &(usize, Handle)| {
             let (permutation, key) = (self.permutation(*element), polys(key)?);
-            let products = |i: usize| {
+            let products = self.each(basis.len(), |place| {
                 let permuted: Vec<_> =
-                    extended[i].iter().map(|row| Cow::Owned(permutation.apply(row))).collect();
-                self.key_products(&permuted, key, i)
-            };
+                    extended[place].iter().map(|row| Cow::Owned(permutation.apply(row))).collect();
+                self.key_products(&permuted, key, basis[place])
+            });
             Ok(self.divide_by_special(products, &[self.each(primes, |i| permutation.apply(&a[0][i]))], false))
         };
         keys.iter().map(image).collect()
     }
 
-    pub(super) fn digits(&self, poly: &Poly) -> Vec<Lift> {
+    /// For each place in `basis`, `work(place, the digits of poly at that prime)`.
+    pub(super) fn extended<'a, T: Send>(
+        &self,
+        poly: &'a [Row],
+        basis: &[usize],
+        work: impl Fn(usize, Vec<Cow<'a, Row>>) -> T + Sync,
+    ) -> Vec<T> {
         let width = self.parameters.digit_primes;
-        self.each(poly.len().div_ceil(width), |digit| {
-            let rows = self.primes.iter().zip(poly).skip(digit * width).take(width);
-            Lift::from_residues(rows.map(|(prime, row)| (prime, row.clone())).collect())
+        let digits =
+            self.map(poly.chunks(width).zip(self.primes.chunks(width)).collect(), width, |(rows, primes)| {
+                self.lifted(primes.iter().zip(rows.iter().map(Cow::Borrowed)).collect())
+            });
+        // The digit that a prime belongs to is there already.
+        let is_own = |digit: usize, i: usize| i < poly.len() && i / width == digit;
+        self.converted(&digits, basis, is_own, |place, rows| {
+            let row = |row: Option<Row>| row.map_or_else(|| Cow::Borrowed(&poly[basis[place]]), Cow::Owned);
+            work(place, rows.into_iter().map(row).collect())
         })
-    }
-
-    /// Every digit at prime number `i`. The digit that the prime belongs to is there already.
-    pub(super) fn extended<'a>(&self, poly: &'a Poly, digits: &[Lift], i: usize) -> Vec<Cow<'a, Row>> {
-        let row = |(digit, lift): (usize, &Lift)| match poly.get(i) {
-            Some(own) if i / self.parameters.digit_primes == digit => Cow::Borrowed(own),
-            _ => Cow::Owned(lift.residues(&self.primes[i])),
-        };
-        digits.iter().enumerate().map(row).collect()
     }
 
     pub(super) fn key_products(&self, digits: &[Cow<'_, Row>], key: &[Poly], i: usize) -> [Row; 2] {
-        [0, 1].map(|k| {
-            let pairs = digits.iter().zip(key.chunks(2)).map(|(digit, pair)| (&digit[..], &pair[k][i][..]));
-            self.primes[i].dot(&pairs.collect::<Vec<_>>())
-        })
+        self.primes[i].dots([0, 1].map(|k| {
+            digits.iter().zip(key.chunks(2)).map(|(digit, pair)| (&digit[..], &pair[k][i][..])).collect()
+        }))
     }
 
     /// `products / P + rest`, rounded. With `rescale`, one division takes the last prime too.
-    fn divide_by_special(
-        &self,
-        products: impl Fn(usize) -> [Row; 2] + Sync,
-        rest: &[Poly],
-        rescale: bool,
-    ) -> Handle {
-        let (primes, kept) = (rest[0].len(), rest[0].len() - usize::from(rescale));
-        let dropped: Vec<usize> =
-            (kept..primes).chain(self.parameters.data_primes()..self.primes.len()).collect();
-        let rest_times_special = |k: usize, i: usize| {
+    fn divide_by_special(&self, products: Vec<[Row; 2]>, rest: &[Poly], rescale: bool) -> Handle {
+        let (primes, basis) = (rest[0].len(), self.basis(rest[0].len()));
+        let polys = transposed(products).into_iter().enumerate().collect();
+        unseeded(self.map(polys, basis.len(), |(k, poly)| {
+            self.divided(poly, &basis, primes - usize::from(rescale), rest.get(k))
+        }))
+    }
+
+    /// `poly + P rest` over `basis`, divided by all but its first `kept` primes, and rounded.
+    pub(super) fn divided(&self, mut poly: Poly, basis: &[usize], kept: usize, rest: Option<&Poly>) -> Poly {
+        let with_rest = |(&i, row): (&usize, Row)| {
             let prime = &self.primes[i];
-            Some(prime.term(
-                rest.get(k)?.get(i)?,
-                prime.modulus().product(self.parameters.special().iter().copied()),
-            ))
+            let term =
+                rest.and_then(|rest| rest.get(i)).map(|rest| prime.term(rest, self.special_product(prime)));
+            let sum = term.map(|term| prime.combine(&[prime.term(&row, 1), term], 0));
+            (prime, Cow::Owned(sum.unwrap_or(row)))
         };
-        let rows = super::transposed(self.each(dropped.len(), |index| products(dropped[index])));
-        let remainder = |(k, rows): (usize, Poly)| {
-            let with_rest = |(&i, row): (&usize, Row)| {
-                let prime = &self.primes[i];
-                let sum = rest_times_special(k, i).map(|term| prime.combine(&[prime.term(&row, 1), term], 0));
-                (prime, sum.unwrap_or(row))
-            };
-            Remainder::of(dropped.iter().zip(rows).map(with_rest).collect())
+        let dropped = basis[kept..].iter().zip(poly.split_off(kept)).map(with_rest).collect();
+        self.quotient(&poly, dropped, rest)
+    }
+
+    /// `(x + P rest) / D`, rounded, where `D` is the product of the dropped primes. `kept` has the rows of
+    /// `x` at the first primes, and `dropped` those of the whole sum.
+    fn quotient(&self, kept: &[Row], dropped: Vec<(&Prime, Cow<'_, Row>)>, rest: Option<&Poly>) -> Poly {
+        let divisors: Vec<u64> = dropped.iter().map(|(prime, _)| prime.modulus().0).collect();
+        let quotient = |i: usize, remainder: Vec<Option<Row>>| {
+            let (prime, q) = (&self.primes[i], self.primes[i].modulus());
+            let inverse = q.inv(q.product(divisors.iter().copied()));
+            let mut terms = vec![prime.term(&kept[i], inverse)];
+            terms.extend(remainder.iter().flatten().map(|row| prime.term(row, q.neg(inverse))));
+            terms.extend(rest.map(|rest| prime.term(&rest[i], q.mul(self.special_product(prime), inverse))));
+            prime.combine(&terms, 0)
         };
-        let remainders: Vec<_> = rows.into_iter().enumerate().map(remainder).collect();
-        self.build(kept, |prime, i| {
-            let products = products(i);
-            [0, 1].map(|k| remainders[k].quotient(prime, &products[k], rest_times_special(k, i)))
-        })
+        self.converted(&[self.lifted(dropped)], &Vec::from_iter(0..kept.len()), |_, _| false, quotient)
+    }
+
+    /// [`Lift::from_residues`], with its transforms on all threads.
+    fn lifted(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
+        let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
+        Lift::from_shares(self.map(residues, 1, |(prime, row)| Share::new(prime, row.into_owned(), &moduli)))
+    }
+
+    /// For each place in `basis`, `work(place, each lift's row at that prime)`. A row is `None` where
+    /// `skip(the lift's number, the prime's)`.
+    fn converted<T: Send>(
+        &self,
+        lifts: &[Lift],
+        basis: &[usize],
+        skip: impl Fn(usize, usize) -> bool + Sync,
+        work: impl Fn(usize, Vec<Option<Row>>) -> T + Sync,
+    ) -> Vec<T> {
+        let groups = match lifts.iter().all(|lift| lift.rows() == 1) {
+            true => basis.len(),
+            false => basis.len().div_ceil(GROUP).next_multiple_of(rayon::current_num_threads()),
+        };
+        let (places, size) = (Vec::from_iter(0..basis.len()), basis.len().div_ceil(groups));
+        let group = |places: &[usize]| {
+            let mut rows: Vec<_> = places.iter().map(|&place| (place, vec![None; lifts.len()])).collect();
+            for (number, lift) in lifts.iter().enumerate() {
+                let wanted = rows.iter_mut().filter(|(place, _)| !skip(number, basis[*place]));
+                let (primes, slots): (Vec<_>, Vec<_>) =
+                    wanted.map(|(place, rows)| (&self.primes[basis[*place]], &mut rows[number])).unzip();
+                slots.into_iter().zip(lift.coefficients(&primes)).for_each(|(slot, row)| *slot = Some(row));
+            }
+            self.map(rows, lifts.len(), |(place, mut rows)| {
+                rows.iter_mut().flatten().for_each(|row| self.primes[basis[place]].forward(row));
+                work(place, rows)
+            })
+        };
+        self.map(places.chunks(size).collect(), size * lifts.len(), group).into_iter().flatten().collect()
     }
 }

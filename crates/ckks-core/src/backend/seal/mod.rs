@@ -187,7 +187,14 @@ impl Backend for Seal {
         self.compute("encrypt", |_, out| ffi::Encryptor_Encrypt(&encryptor, &plain, out, &pool))
     }
 
-    fn decrypt(&self, secret: &Handle, a: &Handle, scale: f64, count: usize) -> Result<Vec<Complex64>> {
+    fn decrypt(
+        &self,
+        secret: &Handle,
+        a: &Handle,
+        scale: f64,
+        _: f64,
+        count: usize,
+    ) -> Result<Vec<Complex64>> {
         let pool = wiped_pool()?;
         let plain = self.decrypted(secret, a, &pool)?;
         let values = Zeroizing::new(self.encoder.decode(&plain, &pool)?);
