@@ -6,7 +6,9 @@
 
 mod bootstrap;
 mod encryptors;
+mod floors;
 mod nemesis;
+mod ops;
 mod page;
 pub mod profile;
 mod report;
@@ -64,6 +66,12 @@ enum Command {
     Point { order: String },
     /// Each encryptor's time online, and in total with its precomputation
     Encryptors,
+    /// Eight primitives, each beside its NTT and memory floors
+    Ops {
+        /// The parameters
+        #[arg(long, value_name = "NAME")]
+        set: ops::Set,
+    },
     /// The time and precision of a bootstrap
     Bootstrap(bootstrap::Options),
     /// Classify encrypted images
@@ -95,6 +103,7 @@ fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
             Command::Report { folder } => sweep::draw(&folder, json),
             Command::Point { order } => sweep::serve(&order),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
+            Command::Ops { set } => report::print(&ops::measure(set, backend)?, json),
             Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),
             Command::Workload(workload) => workloads::run(workload, backend, json),
         }
