@@ -10,6 +10,7 @@ mod floors;
 mod nemesis;
 mod ops;
 mod page;
+mod paper;
 pub mod profile;
 mod report;
 mod rig;
@@ -77,6 +78,8 @@ enum Command {
     /// Classify encrypted images
     #[command(subcommand)]
     Workload(workloads::Workload),
+    /// A paper's experiments, with our figures beside the published ones
+    Paper(paper::Options),
 }
 
 /// Runs the command line.
@@ -106,6 +109,7 @@ fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
             Command::Ops { set } => report::print(&ops::measure(set, backend)?, json),
             Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),
             Command::Workload(workload) => workloads::run(workload, backend, json),
+            Command::Paper(options) => report::print(&paper::measure(&options, backend)?, json),
         }
     })
 }
