@@ -7,7 +7,8 @@ use crate::kernel::pointwise::Multiples;
 use crate::kernel::{pointwise, transform, with_field, with_simd};
 use crate::{BLOCK_WORDS, Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
 
-const SIDE_BY_SIDE_PAIRS: usize = 6;
+/// A CPU's prefetcher follows only so many rows, so a pass of products reads about this many pairs.
+const PAIRS_A_PASS: usize = 4;
 
 /// Evaluates `$work` with `$field` bound to the arithmetic of the prime's transforms.
 macro_rules! with_transforms {
@@ -145,13 +146,17 @@ impl Prime {
     }
 
     fn dots_into(&self, sums: &mut [(&mut [u64], &[Pair<'_>])], accumulate: bool) {
-        // Sums go side by side only while the CPU's prefetcher can follow all their rows.
+        // Short sums go side by side, and a long one takes several passes.
         let pairs: usize = sums.iter().map(|(_, pairs)| pairs.len()).sum();
-        let step = if sums.len() > 1 && pairs <= SIDE_BY_SIDE_PAIRS { BLOCK_WORDS } else { self.degree };
+        let step = if sums.len() > 1 && pairs <= PAIRS_A_PASS { BLOCK_WORDS } else { self.degree };
         with_field!(self.kernel, self.modulus.0, Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
             for start in (0..self.degree).step_by(step) {
                 for (out, pairs) in sums.iter_mut() {
-                    pointwise::dot(m, pairs, start, &mut out[start..start + step], accumulate);
+                    let passes = ((pairs.len() + PAIRS_A_PASS / 2) / PAIRS_A_PASS).max(1);
+                    for pass in 0..passes {
+                        let pairs = &pairs[pass * pairs.len() / passes..(pass + 1) * pairs.len() / passes];
+                        pointwise::dot(m, pairs, start, &mut out[start..start + step], accumulate || pass > 0);
+                    }
                 }
             }
         });

@@ -106,6 +106,8 @@ proptest! {
             let (mut total, mut in_place) = (x.to_vec(), x.to_vec());
             prime.add_dot(&mut total, &pairs);
             prime.add_assign(&mut in_place, y);
+            let [first, second] = prime.dots([pairs.clone(), vec![(y, y)]]);
+            prop_assert!(first[..] == dot[..] && second[..] == prime.dot(&[(y, y)])[..]);
             for i in 0..256 {
                 let naive = pairs.iter().fold(0, |sum, (x, y)| q.add(sum, q.mul(x[i], y[i])));
                 prop_assert_eq!([sum[i], in_place[i]], [q.add(x[i], y[i]); 2]);
