@@ -3,6 +3,7 @@
 use analytics::EvalOptions;
 use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
+use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
 use ckks_core::{Engine, Flooding, Scaling, Security};
 use indicatif::HumanBytes;
@@ -115,8 +116,8 @@ impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
         let formula = Formula::parse(&self.formula)?;
         let plan = formula.plan(&self.goal(&formula)?).map_err(|error| self.precision.explain(error))?;
-        let (seconds, measured) =
-            (plan.plan.seconds(), self.verify.then(|| plan.verify(self.backend)).transpose()?);
+        let (prediction, source) = plan.plan.predict(self.backend)?;
+        let measured = self.verify.then(|| plan.verify(self.backend)).transpose()?;
         let (parameters, spec) = (&plan.plan.parameters, &plan.plan.spec);
         let limits: Vec<_> = plan
             .limits
@@ -129,11 +130,11 @@ impl Plan {
             "scaling": spec.scaling.to_string(), "batch_size": plan.slots, "blocks": plan.blocks(),
             "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
             "promised": { "bits": plan.promised_bits, "error": plan.error_bound, "holds_from": plan.holds_from, "limits": limits },
-            "predicted": { "bits": plan.predicted_bits, "seconds": seconds },
+            "predicted": { "bits": plan.predicted_bits, "seconds": prediction.seconds, "coverage": prediction.coverage, "calibration": source },
             "measured": measured.map(|run| json!({ "bits": run.bits, "error": run.error, "seconds": run.seconds })),
             "explanation": plan.plan.explanation(),
         });
-        output::report(common, &json, || output::printable(&text(&plan, seconds, measured)))?;
+        output::report(common, &json, || output::printable(&text(&plan, &prediction, &source, measured)))?;
         ensure!(
             measured.is_none_or(|run| run.error <= plan.error_bound),
             "the measured error is past the promised bound"
@@ -167,7 +168,7 @@ impl Plan {
     }
 }
 
-fn text(plan: &FormulaPlan, seconds: f64, measured: Option<Measured>) -> String {
+fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: Option<Measured>) -> String {
     let (parameters, spec) = (&plan.plan.parameters, &plan.plan.spec);
     let [ciphertext, keys] =
         [plan.plan.ciphertext_bytes(), plan.plan.key_bytes()].map(|bytes| HumanBytes(bytes as u64));
@@ -203,7 +204,9 @@ fn text(plan: &FormulaPlan, seconds: f64, measured: Option<Measured>) -> String 
             limit.term, limit.holds_from
         )
     }));
+    let Prediction { seconds, coverage, .. } = prediction;
     lines.push(format!("predicted  {:.1} bits, about {seconds:.2} s on one thread", plan.predicted_bits));
+    lines.push(format!("           the time is {coverage}, {source}"));
     lines.extend(measured.map(|run| format!("measured   {:.1} bits, {:.2} s", run.bits, run.seconds)));
     format!("{}\n\n{}", lines.join("\n"), plan.plan.explanation())
 }

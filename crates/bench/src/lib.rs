@@ -5,6 +5,7 @@
 //! measurement checks its decrypted result, and fails if it is wrong.
 
 mod bootstrap;
+mod cost;
 mod encryptors;
 mod floors;
 mod nemesis;
@@ -65,6 +66,14 @@ enum Command {
     /// One point of a sweep, in a process of its own
     #[command(hide = true)]
     Point { order: String },
+    /// Time the primitives for the cost model, and store the times
+    Calibrate(cost::calibrate::Options),
+    /// The time, memory and energy of a case, or of a file of operation counts
+    Predict(cost::predict::Options),
+    /// Compare predictions with runs that took no part in the calibration
+    Validate(cost::validate::Options),
+    /// Compare two matrix products by prediction, and then measure them
+    Matrices(cost::matrices::Options),
     /// Each encryptor's time online, and in total with its precomputation
     Encryptors,
     /// Eight primitives, each beside its NTT and memory floors
@@ -105,6 +114,10 @@ fn run(Arguments { command, json, threads, backend }: Arguments) -> Result<()> {
             Command::Profile(options) => sweep::run(sweep::Options { counters: true, ..options }, json),
             Command::Report { folder } => sweep::draw(&folder, json),
             Command::Point { order } => sweep::serve(&order),
+            Command::Calibrate(options) => report::print(&cost::calibrate::run(options, backend)?, json),
+            Command::Predict(options) => report::print(&cost::predict::run(options, backend)?, json),
+            Command::Validate(options) => report::print(&cost::validate::run(options, backend)?, json),
+            Command::Matrices(options) => report::print(&cost::matrices::run(options, backend)?, json),
             Command::Encryptors => report::print(&encryptors::measure(backend)?, json),
             Command::Ops { set } => report::print(&ops::measure(set, backend)?, json),
             Command::Bootstrap(options) => report::print(&bootstrap::measure(&options, backend)?, json),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use analytics::Run;
 use anyhow::Result;
+use ckks_core::cost::Memory;
 use ckks_core::{
     Ciphertext, Context, DryRun, Engine, Evaluator, KeySet, Operation, Parameters, SecretKey, Values,
 };
@@ -112,6 +113,8 @@ pub struct Rehearsal {
     pub keys: KeySet,
     /// The operations of one warm call of the measured region, as [`DryRun::counts`].
     pub counts: BTreeMap<(Operation, usize), u64>,
+    /// The most that it holds, its inputs included.
+    pub memory: Memory,
 }
 
 impl Rehearsal {
@@ -126,7 +129,7 @@ impl Rehearsal {
         let mut counts = run.counts();
         counts.iter_mut().for_each(|(key, count)| *count -= before.get(key).unwrap_or(&0));
         counts.retain(|_, count| *count > 0);
-        Ok(Self { parameters, batch, keys: run.keys_used(), counts })
+        Ok(Self { parameters, batch, keys: run.keys_used(), counts, memory: run.memory() })
     }
 
     /// Real keys for the circuit.

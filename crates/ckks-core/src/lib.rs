@@ -34,7 +34,7 @@
 //! | multiply by a matrix | [`LinearMap`] |
 //! | multiply two encrypted matrices | [`MatrixProduct`] |
 //! | go deeper than the levels allow | [`Evaluator::bootstrap`] |
-//! | learn which keys a circuit needs, and what it costs | [`DryRun`] |
+//! | learn which keys a circuit needs, and what it costs | [`DryRun`], [`cost`] |
 //! | show a result to someone who has seen its ciphertext | [`Flooding`] |
 //! | store or send anything | [`wire`] |
 //! | compute on what TenSEAL encrypted | [`tenseal`] |
@@ -44,6 +44,7 @@ mod bootstrap;
 mod chebyshev;
 mod ciphertext;
 mod context;
+pub mod cost;
 pub mod danger;
 mod dry_run;
 mod error;
@@ -69,7 +70,7 @@ pub mod wire;
 pub use chebyshev::Chebyshev;
 pub use ciphertext::Ciphertext;
 pub use context::{Context, Engine};
-pub use dry_run::{DryRun, Operation};
+pub use dry_run::{Counts, DryRun, Operation};
 pub use error::{Error, Result};
 pub use evaluator::{Accumulator, Evaluator, Totals};
 pub use flooding::Flooding;

@@ -15,7 +15,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use crate::profile::Effort;
 use crate::report::{self, Report, quantity};
 use folder::Folder;
-pub use options::Options;
+pub use options::{Options, security};
 pub use point::{Measurement, Point};
 use point::{Outcome, Record};
 pub use results::{Grid, Results};

@@ -1,26 +1,55 @@
 //! The backend of a dry run: scaled slot values as plain floats, and a count of what was done.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ckks_ring::{Embedding, Kernel};
 
 use super::{Backend, Handle, Message, Purpose, Residues, Role, Schedule, sealed::Sealed};
-use crate::{Complex64, Error, Operation, Parameters, Result};
+use crate::{Complex64, Counts, Error, Operation, Parameters, Result};
 
 #[derive(Debug)]
 pub(crate) struct Simulated {
     parameters: Parameters,
-    counts: Mutex<BTreeMap<(Operation, usize), u64>>,
+    counts: Mutex<Counts>,
+    rows: Arc<Rows>,
     /// Without values, every slot is zero, and an operation takes no time.
     pub has_values: bool,
     pub centres_digits: bool,
+}
+
+/// The rows that the native engine would hold, apart from keys and tables.
+#[derive(Debug, Default)]
+struct Rows {
+    live: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+/// Rows that are live until it is dropped.
+struct Held(Arc<Rows>, usize);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.live.fetch_sub(self.1, Relaxed);
+    }
 }
 
 /// One period of the slots.
 struct Pattern {
     values: Vec<Complex64>,
     primes: usize,
+    form: Form,
+    _held: Held,
+}
+
+/// What a pattern stands for.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Plaintext,
+    Ciphertext,
+    Tensor,
+    Diagonal { kept: bool },
 }
 
 impl Pattern {
@@ -31,11 +60,21 @@ impl Pattern {
 
 impl Simulated {
     pub fn new(parameters: Parameters) -> Self {
-        Self { parameters, counts: Mutex::default(), has_values: true, centres_digits: true }
+        let counts = Mutex::new([((Operation::Tables, parameters.data_primes()), 1)].into());
+        Self { parameters, counts, rows: Arc::default(), has_values: true, centres_digits: true }
     }
 
-    pub fn counts(&self) -> BTreeMap<(Operation, usize), u64> {
+    pub fn counts(&self) -> Counts {
         self.counts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn peak_rows(&self) -> usize {
+        self.rows.peak.load(Relaxed)
+    }
+
+    fn hold(&self, rows: usize) -> Held {
+        self.rows.peak.fetch_max(self.rows.live.fetch_add(rows, Relaxed) + rows, Relaxed);
+        Held(Arc::clone(&self.rows), rows)
     }
 
     fn count(&self, operation: Operation, primes: usize) {
@@ -60,17 +99,33 @@ impl Simulated {
         Ok(a)
     }
 
-    fn scaled(&self, operation: Operation, message: &Message<'_>) -> Result<Handle> {
+    fn key(&self, operation: Operation) -> Result<Handle> {
+        self.count(operation, self.parameters.data_primes());
+        Ok(Handle::new(()))
+    }
+
+    fn pattern(&self, values: impl Iterator<Item = Complex64>, primes: usize, form: Form) -> Result<Handle> {
+        let rows = match form {
+            Form::Plaintext => primes,
+            Form::Ciphertext => 2 * primes,
+            Form::Tensor => 3 * primes,
+            Form::Diagonal { kept: true } => primes + self.parameters.special_primes,
+            Form::Diagonal { kept: false } => 1,
+        };
+        Ok(Handle::new(Pattern { values: values.collect(), primes, form, _held: self.hold(rows) }))
+    }
+
+    fn scaled(&self, operation: Operation, message: &Message<'_>, form: Form) -> Result<Handle> {
         self.count(operation, message.primes);
         if !self.has_values {
-            return pattern([Complex64::ZERO].into_iter(), message.primes);
+            return self.pattern([Complex64::ZERO].into_iter(), message.primes, form);
         }
-        pattern((0..message.slots).map(|j| message.slot(j) * message.scale), message.primes)
+        self.pattern((0..message.slots).map(|j| message.slot(j) * message.scale), message.primes, form)
     }
 
     fn map(&self, operation: Operation, a: &Handle, f: impl Fn(Complex64) -> Complex64) -> Result<Handle> {
         let a = self.open(operation, a)?;
-        pattern(a.values.iter().copied().map(f), a.primes)
+        self.pattern(a.values.iter().copied().map(f), a.primes, a.form)
     }
 
     fn zip(
@@ -78,15 +133,46 @@ impl Simulated {
         operation: Operation,
         a: &Handle,
         b: &Handle,
-        f: fn(Complex64, Complex64) -> Complex64,
+        f: impl Fn(Complex64, Complex64) -> Complex64,
     ) -> Result<Handle> {
         let (a, b) = (self.open(operation, a)?, b.get::<Pattern>()?);
-        pattern((0..a.values.len().max(b.values.len())).map(|j| f(a.slot(j), b.slot(j))), a.primes)
+        let form = if operation == Operation::Tensor { Form::Tensor } else { a.form };
+        self.pattern((0..a.values.len().max(b.values.len())).map(|j| f(a.slot(j), b.slot(j))), a.primes, form)
     }
-}
 
-fn pattern(values: impl Iterator<Item = Complex64>, primes: usize) -> Result<Handle> {
-    Ok(Handle::new(Pattern { values: values.collect(), primes }))
+    /// `sum + a * b`.
+    fn add_product(&self, operation: Operation, sum: Handle, a: &Handle, b: &Handle) -> Result<Handle> {
+        let (old, a, b) = (self.open(operation, &sum)?, a.get::<Pattern>()?, b.get::<Pattern>()?);
+        let slots = old.values.len().max(a.values.len()).max(b.values.len());
+        let values = Vec::from_iter((0..slots).map(|j| old.slot(j) + a.slot(j) * b.slot(j)));
+        let (primes, form) = (old.primes, old.form);
+        drop(sum);
+        self.pattern(values.into_iter(), primes, form)
+    }
+
+    fn rescaled(&self, a: &Pattern) -> Result<Handle> {
+        let divisor = self.parameters.primes()[a.primes - 1] as f64;
+        self.pattern(a.values.iter().map(|x| x / divisor), a.primes - 1, Form::Ciphertext)
+    }
+
+    fn moved(&self, a: &Pattern, element: usize) -> Result<Handle> {
+        if !self.has_values {
+            return self.pattern(a.values.iter().copied(), a.primes, a.form);
+        }
+        // Every odd element is a power of 3, which is 1 or 3 modulo 8, or the negative of one.
+        let (order, conjugates) = (2 * self.parameters.ring(), element % 8 > 4);
+        let power = if conjugates { order - element } else { element };
+        let powers = std::iter::successors(Some(1), |x| Some((x * 3) & (order - 1)));
+        let step = powers.take(order).position(|x| x == power).unwrap_or(0);
+        let moved = (0..a.values.len()).map(|j| a.slot(j + step));
+        self.pattern(moved.map(|x| if conjugates { x.conj() } else { x }), a.primes, a.form)
+    }
+
+    /// Opens the operand of a key switch, and holds its digits and its rows at the special primes.
+    fn switching<'a>(&self, operation: Operation, a: &'a Handle) -> Result<(&'a Pattern, Held)> {
+        let a = self.open(operation, a)?;
+        Ok((a, self.hold(2 * (a.primes + self.parameters.special_primes))))
+    }
 }
 
 fn no_wire_format() -> Error {
@@ -109,27 +195,27 @@ impl Backend for Simulated {
     }
 
     fn secret_key(&self) -> Result<Handle> {
-        Ok(Handle::new(()))
+        self.key(Operation::SecretKey)
     }
 
-    fn public_key(&self, secret: &Handle) -> Result<Handle> {
-        Ok(secret.clone())
+    fn public_key(&self, _: &Handle) -> Result<Handle> {
+        self.key(Operation::PublicKey)
     }
 
-    fn switching_key(&self, secret: &Handle, _: Purpose) -> Result<Handle> {
-        Ok(secret.clone())
+    fn switching_key(&self, _: &Handle, _: Purpose) -> Result<Handle> {
+        self.key(Operation::SwitchingKey)
     }
 
     fn encode(&self, message: &Message<'_>) -> Result<Handle> {
-        self.scaled(Operation::Encode, message)
+        self.scaled(Operation::Encode, message, Form::Plaintext)
     }
 
     fn encrypt_secret(&self, _: &Handle, message: &Message<'_>) -> Result<Handle> {
-        self.scaled(Operation::EncryptSecret, message)
+        self.scaled(Operation::EncryptSecret, message, Form::Ciphertext)
     }
 
     fn encrypt_public(&self, _: &Handle, message: &Message<'_>) -> Result<Handle> {
-        self.scaled(Operation::EncryptPublic, message)
+        self.scaled(Operation::EncryptPublic, message, Form::Ciphertext)
     }
 
     fn decrypt(&self, _: &Handle, a: &Handle, scale: f64, _: f64, count: usize) -> Result<Vec<Complex64>> {
@@ -176,57 +262,96 @@ impl Backend for Simulated {
     }
 
     fn relinearise(&self, a: &Handle, _: &Handle) -> Result<Handle> {
-        self.open(Operation::Relinearise, a).map(|_| a.clone())
+        let (a, _scratch) = self.switching(Operation::Relinearise, a)?;
+        self.pattern(a.values.iter().copied(), a.primes, Form::Ciphertext)
     }
 
     fn rescale(&self, a: &Handle) -> Result<Handle> {
-        let a = self.open(Operation::Rescale, a)?;
-        let divisor = self.parameters.primes()[a.primes - 1] as f64;
-        pattern(a.values.iter().map(|x| x / divisor), a.primes - 1)
+        self.rescaled(self.open(Operation::Rescale, a)?)
     }
 
     fn truncate(&self, a: &Handle, primes: usize) -> Result<Handle> {
-        if a.get::<Pattern>()?.primes == primes {
+        let whole: &Pattern = a.get()?;
+        if whole.primes == primes {
             return Ok(a.clone());
         }
-        pattern(self.open(Operation::Truncate, a)?.values.iter().copied(), primes)
+        // Only the rows that stay are copied.
+        self.count(Operation::Truncate, primes);
+        self.pattern(whole.values.iter().copied(), primes, whole.form)
     }
 
     fn automorphism(&self, a: &Handle, element: usize, _: &Handle) -> Result<Handle> {
-        let (a, order) = (self.open(Operation::Automorphism, a)?, 2 * self.parameters.ring());
-        if !self.has_values {
-            return pattern(a.values.iter().copied(), a.primes);
-        }
-        // Every odd element is a power of 3, which is 1 or 3 modulo 8, or the negative of one.
-        let conjugates = element % 8 > 4;
-        let power = if conjugates { order - element } else { element };
-        let step =
-            std::iter::successors(Some(1), |x| Some(x * 3 % order)).take(order).position(|x| x == power);
-        let moved = (0..a.values.len()).map(|j| a.slot(j + step.unwrap_or(0)));
-        pattern(moved.map(|x| if conjugates { x.conj() } else { x }), a.primes)
+        let (a, _scratch) = self.switching(Operation::Automorphism, a)?;
+        self.moved(a, element)
     }
 
-    fn encode_diagonal(&self, message: &Message<'_>, _: bool) -> Result<Handle> {
-        self.scaled(Operation::EncodeDiagonal, message)
+    fn add_into(&self, sum: Handle, a: &Handle) -> Result<Handle> {
+        self.zip(Operation::AddInto, &sum, a, |x, y| x + y)
+    }
+
+    fn add_tensor(&self, sum: Handle, a: &Handle, b: &Handle) -> Result<Handle> {
+        self.add_product(Operation::AddTensor, sum, a, b)
+    }
+
+    fn add_plain_product(&self, sum: Handle, a: &Handle, plain: &Handle) -> Result<Handle> {
+        self.add_product(Operation::AddPlainProduct, sum, a, plain)
+    }
+
+    fn weighted_sum(&self, terms: &[(&Handle, f64)], primes: usize) -> Result<Handle> {
+        self.count(Operation::MulConstant, primes);
+        self.count_many(Operation::WeightedTerm, primes, terms.len().saturating_sub(1));
+        let terms = terms.iter().map(|&(a, constant)| Ok((a.get::<Pattern>()?, constant)));
+        let terms = terms.collect::<Result<Vec<_>>>()?;
+        let slots = terms.iter().map(|(a, _)| a.values.len()).max().unwrap_or(1);
+        let slot = |j| terms.iter().map(|(a, constant)| a.slot(j) * constant).sum();
+        self.pattern((0..slots).map(slot), primes, Form::Ciphertext)
+    }
+
+    fn relinearise_rescale(&self, a: &Handle, _: &Handle) -> Result<Handle> {
+        let (a, _scratch) = self.switching(Operation::RelineariseRescale, a)?;
+        self.rescaled(a)
+    }
+
+    fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
+        let (a, _scratch) = self.switching(Operation::Hoist, a)?;
+        let digits = a.primes.div_ceil(self.parameters.digit_primes);
+        let _extended = self.hold(digits * (a.primes + self.parameters.special_primes));
+        self.count_many(Operation::HoistedAutomorphism, a.primes, keys.len());
+        keys.iter().map(|&(element, _)| self.moved(a, element)).collect()
+    }
+
+    fn encode_diagonal(&self, message: &Message<'_>, keep: bool) -> Result<Handle> {
+        self.count_many(Operation::ExpandDiagonal, message.primes, usize::from(keep));
+        self.scaled(Operation::EncodeDiagonal, message, Form::Diagonal { kept: keep })
     }
 
     fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
-        let (primes, giants) = (self.open(Operation::LinearMap, a)?.primes, schedule.giants.iter());
-        self.count_many(Operation::BabyStep, primes, schedule.babies.iter().flatten().count());
-        self.count_many(Operation::GiantStep, primes, giants.clone().flat_map(|giant| &giant.then).count());
-        self.count_many(Operation::MulDiagonal, primes, giants.map(|giant| giant.terms.len()).sum());
+        let (&Pattern { primes, .. }, _scratch) = self.switching(Operation::LinearMap, a)?;
+        let (babies, giants) = (schedule.babies.iter().flatten().count(), schedule.giants.iter());
+        let diagonals = giants.clone().flat_map(|giant| &giant.terms).map(|(_, d)| d.get::<Pattern>());
+        let diagonals = diagonals.collect::<Result<Vec<_>>>()?;
+        let unkept = diagonals.iter().filter(|diagonal| diagonal.form == Form::Diagonal { kept: false });
+        self.count_many(Operation::Hoist, primes, babies.min(1));
+        self.count_many(Operation::BabyStep, primes, babies);
+        self.count_many(Operation::GiantStep, primes, giants.flat_map(|giant| &giant.then).count());
+        self.count_many(Operation::MulDiagonal, primes, diagonals.len());
+        self.count_many(Operation::ExpandDiagonal, primes, unkept.count());
+        let _sums = self.hold(2 * schedule.giants.len() * (primes + self.parameters.special_primes));
         let uncounted = Self { has_values: self.has_values, ..Self::new(self.parameters.clone()) };
-        schedule.by_parts(&uncounted, a)
+        let result = schedule.by_parts(&uncounted, a)?;
+        self.pattern(result.get::<Pattern>()?.values.iter().copied(), primes - 1, Form::Ciphertext)
     }
 
     fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {
-        Ok([secret.clone(), secret.clone()])
+        // The key from the sparse secret is as large as a public key, and the other is next to nothing.
+        Ok([secret.clone(), self.key(Operation::PublicKey)?])
     }
 
     /// There is no mask, so no multiple of the prime is added.
     fn raise(&self, a: &Handle, _: &Handle, _: &Handle) -> Result<Handle> {
-        self.count(Operation::Raise, self.parameters.data_primes());
-        pattern(a.get::<Pattern>()?.values.iter().copied(), self.parameters.data_primes())
+        let primes = self.parameters.data_primes();
+        self.count(Operation::Raise, primes);
+        self.pattern(a.get::<Pattern>()?.values.iter().copied(), primes, Form::Ciphertext)
     }
 
     fn is_transparent(&self, _: &Handle) -> Result<bool> {

@@ -1,0 +1,23 @@
+//! The commands of [`ckks_core::cost`]: calibrating, predicting, and holding predictions to real runs.
+
+pub mod calibrate;
+mod circuits;
+mod counts;
+pub mod matrices;
+pub mod predict;
+mod trial;
+pub mod validate;
+
+use anyhow::Result;
+use ckks_core::cost::Machine;
+use terminal::note;
+
+use crate::{Rig, Task};
+
+type Circuit = fn(&Rig) -> Result<Task>;
+
+/// A stored calibration's words come from a file, so they are escaped.
+fn describe(Machine { cpu, kernel, backend, threads, .. }: &Machine) -> String {
+    let plural = if *threads == 1 { "" } else { "s" };
+    format!("{cpu}, {kernel} kernel, {backend} backend, {threads} thread{plural}").escape_debug().to_string()
+}

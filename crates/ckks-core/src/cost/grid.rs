@@ -1,0 +1,204 @@
+//! Where the primitives are timed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::time::{Duration, Instant};
+
+use super::probe::Probes;
+use super::{Calibration, Machine, Source, Store};
+use crate::{Counts, Engine, Error, Operation, ParameterSpec, Parameters, Result};
+
+/// RAPL's counters move about once a millisecond.
+const POWER_TIME: Duration = Duration::from_millis(200);
+
+/// How much a calibration measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Grid {
+    /// Rings of 2^12 to 2^15, with up to 18 primes.
+    Quick,
+    /// Rings of 2^12 to 2^16, with up to 28 primes.
+    Full,
+}
+
+/// A chain of primes. It need not be secure: nothing but made-up numbers is encrypted under it.
+#[derive(Clone, Copy)]
+pub(super) struct Chain {
+    /// The numbers of primes to time it at. The first is all its data primes.
+    levels: &'static [usize],
+    digit: usize,
+    /// Of the base and special primes, and of those between.
+    bits: [u32; 2],
+}
+
+const SHORT: Chain = Chain { levels: &[4, 2], digit: 1, bits: [50, 40] };
+const LONG: Chain = Chain { levels: &[9, 5], digit: 1, bits: [50, 45] };
+const MIXED: Chain = Chain { levels: &[6, 3], digit: 1, bits: [60, 40] };
+const WIDE: Chain = Chain { levels: &[6, 3], digit: 2, bits: [60, 55] };
+const PAIRS: Chain = Chain { levels: &[8, 5, 2], digit: 2, bits: [50, 40] };
+const DEEP: Chain = Chain { levels: &[18, 11, 6, 3], digit: 4, bits: [50, 40] };
+const DEEPER: Chain = Chain { levels: &[28, 16], digit: 7, bits: [50, 45] };
+const DEEP_AND_WIDE: Chain = Chain { levels: &[16, 8], digit: 4, bits: [50, 58] };
+
+/// Just enough to tell the kinds of work apart.
+pub(super) const GLANCE: [Chain; 3] = [
+    Chain { levels: &[6, 2], digit: 1, bits: [50, 40] },
+    Chain { levels: &[9, 4], digit: 3, bits: [50, 40] },
+    Chain { levels: &[3], digit: 1, bits: [60, 55] },
+];
+const GLANCE_RING: usize = 1 << 12;
+
+impl Chain {
+    pub(super) fn on(self, ring: usize) -> Result<Parameters> {
+        let [outer, inner] = self.bits;
+        let (levels, special) = (vec![inner; self.levels[0] - 1], vec![outer; self.digit]);
+        ParameterSpec {
+            levels,
+            special,
+            digit_primes: self.digit,
+            ..ParameterSpec::new(ring, &[outer], inner)
+        }
+        .build_unchecked()
+    }
+}
+
+impl Grid {
+    fn chains(self) -> Vec<(usize, Chain)> {
+        let on = |log_ring: u32, chains: &[Chain]| {
+            Vec::from_iter(chains.iter().map(|&chain| (1 << log_ring, chain)))
+        };
+        let all = [SHORT, LONG, MIXED, WIDE, PAIRS, DEEP];
+        let mut chains =
+            [on(12, &all[..5]), on(13, &all), on(14, &all), on(15, &[SHORT, LONG, WIDE, DEEP])].concat();
+        if self == Self::Full {
+            chains.extend(on(15, &[PAIRS, DEEP_AND_WIDE]));
+            chains.extend(on(16, &[SHORT, PAIRS, DEEP_AND_WIDE, DEEPER]));
+        }
+        // From the largest ring down: rows that the engine keeps from small rings would crowd out large ones.
+        chains.sort_by_key(|&(ring, _)| Reverse(ring));
+        chains
+    }
+}
+
+impl Calibration {
+    /// One with no times yet, for the threads of the current rayon pool.
+    pub fn new(engine: Engine) -> Result<Self> {
+        let machine = Machine::this(engine, rayon::current_num_threads())?;
+        Ok(Self { machine, samples: Vec::new(), watts: BTreeMap::new() })
+    }
+
+    /// Times every primitive over `grid`, and keeps the least time that it has seen of each. Several passes
+    /// outlast what else the machine was doing.
+    pub fn measure(&mut self, grid: Grid) -> Result<()> {
+        self.measure_on(grid.chains(), true)
+    }
+
+    pub(super) fn measure_on(
+        &mut self,
+        chains: impl IntoIterator<Item = (usize, Chain)>,
+        hoists: bool,
+    ) -> Result<()> {
+        let engine = self.engine()?;
+        // SEAL has one prime a digit.
+        for (ring, chain) in
+            chains.into_iter().filter(|(_, chain)| engine == Engine::Native || chain.digit == 1)
+        {
+            let probes = Probes::new(&chain.on(ring)?, engine, hoists)?;
+            for &primes in chain.levels {
+                let new = probes.sample(primes)?;
+                match self.samples.iter_mut().find(|old| (&old.layout, old.primes) == (&new.layout, primes)) {
+                    Some(old) => new.probes.into_iter().for_each(|(probe, seconds)| old.note(probe, seconds)),
+                    None => self.samples.push(new),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the power that each primitive draws on a middling ring. `meter` must call the work that it is
+    /// given, and return the mean watts meanwhile. If it ever returns `None`, no energy is predicted.
+    pub fn measure_power(&mut self, mut meter: impl FnMut(&mut dyn FnMut()) -> Option<f64>) -> Result<()> {
+        self.measure_power_on(1 << 14, POWER_TIME, &mut meter)
+    }
+
+    pub(super) fn measure_power_on(
+        &mut self,
+        ring: usize,
+        least: Duration,
+        meter: &mut impl FnMut(&mut dyn FnMut()) -> Option<f64>,
+    ) -> Result<()> {
+        let (engine, parameters, mut watts) = (self.engine()?, LONG.on(ring)?, BTreeMap::new());
+        let mut power = |work: &dyn Fn() -> Result<()>| {
+            let mut outcome = Ok(());
+            let read = meter(&mut || {
+                let start = Instant::now();
+                outcome = work();
+                while outcome.is_ok() && start.elapsed() < least {
+                    outcome = work();
+                }
+            });
+            outcome.map(|()| read)
+        };
+        // The keys and raising are measured together, as the probes' set-up.
+        let making = power(&|| Probes::new(&parameters, engine, true).map(drop))?;
+        self.watts.clear();
+        if making.is_none() {
+            return Ok(());
+        }
+        let probes = Probes::new(&parameters, engine, true)?;
+        watts.extend(probes.making.probes.keys().map(|&operation| (operation, making)));
+        probes.run(parameters.data_primes(), &mut |operation, work| match watts.entry(operation) {
+            Entry::Occupied(_) => work(),
+            Entry::Vacant(place) => power(work).map(|read| _ = place.insert(read)),
+        })?;
+        let all_read: Option<_> =
+            watts.into_iter().map(|(operation, read)| Some((operation, read?))).collect();
+        self.watts = all_read.unwrap_or_default();
+        Ok(())
+    }
+
+    /// The calibration at [`Store::path`] if that has one for this machine, and otherwise a glance: one small
+    /// ring, timed now in a fraction of a second, for the operations in `counts`.
+    pub fn stored_or_glance(engine: Engine, threads: usize, counts: &Counts) -> Result<(Self, Source)> {
+        use Operation::*;
+        let machine = Machine::this(engine, threads)?;
+        let stored = Store::path().and_then(|path| Ok((Store::read(&path)?.take(&machine)?, path)));
+        let reason = match stored {
+            Ok((calibration, path)) => return Ok((calibration, Source::Stored(path.display().to_string()))),
+            Err(error) => error.to_string(),
+        };
+        let hoisted = [
+            Hoist,
+            HoistedAutomorphism,
+            EncodeDiagonal,
+            ExpandDiagonal,
+            LinearMap,
+            BabyStep,
+            GiantStep,
+            MulDiagonal,
+            Raise,
+        ];
+        let hoists = counts.keys().any(|(operation, _)| hoisted.contains(operation));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool =
+            pool.map_err(|error| Error::Argument(format!("no thread starts ({error}); ask for fewer")))?;
+        pool.install(|| {
+            let mut calibration = Self::new(engine)?;
+            // A first pass spends much of its time faulting memory in.
+            for hoists in [false, hoists] {
+                calibration.measure_on(GLANCE.map(|chain| (GLANCE_RING, chain)), hoists)?;
+            }
+            Ok((calibration, Source::Glance(reason)))
+        })
+    }
+
+    /// Its engine, if more times taken here would belong with its own.
+    fn engine(&self) -> Result<Engine> {
+        let engine = self.machine.backend.parse()?;
+        match self.machine.differences(&Machine::this(engine, rayon::current_num_threads())?).join(", ") {
+            same if same.is_empty() => Ok(engine),
+            other => Err(Error::Argument(format!("this calibration is for {other}; start a new one"))),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What of a set of parameters decides the cost, and the amounts of work that follow from it.
+
+use std::ops::Range;
+
+use ckks_ring::Modulus;
+use serde::{Deserialize, Serialize};
+
+use crate::parameters::{FAST_PRIME_BITS, MAX_PRIMES};
+use crate::security::LOG_RINGS;
+use crate::{Operation, Parameters};
+
+/// The most kinds of work that one operation has.
+pub(super) const TERMS: usize = 6;
+/// The size of a call's fixed cost, in words, for the fit to start from.
+const CALL_WORDS: f64 = 1024.0;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Layout {
+    pub ring: usize,
+    /// How many data primes and special primes there are, and how many primes a digit has.
+    pub data: usize,
+    pub special: usize,
+    pub digit: usize,
+    /// The places of the primes that are too wide for the fast kernels.
+    pub wide: Vec<usize>,
+}
+
+impl Layout {
+    pub fn of(parameters: &Parameters) -> Self {
+        let primes = parameters.primes();
+        Self {
+            ring: parameters.ring(),
+            data: parameters.data_primes(),
+            special: parameters.special_primes,
+            digit: parameters.digit_primes,
+            wide: (0..primes.len()).filter(|&i| Modulus(primes[i]).bits() > FAST_PRIME_BITS).collect(),
+        }
+    }
+
+    /// Whether parameters could have it. A file may say anything.
+    pub fn is_possible(&self) -> bool {
+        self.ring.is_power_of_two()
+            && LOG_RINGS.contains(&self.ring.ilog2())
+            && [self.data, self.special, self.wide.len()].iter().all(|&count| count <= MAX_PRIMES)
+            && (1..=self.data).contains(&self.digit)
+    }
+
+    /// The rows at these primes, where a wide one counts as `wide` rows.
+    fn rows(&self, primes: Range<usize>, wide: f64) -> f64 {
+        primes.len() as f64 + (wide - 1.0) * self.wide.iter().filter(|i| primes.contains(i)).count() as f64
+    }
+
+    fn special_rows(&self, wide: f64) -> f64 {
+        self.rows(self.data..self.data + self.special, wide)
+    }
+
+    /// Each kind of work in `operation` on `primes`, in words. What a word of each kind costs is fitted.
+    pub fn terms(&self, operation: Operation, primes: usize, wide: f64) -> [f64; TERMS] {
+        use Operation::*;
+        let (data, special) = (self.rows(0..primes, wide), self.special_rows(wide));
+        let (basis, digits) = (data + special, primes.div_ceil(self.digit) as f64);
+        // The layers of a transform, next to those of a middling ring.
+        let log = f64::from(self.ring.ilog2()) / 14.0;
+        // A conversion from several primes also sums the multiple of their product.
+        let addends = |primes: usize| (primes + usize::from(primes > 1)) as f64;
+        let extend = |first: usize| {
+            let own = first..primes.min(first + self.digit);
+            addends(own.len()) * (basis - self.rows(own, wide))
+        };
+        let up: f64 = (0..primes).step_by(self.digit).map(extend).sum();
+        let down = |dropped: usize| addends(dropped) * data;
+        let rows: &[f64] = match operation {
+            Add | AddInto | Negate | AddPlain | AddConstant | MulPlain | AddPlainProduct | MulConstant
+            | WeightedTerm | Tensor | AddTensor | Truncate => &[data],
+            MulDiagonal => &[basis],
+            Encode | EncryptSecret | EncryptPublic | Raise | Rescale => &[log, data * log],
+            Decrypt => &[log, data * log, data * primes as f64],
+            Tables | SecretKey | PublicKey | EncodeDiagonal | ExpandDiagonal => {
+                &[log, data * log, special * log]
+            }
+            SwitchingKey => &[digits, digits * basis * log],
+            BabyStep => &[basis, digits * basis],
+            Hoist => &[data * log, digits * basis * log, up],
+            HoistedAutomorphism | LinearMap => {
+                &[data * log, special * log, digits * basis, down(self.special)]
+            }
+            Relinearise | Automorphism | GiantStep => {
+                &[data * log, special * log, digits * basis * log, up, down(self.special)]
+            }
+            RelineariseRescale => {
+                &[data * log, special * log, digits * basis * log, up, down(self.special + 1)]
+            }
+        };
+        let mut terms = [0.0; TERMS];
+        terms[0] = CALL_WORDS;
+        terms[1..].iter_mut().zip(rows).for_each(|(term, rows)| *term = rows * self.ring as f64);
+        terms
+    }
+
+    /// A point whose distance from another says how unlike their use of the caches and kernels is.
+    pub fn place(&self, primes: usize) -> [f64; 4] {
+        let wide_share =
+            (self.rows(0..primes, 2.0) + self.special_rows(2.0)) / (primes + self.special) as f64 - 1.0;
+        let [ring, primes, digit] = [self.ring, primes, self.digit].map(|size| (size as f64).log2());
+        [1.5 * ring, 1.5 * primes, 0.7 * digit, 2.0 * wide_share]
+    }
+}
