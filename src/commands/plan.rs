@@ -206,7 +206,7 @@ fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: 
     }));
     let Prediction { seconds, coverage, .. } = prediction;
     lines.push(format!("predicted  {:.1} bits, about {seconds:.2} s on one thread", plan.predicted_bits));
-    lines.push(format!("           the time is {coverage}, {source}"));
+    lines.push(format!("           the time is for {coverage} parameters, {source}"));
     lines.extend(measured.map(|run| format!("measured   {:.1} bits, {:.2} s", run.bits, run.seconds)));
     format!("{}\n\n{}", lines.join("\n"), plan.plan.explanation())
 }

@@ -193,7 +193,11 @@ impl Report for Predicted {
         let joules = |joules: Option<f64>| joules.map(|joules| quantity(joules, "J"));
         let mut lines = vec![
             format!("{name} on a ring of {ring}, depth {depth}, {log_qp} bits, {security}"),
-            format!("time      {}, {}", quantity(prediction.seconds, "s"), prediction.coverage),
+            format!(
+                "time      {}, for {} parameters",
+                quantity(prediction.seconds, "s"),
+                prediction.coverage
+            ),
             format!("memory    {}", memory.unwrap_or_else(|why| format!("unavailable: {why}"))),
             format!(
                 "energy    {}",
