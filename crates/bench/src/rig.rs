@@ -28,6 +28,17 @@ enum Keys {
 }
 
 impl Rig {
+    pub(crate) fn generate(
+        parameters: Parameters,
+        keys: &KeySet,
+        engine: Engine,
+        batch: usize,
+    ) -> Result<Self> {
+        let key = SecretKey::generate(&Context::new(parameters, engine)?)?;
+        let evaluator = Evaluator::new(key.evaluation_keys(keys)?);
+        Ok(Self { keys: Arc::new(Keys::Real(key, evaluator)), batch })
+    }
+
     /// The secret key.
     pub fn key(&self) -> &SecretKey {
         match &*self.keys {
@@ -134,8 +145,6 @@ impl Rehearsal {
 
     /// Real keys for the circuit.
     pub fn rig(&self, engine: Engine) -> Result<Rig> {
-        let key = SecretKey::generate(&Context::new(self.parameters.clone(), engine)?)?;
-        let evaluator = Evaluator::new(key.evaluation_keys(&self.keys)?);
-        Ok(Rig { keys: Arc::new(Keys::Real(key, evaluator)), batch: self.batch })
+        Rig::generate(self.parameters.clone(), &self.keys, engine, self.batch)
     }
 }

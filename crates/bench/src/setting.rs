@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use ckks_core::{Engine, Error, KeySet, ParameterSpec, Parameters, Security, danger};
 
+use crate::Rig;
 use crate::report::quantity;
 use crate::suite::Files;
 
@@ -64,13 +65,24 @@ impl Setting {
 
     /// As [`Setting::parameters`], with the depth between two bootstraps.
     pub fn bootstrappable(&self) -> Result<(Parameters, usize)> {
-        Unfit::unless(self.backend == Engine::Native, || "only the native backend bootstraps".into())?;
+        self.require_native()?;
         let on = |ring| {
             let mut spec = ParameterSpec::bootstrappable(ring, self.depth, SCALE_BITS);
             spec.security = self.security.unwrap_or_default();
             self.build(&spec)
         };
         self.ring.map_or_else(|| on(LARGEST_RING / 2).or_else(|_| on(LARGEST_RING)), on)
+    }
+
+    pub(crate) fn require_native(&self) -> Result<()> {
+        Unfit::unless(self.backend == Engine::Native, || "only the native backend bootstraps".into())
+    }
+
+    /// Real keys for a case that has planned its own parameters.
+    pub(crate) fn rig(&self, parameters: Parameters, keys: &KeySet) -> Result<Rig> {
+        self.require_room(keys, &parameters)?;
+        let slots = parameters.slots();
+        Rig::generate(parameters, keys, self.backend, slots)
     }
 
     /// Refuses keys that would not fit in memory, before they are made.

@@ -1,20 +1,31 @@
-//! Whole jobs. One call plans, makes keys, encrypts, computes and decrypts.
+//! CryptOracle's workloads, and Tacit's jobs. One call of a job plans, makes keys, encrypts, computes and decrypts.
 
 use analytics::gwas::{Association, GwasOptions, Study};
-use analytics::{Client, Model, Session, Table};
+use analytics::nesterov::Training;
+use analytics::{Client, Model, Run, Session, Table, TrainOptions};
 use analytics_server::{Config, Embedded};
 use anyhow::Result;
 
 use super::{Case, images};
+use crate::workloads::cases;
 use crate::{Checked, Setting, Task, Unfit, made_up};
 
 const ROWS: usize = 100_000;
 const COLUMNS: usize = 30;
 const PEOPLE: usize = 1000;
 const SNPS: usize = 1000;
+const FEATURES: usize = 7;
+/// As in the paper.
+const STEPS: usize = 10;
 pub const LABEL: &str = "label";
 
 pub const ALL: &[Case] = &[
+    Case::workload("cifar10", "Scores an encrypted image with a shallow model", cases::cifar10)
+        .in_paper("CIFAR-10 Image Classification"),
+    Case::workload("resnet20", "Scores an encrypted image with ResNet-20", cases::resnet20)
+        .in_paper("ResNet20 Image Classification"),
+    Case::workload("logistic_regression", "Ten steps of training on 1000 rows of 7", logistic_regression)
+        .in_paper("Logistic Regression Training"),
     Case::job("chi_square", "Allelic tests of 1000 SNPs in 1000 people, over HTTP", chi_square)
         .in_paper("Chi Square Test Evaluation"),
     Case::job("statistics", "Means and variances of 100,000 rows of 30, over HTTP", statistics),
@@ -106,5 +117,22 @@ fn chi_square(setting: &Setting) -> Result<Task> {
     Ok(Task::new(
         move || served.session().gwas(&study),
         move |result| Checked::compare(&counts(&result.snps), &want, 0.0, &result.run),
+    ))
+}
+
+fn logistic_regression(setting: &Setting) -> Result<Task> {
+    setting.require_native()?;
+    let columns = || (0..FEATURES).map(|seed| made_up(seed, PEOPLE)).collect();
+    let (table, label) = setting.files.labelled(|| labelled(columns()))?;
+    let mut options = TrainOptions::new(label);
+    options.positive.clone_from(&setting.files.positive);
+    let training = Training::new(&table, &options, STEPS)?;
+    let terms = |model: &Model| [model.weights(), &[model.intercept()]].concat();
+    let (parameters, want) = (training.parameters()?, terms(&training.in_plaintext()?.model));
+    let rig = setting.rig(parameters.clone(), &training.keys(&parameters)?)?;
+    let run = Run::new(rig.context());
+    Ok(Task::new(
+        move || Training::new(&table, &options, STEPS)?.with_keys(rig.key(), rig.evaluator()),
+        move |trained| Checked::compare(&terms(&trained.model), &want, 1e-2, &run),
     ))
 }

@@ -95,6 +95,15 @@ impl Case {
         }
     }
 
+    /// One whose input has a size of its own.
+    const fn workload(
+        name: &'static str,
+        about: &'static str,
+        prepare: fn(&Setting) -> Result<Task>,
+    ) -> Self {
+        Self { kind: Kind::Planned { prepare, takes_batch: false }, ..Self::job(name, about, prepare) }
+    }
+
     const fn bootstrapping(self) -> Self {
         Self { bootstraps: true, ..self }
     }

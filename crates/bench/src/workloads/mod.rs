@@ -1,5 +1,6 @@
 //! `bench workload`: image classifiers under encryption, on the user's files or on made-up ones.
 
+pub(crate) mod cases;
 mod classify;
 mod images;
 mod resnet;
