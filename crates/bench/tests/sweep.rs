@@ -76,6 +76,7 @@ fn flags_override_a_file_whose_faults_are_named() {
         ("cases = []", "one or more"),
         ("cases = ['adds']", "bench list"),
         ("ring = [", "line 1"),
+        ("", "sets nothing"),
         ("depth = '0..100'\nring = '2^10..2^17'", "10000 points"),
         ("table = 'a.csv'\nlabel = 'x'", "name no other case"),
     ] {

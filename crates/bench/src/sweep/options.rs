@@ -120,6 +120,7 @@ impl Options {
             }
             flags.push(flag);
         }
+        ensure!(!flags.is_empty(), "sets nothing; give keys such as cases, ring and depth");
         Ok(Self::try_parse_from(flags)?)
     }
 }

@@ -67,8 +67,12 @@ impl fmt::Display for Machine {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let runs = self.runs.map_or("5 runs (1 for a workload)".into(), |runs| format!("{runs} runs"));
-        write!(f, "the median of {runs} of at least {} s", self.seconds)?;
+        match self.runs {
+            None => write!(f, "the median of 5 runs (1 for a workload)"),
+            Some(1) => write!(f, "one run"),
+            Some(runs) => write!(f, "the median of {runs} runs"),
+        }?;
+        write!(f, " of at least {} s", self.seconds)?;
         let Files { table, label, positive, weights, images } = &self.inputs;
         [table, weights, images]
             .into_iter()
