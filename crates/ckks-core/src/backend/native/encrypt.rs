@@ -48,7 +48,7 @@ impl Native {
         contents: Vec<Lift>,
         extra: impl Fn(usize, usize) -> Option<Row> + Sync,
     ) -> Result<Handle> {
-        let seed = random_bytes()?;
+        let (seed, zero) = (random_bytes()?, Row::zeroed(self.parameters.ring()));
         let pair = |(number, content): (usize, Lift)| {
             let content = -content;
             transposed(self.each(primes, |i| {
@@ -58,9 +58,7 @@ impl Native {
                 let (mut masked, extra) = (content.residues(prime), extra(number, i));
                 masked.set_secret(extra.is_some());
                 prime.add_dot(&mut masked, &[(&a, &secret[i])]);
-                let mut terms = vec![prime.term(&masked, prime.modulus().neg(1))];
-                terms.extend(extra.as_ref().map(|extra| prime.term(extra, 1)));
-                [prime.combine(&terms, 0), a]
+                [prime.sub(extra.as_ref().unwrap_or(&zero), &masked), a]
             }))
         };
         Ok(Handle::new(Residues {
