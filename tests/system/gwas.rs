@@ -80,3 +80,13 @@ fn a_study_that_cannot_be_tested_is_refused() {
     folder.refused("gwas none.csv --label ill", &["none.csv", "no column holds genotypes"]);
     folder.refused("gwas none.csv --label one", &["fewer than two values"]);
 }
+
+#[test]
+fn centred_genotypes_are_not_taken_for_missing_calls() {
+    let read = |calls: [f64; 4]| {
+        let columns = vec![("rs1".into(), calls.to_vec()), ("ill".into(), vec![0.0, 0.0, 1.0, 1.0])];
+        Study::new(&Table::from_columns("study", columns).unwrap(), &GwasOptions::new("ill"))
+    };
+    assert!(read([-1.0, 0.0, 1.0, 1.0]).unwrap_err().to_string().contains("-1/0/1"));
+    assert_eq!(read([-1.0, 0.0, 1.0, 2.0]).unwrap().in_plaintext()[0].cases, [3, 1]);
+}

@@ -223,14 +223,18 @@ pub(crate) fn evaluator(request: &mut Reader<&mut dyn Read>) -> Result<Evaluator
 }
 
 fn evaluator_within(request: &mut Reader<&mut dyn Read>, residues: usize) -> Result<Evaluator> {
-    let parameters = request.context().parameters();
+    require_residues(request.context().parameters(), residues)?;
+    Ok(Evaluator::new(request.read::<EvaluationKeys>()?))
+}
+
+pub(crate) fn require_residues(parameters: &ckks_core::Parameters, residues: usize) -> Result<()> {
     let (ring, primes) = (parameters.ring(), parameters.primes().len());
     if ring * primes > residues {
         let limit =
             format!("{primes} primes on a ring of {ring} are past this job's limit of {residues} residues");
         return Err(Error::Argument(format!("{limit}; use smaller parameters")));
     }
-    Ok(Evaluator::new(request.read::<EvaluationKeys>()?))
+    Ok(())
 }
 
 /// One column's running sums, slot by slot.

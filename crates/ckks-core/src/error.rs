@@ -100,8 +100,8 @@ pub enum Error {
     Drowned { noise: f64, bound: f64 },
 
     #[error(
-        "the keys and their tables need {:.1} GB of memory, and {:.1} GB is free; use fewer levels or rotations, \
-         or a larger machine", *.needed as f64 / 1e9, *.available as f64 / 1e9
+        "the keys, tables or data need {:.1} GB of memory, and {:.1} GB is free; use fewer levels, rotations or \
+         rows, or a larger machine", *.needed as f64 / 1e9, *.available as f64 / 1e9
     )]
     Memory { needed: u64, available: u64 },
 

@@ -78,6 +78,7 @@ pub use function::{Approximation, Function};
 pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use linear::LinearMap;
 pub use matrix::{MatrixAlgorithm, MatrixProduct};
+pub use memory::require_memory;
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};

@@ -7,8 +7,8 @@ use crate::{Error, Result};
 /// Less than this is not worth asking about.
 const SMALL_BYTES: usize = 256 << 20;
 
-/// Passes if the system does not say what it has.
-pub(crate) fn require_memory(needed: usize) -> Result<()> {
+/// Refuses if fewer than `needed` bytes of memory are free. It passes if the system does not say.
+pub fn require_memory(needed: usize) -> Result<()> {
     if needed < SMALL_BYTES {
         return Ok(());
     }

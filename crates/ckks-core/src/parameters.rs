@@ -264,6 +264,11 @@ impl Parameters {
         &self.primes
     }
 
+    /// The bytes of memory that a new ciphertext takes.
+    pub fn ciphertext_memory_bytes(&self) -> usize {
+        crate::wire::memory_bytes(self, crate::backend::Role::Ciphertext)
+    }
+
     /// The largest magnitude that a ciphertext can hold at the last level.
     pub fn capacity(&self) -> f64 {
         self.capacity_at(0, self.scale(0))

@@ -25,7 +25,10 @@ impl Calls {
         let has_letters = values.iter().any(|v| !is_no_call(v) && v.contains(char::is_alphabetic));
         let has_deletion = (values.iter().filter_map(|value| halves(value)))
             .any(|pair| pair.contains(&"-") && pair.iter().any(|half| is_allele(half, true)));
-        let pairs: Vec<_> = values.iter().map(|value| pair(value, has_letters, has_deletion)).collect();
+        let is_among = |wanted: &[&str]| values.iter().any(|value| wanted.contains(&value.as_str()));
+        let zero_is_missing = has_letters || is_among(&["0 0"]) && !is_among(&["0 1", "1 0"]);
+        let read = |value| pair(value, has_letters, zero_is_missing, has_deletion);
+        let pairs: Vec<_> = values.iter().map(String::as_str).map(read).collect();
         let (fit_numbers, fit_pairs) = (numbers.iter().flatten().count(), pairs.iter().flatten().count());
         if fit_numbers == values.len() || fit_numbers > fit_pairs {
             let copies = all(numbers)?;
@@ -61,14 +64,19 @@ fn number(value: &str) -> Option<Option<u8>> {
 }
 
 /// As [`number`]. Half a call is a missing one.
-fn pair(value: &str, has_letters: bool, has_deletion: bool) -> Option<Option<[&str; 2]>> {
+fn pair(
+    value: &str,
+    has_letters: bool,
+    zero_is_missing: bool,
+    has_deletion: bool,
+) -> Option<Option<[&str; 2]>> {
     // The table reader takes PLINK's 00 for the number 0.
     if is_no_call(value) || has_letters && value == "0" {
         return Some(None);
     }
     let is_missing = |half: &&str| match *half {
         "-" => !has_deletion,
-        "0" => has_letters,
+        "0" => zero_is_missing,
         half => matches!(half, "." | "?" | "N" | "n"),
     };
     // Digits need a mark between them: 12 is more often a number.
@@ -116,6 +124,9 @@ mod tests {
             ("-/-+A/-+A/A", "- A", "210"),
             ("AT/A+A/A", "A AT", "12"),
             ("0/0+0|1+1/1+./.", "0 1", "210."),
+            ("1 1+1 2+2 2+0 0", "1 2", "210."),
+            ("1 1+0 0", "1", "2."),
+            ("0 0+0 1+1 1", "0 1", "210"),
             ("-9+-1+0+1+2", "counted other", "..012"),
             ("TT", "T", "2"),
             ("AA+AC+AG", "A C G", "..."),

@@ -50,6 +50,8 @@ pub(super) struct Snp {
     /// Each person's copies of the first allele. With more than two alleles, nobody has a call.
     pub copies: Vec<Option<u8>>,
     evidence: Evidence,
+    has_minus_one: bool,
+    has_two: bool,
 }
 
 /// What a column's values alone say of its being a SNP.
@@ -108,6 +110,15 @@ impl Study {
                 "no column holds genotypes{}; give a row for each person and a column for each SNP, as letter \
                  pairs or 0/1/2",
                 example.unwrap_or_default()
+            )));
+        }
+        // Some programs centre the counts, and there -1 is a genotype and not a missing call.
+        let centred = snps.iter().find(|snp| snp.has_minus_one);
+        if let Some(snp) = centred.filter(|_| !snps.iter().any(|snp| snp.has_minus_one && snp.has_two)) {
+            return Err(refuse(format!(
+                "column {} has -1, and no column has both -1 and 2, so the genotypes may be coded -1/0/1; if so \
+                 add 1 to each, and if -1 is a missing call write it as NA",
+                quote(&snp.name)
             )));
         }
         let mut warnings = Vec::new();
@@ -169,7 +180,8 @@ impl Snp {
         };
         let copies = people.iter().map(|&row| calls.copies[places[cells.rows[row]?]?]).collect();
         let alleles = if evidence == Evidence::Empty { Vec::new() } else { calls.alleles };
-        Ok(Self { name: name.to_owned(), alleles, copies, evidence })
+        let [has_minus_one, has_two] = ["-1", "2"].map(|number| values.iter().any(|value| value == number));
+        Ok(Self { name: name.to_owned(), alleles, copies, evidence, has_minus_one, has_two })
     }
 }
 

@@ -61,11 +61,10 @@ impl Job {
         let Request { size, only_asks } = request.read_note()?;
         let parameters = request.context().parameters().clone();
         let circuit = Circuit::new(size, &parameters)?;
-        if parameters.ring() * parameters.primes().len() > MAX_RESIDUES {
-            let limit = format!("the parameters are past this job's limit of {MAX_RESIDUES} residues");
-            return Err(Error::Argument(format!("{limit}; use smaller ones")));
-        }
+        crate::jobs::require_residues(&parameters, MAX_RESIDUES)?;
         let needed = circuit.keys(&parameters)?;
+        let table = circuit.blocks * circuit.width * parameters.ciphertext_memory_bytes();
+        ckks_core::require_memory(needed.memory_bytes(&parameters) + table)?;
         if only_asks {
             return Ok(Self(None));
         }

@@ -120,3 +120,13 @@ fn sizes_past_the_limits_are_refused() {
         assert!(refused.unwrap_err().to_string().contains(words), "{words}");
     }
 }
+
+#[test]
+fn one_step_on_a_short_wide_table_fits_its_parameters() {
+    for (rows, features) in [(2, MAX_FEATURES), (8, 9), (30, 100)] {
+        let table =
+            table(rows, features, 0.0, |at, row| if at == 0 { row as f64 - 0.5 } else { draw(at, row) });
+        let training = prepare(&table, 1);
+        assert!(training.keys(&training.parameters().unwrap()).is_ok(), "{training:?}");
+    }
+}

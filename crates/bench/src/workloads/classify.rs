@@ -124,7 +124,10 @@ fn encrypted(
     bar.reset_eta();
     let (start, mut all, mut largest_noise) = (Instant::now(), Vec::new(), 0.0_f64);
     for (index, (image, want)) in images.iter().zip(dry).enumerate() {
-        let progress = |share: f64| bar.set_position(((index as f64 + share) * STEPS as f64) as u64);
+        let progress = |share: f64| match bar.is_hidden() {
+            true => eprintln!("image {} of {}: {:.0}%", index + 1, images.len(), 100.0 * share),
+            false => bar.set_position(((index as f64 + share) * STEPS as f64) as u64),
+        };
         let image = record.time("encrypt", || model.encrypt(&secret, image))?;
         let logits = record.time("evaluate", || model.evaluate(&evaluator, &image, &progress))?;
         let logits = record.time("decrypt", || model.decrypt(&secret, &logits))?;

@@ -5,6 +5,9 @@ use crate::backend::{Backend, Handle, Purpose};
 use crate::keys::Need;
 use crate::{Ciphertext, Plaintext, Result};
 
+/// Past this many kinds of term, the sums so far are added up.
+const MOST_PARTIALS: usize = 8;
+
 /// A running sum of ciphertexts and products, in constant memory. All its products at one level share
 /// one relinearisation and one rescaling.
 #[derive(Debug)]
@@ -14,7 +17,7 @@ pub struct Accumulator {
     partials: Vec<Partial>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Partial {
     sum: Ciphertext,
     /// Whether the handle has three polynomials.
@@ -78,6 +81,10 @@ impl Accumulator {
         quadratic: bool,
         update: impl FnOnce(&dyn Backend, Option<Handle>, &Handle) -> Result<Handle>,
     ) -> Result<()> {
+        if self.partials.len() > MOST_PARTIALS {
+            let sum = Self { evaluator: self.evaluator.clone(), partials: self.partials.clone() }.finish()?;
+            self.partials = vec![Partial { sum, quadratic: false }];
+        }
         let backend = self.evaluator.backend();
         let alike = |partial: &&mut Partial| {
             let sum = &partial.sum;
@@ -96,5 +103,21 @@ impl Accumulator {
         let so_far = std::mem::replace(&mut sum.handle, Handle::new(()));
         *sum = Ciphertext { handle: update(backend, Some(so_far), &next.handle)?, ..next };
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{DryRun, Parameters, Values};
+
+    #[test]
+    fn terms_of_many_kinds_do_not_pile_up() {
+        let run = DryRun::new(Parameters::fitting(20, 30, 100.0).unwrap()).unwrap();
+        let mut sum = run.evaluator().accumulator();
+        for level in 0..=20 {
+            sum.add(&run.key().encrypt(&Values::new(&[1.0], 1.0).at_level(level)).unwrap()).unwrap();
+            assert!(sum.partials.len() <= super::MOST_PARTIALS + 1);
+        }
+        assert!((run.key().decrypt(&sum.finish().unwrap()).unwrap()[0] - 21.0).abs() < 1e-2);
     }
 }

@@ -11,7 +11,7 @@ use crate::{Ciphertext, Error, LinearMap, Result};
 impl Evaluator {
     /// `map` times the vector `a`, in one level. It needs [`LinearMap::keys`].
     pub fn transform(&self, a: &Ciphertext, map: &LinearMap) -> Result<Ciphertext> {
-        if map.slots > self.parameters().slots() || a.slots() > map.slots {
+        if map.slots > self.parameters().slots() || a.slots() != map.slots {
             return Err(Error::Argument(format!(
                 "the map has {} slots and the ciphertext {}; make both with the same number, at most {}",
                 map.slots,

@@ -10,15 +10,14 @@ pub(crate) use steps::Steps;
 
 use crate::backend::{Handle, Message, Slots};
 use crate::security::LOG_RINGS;
-use crate::{Complex64, Context, Error, KeySet, Result};
+use crate::{Complex64, Context, Error, KeySet, Result, require_memory};
 
 /// Encoded diagonals that would take more than this are held as coefficients, and finished at each use.
 const KEPT_BYTES: usize = 3 << 29;
 
 /// A matrix to multiply encrypted vectors by, with [`Evaluator::transform`](crate::Evaluator::transform).
 ///
-/// Its cost grows with the number of diagonals that are not all zero, and its keys with the square root of
-/// that. It keeps its last encoding, so a second use at the same level is quicker.
+/// Its cost grows with the number of diagonals that are not all zero,. It keeps its last encoding, so a second use at the same level is quicker.
 ///
 /// ```
 /// use ckks_core::{Context, Engine, Evaluator, LinearMap, Parameters, SecretKey, Values};
@@ -113,7 +112,11 @@ impl LinearMap {
             rows = rows.max(row + 1);
             if value != Complex64::ZERO {
                 let offset = (column + slots - row) % slots;
+                let count = diagonals.len();
                 diagonals.entry(offset).or_insert_with(|| vec![Complex64::ZERO; period])[row] += value;
+                if diagonals.len() > count && count.is_power_of_two() {
+                    require_memory(count * period * size_of::<Complex64>())?;
+                }
             }
         }
         if diagonals.is_empty() {
@@ -147,6 +150,12 @@ impl LinearMap {
         let parameters = context.parameters();
         let keep =
             self.diagonals() * (primes + parameters.special_primes) * parameters.ring() * 8 <= KEPT_BYTES;
+        if !keep {
+            // Two rows for each diagonal, and a ciphertext for each giant step.
+            let rows =
+                2 * self.diagonals() + 2 * self.steps.giants.len() * (primes + parameters.special_primes);
+            require_memory(rows * parameters.ring() * 8)?;
+        }
         let encode = |(giant, baby): (usize, usize)| {
             let mut values = self.diagonals[&((giant + baby) % self.slots)].clone();
             let slots = values.len();

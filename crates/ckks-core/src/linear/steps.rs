@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A giant step redoes the digits of key switching, which the baby steps share. It costs some four of
 /// them, but needs no key of its own.
 const GIANT_COST: usize = 2;
+/// Each baby step has a key, which on a large ring takes over a hundred megabytes.
+const MOST_BABIES: usize = 16;
 
 /// Each offset as a giant step plus a baby step, all modulo the number of slots.
 #[derive(Clone, Debug)]
@@ -33,7 +35,10 @@ impl Steps {
                 + GIANT_COST * steps.giants.iter().filter(|giant| giant.gap != 0).count()
         };
         let candidates = splits.map(|(modulus, below)| Self::split(offsets, slots, modulus, below));
-        candidates.min_by_key(cost).unwrap_or_else(|| Self::split(offsets, slots, 1, 0))
+        candidates
+            .filter(|steps| steps.babies.len() <= MOST_BABIES)
+            .min_by_key(cost)
+            .unwrap_or_else(|| Self::split(offsets, slots, 1, 0))
     }
 
     fn split(offsets: &BTreeSet<usize>, slots: usize, modulus: usize, below: usize) -> Self {

@@ -66,6 +66,7 @@ fn bad_maps_are_refused_and_a_zero_map_gives_zero() {
         let apply = |slots, entry| rig.eval.transform(&a, &LinearMap::from_entries(slots, [entry]).unwrap());
         rig.check(apply(2, (1, 0, 0.0)), &[0.0, 0.0], 1e-6);
         refused(apply(2, (0, 1, 1.0)), &["rotation by 1"]);
+        refused(apply(4, (0, 0, 1.0)), &["4 slots", "ciphertext 2"]);
         refused(apply(1, (0, 0, 1.0)), &["1 slots", "ciphertext 2"]);
         refused(apply(2, (0, 0, 1e30)), &["range"]);
         refused(apply(2, (0, 0, 1e300)), &["range"]);
