@@ -45,6 +45,9 @@ impl Default for EvalOptions {
 pub struct Evaluated {
     /// One for each row, `None` where it lacks one of the formula's columns; or one in all.
     pub values: Vec<Option<f64>>,
+    /// Whether there is a value for each row.
+    #[serde(skip)]
+    pub by_row: bool,
     /// No value errs by more than this.
     pub error_bound: f64,
     /// How many rows lack one of the formula's columns, and so count in no total.
@@ -128,7 +131,13 @@ impl Session {
             .iter()
             .zip(found)
             .for_each(|(&row, value)| values[if plan.is_by_row() { row } else { 0 }] = Some(value));
-        Ok(Evaluated { values, error_bound, rows_left_out: table.rows() - whole.len(), run })
+        Ok(Evaluated {
+            values,
+            by_row: plan.is_by_row(),
+            error_bound,
+            rows_left_out: table.rows() - whole.len(),
+            run,
+        })
     }
 
     /// The plan with the most headroom that can be had, and that headroom.

@@ -3,9 +3,11 @@
 //! The owner makes keys and the first upload. That fixes the columns and their bounds, which are written to
 //! the key folder and never sent. Anyone with a copy of the folder's public files can then append.
 
+pub(crate) mod blocks;
 pub(crate) mod protocol;
 mod query;
 mod schema;
+pub mod shards;
 mod upload;
 
 use std::path::{Path, PathBuf};

@@ -47,8 +47,23 @@ impl Field {
                 format!("cannot have the bounds {low:e}..{high:e}; declare others with --bound"),
             ));
         }
-        let scaling = Scaling::of(Column { name: column.name, values: &[low, high] })?;
-        Ok(Self { name: column.name.to_owned(), low, high, scaling })
+        Self::spanning(&Bound { column: column.name.to_owned(), low, high })
+    }
+
+    /// A column within exactly these bounds, which may be equal.
+    pub fn spanning(&Bound { ref column, low, high }: &Bound) -> Result<Self> {
+        if !(low <= high && low.is_finite() && high.is_finite()) {
+            return Err(Error::in_column(
+                column,
+                format!("cannot have the bounds {low:e}..{high:e}; give finite ones"),
+            ));
+        }
+        let scaling = Scaling::of(Column { name: column, values: &[low, high] })?;
+        Ok(Self { name: column.clone(), low, high, scaling })
+    }
+
+    pub fn first_outside(&self, values: &[f64]) -> Option<usize> {
+        values.iter().position(|&value| value < self.low || value > self.high)
     }
 }
 
@@ -93,9 +108,9 @@ impl Schema {
 
     /// The table's columns in the set's order, with every value inside its bounds.
     pub fn admit<'a>(&self, table: &'a Table) -> Result<Vec<Column<'a>>> {
-        let admit = |Field { name, low, high, .. }: &Field| {
+        let admit = |field @ Field { name, low, high, .. }: &Field| {
             let column = table.column(name)?;
-            let Some(row) = column.values.iter().position(|value| value < low || value > high) else {
+            let Some(row) = field.first_outside(column.values) else {
                 return Ok(column);
             };
             let (value, line, file) = (column.values[row], table.line(row), table.name());
@@ -159,12 +174,12 @@ impl Schema {
     }
 }
 
-fn random() -> Result<[u8; 32]> {
+pub(super) fn random() -> Result<[u8; 32]> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| ckks_core::Error::Randomness(error.to_string()))?;
     Ok(bytes)
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

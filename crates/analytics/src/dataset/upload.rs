@@ -7,8 +7,6 @@ use serde::Serialize;
 
 use super::protocol::{Charter, Part, Receipt};
 use super::{Dataset, Schema};
-use crate::jobs::GROUP;
-use crate::session::send_encrypted;
 use crate::{Column, Error, Result, Run, Session, Table};
 
 /// The values that a column may ever take. Parses from `NAME=LOW..HIGH`.
@@ -127,15 +125,12 @@ impl Session {
                 "the {scheme} encryptor uses a level, and a stored set has none to spare; use fresh or pool"
             )));
         }
-        let gaps = columns.iter().map(|column| column.values.iter().any(|value| value.is_nan())).collect();
-        let part = Part { dataset: schema.id.clone(), id: schema.fingerprint(columns, label), rows, gaps };
-        let items: Vec<(usize, bool)> = (0..columns.len())
-            .flat_map(|at| [(at, false), (at, true)])
-            .filter(|&(at, mask)| part.gaps[at] || !mask)
-            .collect();
+        let part = Part::of(&schema.id, schema.fingerprint(columns, label), columns);
         let key = Key::from_folder(folder)?;
         let (slots, mut run) = (folder.context().parameters().slots(), Run::new(folder.context()));
-        let encryptor = self.choice.encryptor(key, &Workload::Batches(rows.div_ceil(slots) * items.len()))?;
+        let encryptor = self
+            .choice
+            .encryptor(key, &Workload::Batches(rows.div_ceil(slots) * part.ciphertexts_a_block()))?;
         let receipt: Receipt = self.client.exchange::<_, Error>(
             &dataset.route(if charter.is_some() { "" } else { "/rows" }),
             (folder.context(), folder.id()),
@@ -145,21 +140,8 @@ impl Session {
                     writer.write_note(charter)?;
                     writer.write(folder.keys())?;
                 }
-                writer.write_note(&part)?;
-                for block in (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)) {
-                    for group in items.chunks(GROUP) {
-                        send_encrypted(writer, &*encryptor, run, group, |&(at, mask)| {
-                            match &columns[at].values[block.clone()] {
-                                values if mask => {
-                                    values.iter().map(|value| f64::from(!value.is_nan())).collect()
-                                }
-                                values => schema.columns[at].scaling.apply(values),
-                            }
-                        })?;
-                    }
-                    (self.progress)(block.end, rows);
-                }
-                Ok(())
+                let progress = |done| (self.progress)(done, rows);
+                part.write(writer, (&*encryptor, slots), (&schema.columns, columns), run, progress)
             },
             |reader, _| Ok(reader.read_note()?),
         )?;

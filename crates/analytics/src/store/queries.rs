@@ -3,12 +3,12 @@
 use std::io::{Read, Write};
 
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, EvaluationKeys, Evaluator};
+use ckks_core::{EvaluationKeys, Evaluator};
 
 use super::datasets::{Snapshot, part_file};
 use super::{Store, stored};
+use crate::dataset::blocks::{self, Block, Running};
 use crate::dataset::protocol::{Part, ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply};
-use crate::jobs::Moments;
 use crate::{Error, Result};
 
 /// A reply is held whole, and this many blocks make up to 350 MB.
@@ -21,8 +21,8 @@ impl Snapshot {
         reader.finish().map(|()| Evaluator::new(keys)).map_err(stored)
     }
 
-    /// Gives `visit` each block in turn: for each column its values, and its mask if it has one.
-    fn for_each_block(&self, mut visit: impl FnMut(Vec<&[Ciphertext]>) -> Result<()>) -> Result<()> {
+    /// Gives `visit` each block in turn.
+    fn for_each_block(&self, mut visit: impl FnMut(Block<'_>) -> ckks_core::Result<()>) -> Result<()> {
         for (id, rows) in &self.index.parts {
             let mut reader = self.open(&part_file(id)?)?;
             let (part, charter): (Part, _) = (reader.read_note().map_err(stored)?, &self.index.charter);
@@ -31,12 +31,7 @@ impl Snapshot {
             {
                 return Err(stored(reader.damaged("it is another upload than the index lists")));
             }
-            for _ in 0..rows.div_ceil(reader.context().parameters().slots()) {
-                let block = reader.read_ciphertexts(part.ciphertexts_a_block()).map_err(stored)?;
-                let mut rest = &block[..];
-                visit(part.gaps.iter().flat_map(|&gaps| rest.split_off(..1 + usize::from(gaps))).collect())?;
-            }
-            reader.finish().map_err(stored)?;
+            part.for_each_block(reader, stored, &mut visit)?;
         }
         Ok(())
     }
@@ -54,27 +49,10 @@ impl Store {
         set.require_meant(&request, &dataset)?;
         request.finish()?;
         let (evaluator, columns, rows) = (set.evaluator()?, set.index.charter.columns, set.rows());
-        let (mut moments, mut whole_rows): (Vec<_>, _) =
-            ((0..columns).map(|_| Moments::new(&evaluator)).collect(), vec![0; columns]);
-        set.for_each_block(|block| {
-            whole_rows
-                .iter_mut()
-                .zip(&block)
-                .filter(|(_, inputs)| inputs.len() == 1)
-                .for_each(|(whole, inputs)| *whole += inputs[0].len());
-            Ok(fan_out::try_map(moments.iter_mut().zip(block), |(moments, inputs)| moments.add(inputs))
-                .map(drop)?)
-        })?;
-        // Short blocks leave most slots empty, so the rows bound a total better than the slots do. The average
-        // over the slots stands in for each one's bound, which is all that `totals` relies on.
-        let tighten = |sum: &Ciphertext| sum.clone().assume_bound(rows as f64 / sum.len() as f64);
-        let sums = fan_out::try_map(moments, Moments::finish)?
-            .iter()
-            .flatten()
-            .map(tighten)
-            .collect::<Result<Vec<_>, _>>()?;
-        reply.write_note(&StatisticsReply { rows, whole_rows })?;
-        Ok(reply.write(&evaluator.totals(&sums)?)?)
+        let mut running = Running::new(&evaluator, columns);
+        set.for_each_block(|block| running.add(block))?;
+        reply.write_note(&StatisticsReply { rows, whole_rows: running.whole_rows.clone() })?;
+        Ok(reply.write(&blocks::totals(&evaluator, &running.finish()?, rows)?)?)
     }
 
     /// Replies with each row's weighted sum, if the set was created to allow that.
@@ -106,18 +84,7 @@ impl Store {
         }
         let (evaluator, mut masks, mut results) = (set.evaluator()?, Vec::new(), Vec::new());
         set.for_each_block(|block| {
-            let features: Vec<_> = block
-                .into_iter()
-                .zip(&weights)
-                .filter_map(|(inputs, &weight)| Some((inputs, weight?)))
-                .collect();
-            let terms: Vec<_> = features.iter().map(|&(inputs, weight)| (&inputs[0], weight)).collect();
-            let present: Vec<_> =
-                features.iter().filter_map(|(inputs, _)| Some((inputs.get(1)?, 1.0))).collect();
-            masks.push(present.len());
-            for terms in [terms].into_iter().chain((!present.is_empty()).then_some(present)) {
-                results.push(evaluator.compact(&evaluator.weighted_sum(&terms)?)?);
-            }
+            masks.push(blocks::score(&evaluator, block, &weights, &mut results)?);
             Ok(())
         })?;
         reply.write_note(&ScoreReply { masks })?;

@@ -1,0 +1,69 @@
+//! Crossing between Python and Rust: the GIL, threads, arrays and files.
+
+use std::io::{self, Read, Write};
+use std::sync::OnceLock;
+
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::error::Result;
+
+/// Does `work` without the GIL, on all cores.
+pub fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    // A forked child has rayon's pool without its threads, and would wait for them for ever.
+    static PROCESS: OnceLock<u32> = OnceLock::new();
+    if *PROCESS.get_or_init(std::process::id) != std::process::id() {
+        let reason = "Tacit's threads do not survive a fork; start processes by the \"spawn\" method";
+        return Err(PyRuntimeError::new_err(reason).into());
+    }
+    py.detach(work)
+}
+
+/// Does `work` without the GIL, on one core: a task's scheduler decides how many run at once.
+pub fn as_task<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    py.detach(|| {
+        rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.install(work)
+    })
+}
+
+pub fn copy_all(py: Python<'_>, arrays: &[PyBuffer<f64>]) -> PyResult<Vec<Vec<f64>>> {
+    arrays.iter().map(|array| array.to_vec(py)).collect()
+}
+
+/// The bytes of an array of doubles.
+pub fn doubles(values: impl IntoIterator<Item = f64>) -> Vec<u8> {
+    values.into_iter().map(f64::to_ne_bytes).collect::<Vec<_>>().into_flattened()
+}
+
+/// As [`doubles`], with NaN for a missing one.
+pub fn doubles_with_gaps(values: Vec<Option<f64>>) -> Vec<u8> {
+    doubles(values.into_iter().map(|value| value.unwrap_or(f64::NAN)))
+}
+
+/// A Python file in binary mode. It takes the GIL for each call.
+pub struct File(pub Py<PyAny>);
+
+impl Read for File {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Python::attach(|py| {
+            let read = self.0.bind(py).call_method1("read", (buffer.len(),))?;
+            read.cast::<PyBytes>().map_err(PyErr::from)?.as_bytes().read(buffer)
+        })
+    }
+}
+
+impl Write for File {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Python::attach(|py| {
+            let written = self.0.bind(py).call_method1("write", (PyBytes::new(py, bytes),))?;
+            Ok(written.extract::<Option<usize>>()?.unwrap_or(bytes.len()))
+        })
+    }
+
+    /// Whoever opened the file closes it.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

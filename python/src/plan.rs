@@ -1,0 +1,61 @@
+//! The planner.
+
+use std::collections::HashMap;
+
+use ckks_core::formula::{Formula, Goal};
+use ckks_core::{Engine, Security};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::bridge::released;
+use crate::error::{Result, invalid};
+
+/// The main fields of `tacit plan --json`.
+#[pyfunction]
+pub fn plan(
+    py: Python<'_>,
+    formula: &str,
+    inputs: HashMap<String, (f64, f64)>,
+    rows: usize,
+    bits: f64,
+    security: u32,
+    verify: bool,
+) -> Result<String> {
+    released(py, || {
+        let formula = Formula::parse(formula)?;
+        let range = |name: &String| match inputs.get(name) {
+            Some(&(low, high)) if low < high && (high - low).is_finite() => Ok(low..=high),
+            _ => Err(invalid(format!(
+                "the column {name:?} has no range; give it a finite (low, high) in inputs"
+            ))),
+        };
+        let mut goal = Goal::new(formula.columns().iter().map(range).collect::<Result<_>>()?, rows);
+        let levels = [Security::Bits128, Security::Bits192, Security::Bits256];
+        let level = levels.into_iter().find(|level| level.bits() == security);
+        goal.planner.security =
+            level.ok_or_else(|| invalid(format!("security is {security}; use 128, 192 or 256")))?;
+        goal.bits = bits;
+
+        let plan = formula.plan(&goal)?;
+        let (prediction, source) = plan.plan.predict(Engine::Native)?;
+        let measured = verify.then(|| plan.verify(Engine::Native)).transpose()?;
+        if measured.is_some_and(|run| run.error > plan.error_bound) {
+            return Err(invalid("the measured error is past the promised bound"));
+        }
+        let parameters = &plan.plan.parameters;
+        let limits: Vec<_> = plan
+            .limits
+            .iter()
+            .map(|limit| json!({ "term": limit.term, "holds_from": limit.holds_from }))
+            .collect();
+        let json = json!({
+            "ring": parameters.ring(), "log_qp": parameters.log_qp(), "depth": parameters.depth(), "security": security,
+            "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
+            "promised": { "bits": plan.promised_bits, "error": plan.error_bound, "holds_from": plan.holds_from, "limits": limits },
+            "predicted": { "bits": plan.predicted_bits, "seconds": prediction.seconds, "coverage": prediction.coverage, "calibration": source },
+            "measured": measured.map(|run| json!({ "bits": run.bits, "error": run.error, "seconds": run.seconds })),
+            "explanation": plan.plan.explanation(),
+        });
+        Ok(json.to_string())
+    })
+}

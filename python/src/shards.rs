@@ -1,0 +1,139 @@
+//! The tasks of `tacit.dask`.
+
+use std::io::{BufReader, BufWriter};
+
+use analytics::dataset::shards::{self, Partial, Sums};
+use ckks_core::{Engine, Evaluator};
+use pyo3::buffer::PyBuffer;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::bridge::{File, as_task, copy_all, doubles_with_gaps, released};
+use crate::error::{Result, invalid};
+use crate::keys::{Public, Secret};
+use crate::session::{bounds, model};
+
+/// Each read or write of a Python file takes the GIL, so they are few and large.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// A shard's number, its open file and what errors call it.
+type Shard = (usize, Py<PyAny>, String);
+
+fn buffered((shard, file, name): Shard) -> (usize, BufReader<File>, String) {
+    (shard, BufReader::with_capacity(BUFFER_BYTES, File(file)), name)
+}
+
+/// The trusted side's.
+#[pyclass(frozen, module = "tacit._native")]
+pub struct Layout(shards::Layout);
+
+#[pymethods]
+impl Layout {
+    #[new]
+    fn new(json: &str) -> Result<Self> {
+        Ok(Self(serde_json::from_str(json)?))
+    }
+
+    #[staticmethod]
+    fn of(public: &Public, ranges: Vec<(String, f64, f64)>, rows: Vec<usize>) -> Result<Self> {
+        Ok(Self(shards::Layout::new(&bounds(ranges), rows, public.for_stats()?)?))
+    }
+
+    fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string(&self.0)?)
+    }
+
+    fn encrypt(
+        &self,
+        py: Python<'_>,
+        public: &Public,
+        arrays: Vec<PyBuffer<f64>>,
+        shard: Shard,
+    ) -> Result<()> {
+        let (columns, (shard, file, name)) = (copy_all(py, &arrays)?, shard);
+        let sink = BufWriter::with_capacity(BUFFER_BYTES, File(file));
+        as_task(py, || Ok(self.0.encrypt(shard, &columns, public.key(), sink, &name)?))
+    }
+
+    fn manifest(&self, py: Python<'_>, public: &Public) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.0.manifest(public.key())?))
+    }
+
+    fn weights(&self, json: &str) -> Result<Vec<Option<f64>>> {
+        Ok(self.0.weights(&model(json)?)?)
+    }
+
+    fn decrypt_scores(
+        &self,
+        py: Python<'_>,
+        secret: &Secret,
+        shard: usize,
+        bytes: &[u8],
+        json: &str,
+    ) -> Result<Vec<u8>> {
+        released(py, || {
+            Ok(doubles_with_gaps(self.0.decrypt_scores(shard, bytes, &model(json)?, &secret.0)?))
+        })
+    }
+}
+
+/// All that a worker has beside shards.
+#[pyclass(frozen, module = "tacit._native")]
+pub struct Manifest {
+    manifest: shards::Manifest,
+    evaluator: Evaluator,
+}
+
+impl Manifest {
+    fn merged(&self, partials: &[PyBackedBytes]) -> Result<Partial> {
+        let mut partials = partials.iter().map(|bytes| Partial::from_bytes(bytes, &self.manifest));
+        let first =
+            partials.next().ok_or_else(|| invalid("there are no partial sums; give at least one"))??;
+        Ok(partials.try_fold(first, |sum, partial| sum.merge(partial?, &self.evaluator))?)
+    }
+}
+
+#[pymethods]
+impl Manifest {
+    #[new]
+    fn new(py: Python<'_>, bytes: &[u8], name: &str, public: &Public) -> Result<Self> {
+        let manifest = as_task(py, || Ok(shards::Manifest::read(bytes, name, public.key())?))?;
+        Ok(Self { manifest, evaluator: public.evaluator() })
+    }
+
+    #[getter]
+    fn shards(&self) -> Vec<usize> {
+        self.manifest.shards().to_vec()
+    }
+
+    fn layout(&self, py: Python<'_>, secret: &Secret) -> Result<Layout> {
+        released(py, || Ok(Layout(self.manifest.layout(&secret.0)?)))
+    }
+
+    fn add(&self, py: Python<'_>, shards: Vec<Shard>) -> Result<Vec<u8>> {
+        let shards = shards.into_iter().map(|shard| Ok(buffered(shard)));
+        as_task(py, || Ok(Partial::of(&self.manifest, &self.evaluator, shards)?.to_bytes(&self.manifest)?))
+    }
+
+    fn merge(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.merged(&partials)?.to_bytes(&self.manifest)?))
+    }
+
+    fn finish(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.merged(&partials)?.finish(&self.manifest, &self.evaluator)?.to_bytes()?))
+    }
+
+    fn score(&self, py: Python<'_>, shard: Shard, weights: Vec<Option<f64>>) -> Result<Vec<u8>> {
+        let (shard, source, name) = buffered(shard);
+        as_task(py, || Ok(self.manifest.score(&self.evaluator, (shard, source, &name), &weights)?))
+    }
+}
+
+/// The columns' statistics as JSON, and warnings.
+#[pyfunction]
+pub fn decrypt_sums(py: Python<'_>, secret: &Secret, bytes: &[u8]) -> Result<(String, Vec<String>)> {
+    released(py, || {
+        let (columns, warnings) = Sums::from_bytes(bytes, "the sums", Engine::Native)?.decrypt(&secret.0)?;
+        Ok((serde_json::to_string(&columns)?, warnings))
+    })
+}

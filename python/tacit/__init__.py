@@ -1,0 +1,33 @@
+"""Compute on encrypted tables, vectors, images and model weights with CKKS.
+
+>>> import pandas, tacit
+>>> tacit.stats(pandas.DataFrame({"age": [31, 45, None, 62]}))["mean"].tolist()
+[46.0]
+
+`tacit.fed` averages models, and `tacit.dask` spreads a table over a cluster.
+"""
+
+from . import fed
+from ._client import Client, corr, evaluate, filter_image, score, stats
+from ._keys import EncryptedSums, Keys, PublicKeys
+from ._model import Model
+from ._native import VERSION as __version__
+from ._plan import plan
+from ._vector import EncryptedVector
+
+__all__ = [
+    "Client",
+    "EncryptedSums",
+    "EncryptedVector",
+    "Keys",
+    "Model",
+    "PublicKeys",
+    "__version__",
+    "corr",
+    "evaluate",
+    "fed",
+    "filter_image",
+    "plan",
+    "score",
+    "stats",
+]

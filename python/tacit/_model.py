@@ -1,0 +1,107 @@
+"""Logistic models."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Path
+
+
+class Model:
+    """A logistic model, whose logit is `intercept + sum(weights * (x - mean) / scale)`.
+
+    Features are matched to columns by name.
+    """
+
+    def __init__(
+        self,
+        features: Iterable[Hashable],
+        weights: ArrayLike,
+        intercept: float,
+        mean: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+    ) -> None:
+        fields: dict[str, Any] = {"features": [str(feature) for feature in features]}
+        for name, numbers in {"weights": weights, "intercept": intercept, "mean": mean, "scale": scale}.items():
+            if numbers is not None:
+                if not np.isfinite(array := np.asarray(numbers, np.float64)).all():
+                    raise ValueError(f"the model's {name} must be finite; check how it was fitted")
+                fields[name] = array.tolist()
+        self._json = _native.read_model(text=json.dumps(fields))
+
+    @classmethod
+    def load(cls, path: Path) -> Model:
+        """Reads a file, as from `tacit train`."""
+        return cls(**json.loads(_native.read_model(path=path)))
+
+    @classmethod
+    def from_sklearn(cls, estimator: Any, features: Iterable[Hashable] | None = None) -> Model:
+        """From a fitted LogisticRegression of two classes, alone or in a Pipeline after a StandardScaler.
+
+        It gives the probability of `classes_[1]`. `features` names the columns of one that was fitted without names.
+        """
+        *scalers, logistic = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
+        if (
+            not _is(logistic, "LogisticRegression")
+            or len(scalers) > 1
+            or not all(_is(s, "StandardScaler") for s in scalers)
+        ):
+            raise TypeError(
+                f"cannot score with this {type(estimator).__name__}; give a LogisticRegression, alone or after a "
+                "StandardScaler, or a tacit.Model"
+            )
+        if not hasattr(logistic, "coef_"):
+            raise ValueError("the model is not fitted; call its fit method first")
+        if len(logistic.classes_) != 2:
+            raise ValueError(f"the model has {len(logistic.classes_)} classes; fit one with two")
+        names = getattr(estimator, "feature_names_in_", features)
+        if names is None:
+            raise ValueError("the model was fitted without column names; use Model.from_sklearn(model, features)")
+        weights = logistic.coef_.toarray() if hasattr(logistic.coef_, "toarray") else logistic.coef_
+        # Older versions can fit two classes as a softmax, which is the sigmoid of twice the logit.
+        factor = 2 if getattr(logistic, "multi_class", None) == "multinomial" else 1
+        mean = scalers[0].mean_ if scalers and scalers[0].with_mean else None
+        scale = scalers[0].scale_ if scalers else None
+        return cls(names, factor * np.ravel(weights), factor * np.ravel(logistic.intercept_)[0], mean, scale)
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns that it reads."""
+        return list(json.loads(self._json)["features"])
+
+    def to_json(self) -> str:
+        """The text of a file for `tacit score --model`."""
+        return self._json
+
+    def __repr__(self) -> str:
+        return f"Model({self.features})"
+
+
+class Estimator(Protocol):
+    def predict_proba(self, X: Any, /) -> Any: ...
+
+
+ModelLike: TypeAlias = Model | Estimator | Mapping[str, Any] | Path
+
+
+def as_model(model: ModelLike, columns: Iterable[Hashable] | None = None) -> Model:
+    """An estimator that knows no names takes `columns` in order, as in scikit-learn."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, Mapping):
+        return Model(**model)
+    if isinstance(model, str | os.PathLike):
+        return Model.load(model)
+    return Model.from_sklearn(model, columns)
+
+
+def _is(estimator: object, name: str) -> bool:
+    """Without importing scikit-learn."""
+    return any(kind.__name__ == name and kind.__module__.startswith("sklearn.") for kind in type(estimator).__mro__)

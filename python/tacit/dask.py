@@ -1,0 +1,179 @@
+"""Tables larger than one machine, on Dask.
+
+The trusted side encrypts a Dask DataFrame into a folder of shards. Workers that have only those shards and the public
+keys add them up, or score them, on the current cluster; with none, Dask's local scheduler does.
+"""
+
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+try:
+    import dask
+    import dask.dataframe as dd
+except ImportError as error:
+    raise ImportError("tacit.dask needs Dask; in Tacit's source, run: pip install './python[dask]'") from error
+
+from . import _native
+from ._arrays import Doubles, Path, choose_columns, column_values, from_bytes
+from ._keys import EncryptedSums, Keys, PublicKeys, require_public, require_secret
+from ._model import ModelLike, as_model
+from ._shards import Folder, Shards
+
+__all__ = ["aggregate", "encrypt", "score"]
+
+_T = TypeVar("_T")
+
+# A partial sum costs as much as a few blocks, so a task adds up several shards, unless that leaves few tasks.
+_LEAST_TASKS = 32
+_TASK_ROWS = 500_000
+_FAN_IN = 4
+# The encrypted scores of this many rows are held at once.
+_BATCH_ROWS = 4_000_000
+
+
+def encrypt(
+    frame: dd.DataFrame,
+    public: PublicKeys,
+    folder: Path,
+    *,
+    columns: Iterable[Hashable] | None = None,
+    scheduler: Any = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes a shard for each partition, and then a manifest, to a new folder at any fsspec path.
+
+    It takes `columns`, or every numeric one, and reads the frame twice: for the ranges that all shards share, and to
+    encrypt. Whatever runs this sees the plaintext, so it runs on this machine's threads **even if a cluster is
+    current**. To use a cluster that you trust, pass its client as `scheduler`.
+    """
+    if not isinstance(frame, dd.DataFrame):
+        raise TypeError(f"expected a Dask DataFrame, not {type(frame).__name__}; use dask.dataframe.from_pandas")
+    key, labels, place = require_public(public), choose_columns(frame._meta, columns), Folder(folder, storage_options)
+    for label in labels:
+        column_values(frame._meta, label)
+    if key.purpose != "stats":
+        raise ValueError(f"these keys are for {key.purpose}, not for tables; use Keys.generate()")
+    if place.names():
+        raise FileExistsError(f"{place.path} is not empty, and shards are never overwritten; name a new folder")
+
+    written: list[str] = []
+    try:
+        with _trusted(scheduler):
+            parts = frame[labels].to_delayed()
+            rows, lows, highs = zip(
+                *_compute(_task(_survey, part, labels, at) for at, part in enumerate(parts)), strict=True
+            )
+            # A column with no values has no range, and any will do.
+            low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
+            layout = _native.Layout.of(key, list(zip(map(str, labels), low, high, strict=True)), list(rows))
+            writer = _shared(_Writer(place, public, labels, layout.to_json()))
+            written = [place.shard(at) for at in range(len(parts))] + [place.manifest]
+            place.fs.makedirs(place.path, exist_ok=True)
+            _compute(_task(_Writer.write, writer, part, at) for at, part in enumerate(parts))
+        place.fs.pipe_file(place.manifest, layout.manifest(key))
+    except BaseException:
+        for path in written:
+            with suppress(OSError):
+                place.fs.rm_file(path)
+        raise
+
+
+def aggregate(folder: Path, public: PublicKeys, *, storage_options: Mapping[str, Any] | None = None) -> EncryptedSums:
+    """Has the current cluster add up every shard, as a tree. `Keys.decrypt` turns the result into statistics.
+
+    A shard that is missing, damaged, copied, or of another table or key is an error that names it.
+    """
+    shards = Shards(Folder(folder, storage_options), public)
+    rows, shared = shards.manifest().shards, _shared(shards)
+    partials = [_task(Shards.add, shared, run) for run in _runs(rows, min(_TASK_ROWS, sum(rows) // _LEAST_TASKS))]
+    while len(partials) > _FAN_IN:
+        partials = [_task(Shards.merge, shared, *group) for group in _groups(partials, _FAN_IN)]
+    return EncryptedSums(_task(Shards.finish, shared, *partials).compute())
+
+
+def score(folder: Path, keys: Keys, model: ModelLike, *, storage_options: Mapping[str, Any] | None = None) -> pd.Series:
+    """Has the current cluster score every shard, and gives each row's probability in order, as `tacit.score` does.
+
+    The secret key stays in this process, where it fits the model to the columns' ranges and decrypts. Workers get
+    the public keys and the weights.
+    """
+    secret, text = require_secret(keys), as_model(model).to_json()
+    shards = Shards(Folder(folder, storage_options), keys.public)
+    manifest, shared = shards.manifest(), _shared(shards)
+    layout = manifest.layout(secret)
+    weights = layout.weights(text)
+    scores: list[Doubles] = []
+    for batch in _runs(manifest.shards, _BATCH_ROWS):
+        results = _compute(_task(Shards.score, shared, at, weights) for at in batch)
+        scores += [
+            from_bytes(layout.decrypt_scores(secret, at, raw, text)) for at, raw in zip(batch, results, strict=True)
+        ]
+    return pd.Series(np.concatenate(scores), name="probability")
+
+
+class _Writer:
+    """Encrypts partitions. It knows the columns' names and ranges."""
+
+    def __init__(self, folder: Folder, public: PublicKeys, labels: list[Hashable], layout: str) -> None:
+        self.folder, self.public, self.labels, self.layout = folder, public, labels, layout
+
+    def write(self, part: pd.DataFrame, number: int) -> None:
+        # A retry writes the same file again, so no partition lands twice.
+        path, arrays = self.folder.shard(number), [column_values(part, label) for label in self.labels]
+        with self.folder.fs.open(path, "wb") as file:
+            _native.Layout(self.layout).encrypt(self.public._native, arrays, (number, file, path))
+
+
+def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[int, list[float], list[float]]:
+    """A partition's rows, and each column's least and greatest value, or NaN."""
+    lows, highs = [], []
+    for label in labels:
+        values = column_values(part, label)
+        if (infinite := np.isinf(values)).any():
+            row = infinite.argmax() + 1
+            raise ValueError(
+                f"column {label!r} is infinite in row {row} of partition {number}; use NaN for a missing value"
+            )
+        lows.append(np.fmin.reduce(values, initial=np.nan))
+        highs.append(np.fmax.reduce(values, initial=np.nan))
+    return len(part), lows, highs
+
+
+@contextmanager
+def _trusted(scheduler: Any) -> Iterator[None]:
+    """Covers what Dask computes while it optimises, too. Local tasks have all ended when it does."""
+    with ThreadPoolExecutor(os.cpu_count()) as threads, dask.config.set(scheduler=scheduler or threads):
+        yield
+
+
+def _task(function: Any, *arguments: Any) -> Any:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+def _shared(value: object) -> Any:
+    """One node of the graph, so that it is sent once. Unlike scattered data, it outlives any worker."""
+    return dask.delayed(value, pure=False, traverse=False)
+
+
+def _compute(tasks: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dask.compute(*tasks))
+
+
+def _runs(rows: list[int], least: int) -> Iterator[range]:
+    """Cuts the shards' numbers into runs, each but the last with at least this many rows."""
+    start = total = 0
+    for end, count in enumerate(rows, 1):
+        total += count
+        if total >= least or end == len(rows):
+            yield range(start, end)
+            start, total = end, 0
+
+
+def _groups(items: Sequence[_T], size: int) -> Iterator[Sequence[_T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,88 @@
+import json
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytest
+import tacit
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(os.getenv("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
+TOKEN = "a-token-for-these-tests"
+
+Command = Callable[..., Any]
+
+
+@pytest.fixture(scope="session")
+def keys() -> tacit.Keys:
+    return tacit.Keys.generate()
+
+
+@pytest.fixture(scope="session")
+def ward() -> pd.DataFrame:
+    """Columns of the kinds that go wrong, over more than two blocks of rows."""
+    random, rows = np.random.default_rng(1), 9000
+    late = random.normal(5, 2, rows)
+    late[: rows // 2] = np.nan
+    return pd.DataFrame(
+        {
+            "name": "someone",
+            "age": pd.array(np.where(random.random(rows) < 0.1, None, random.integers(18, 99, rows)), dtype="Int64"),
+            "drift": np.linspace(-3e6, 5e6, rows),
+            "offset": 1e9 + np.arange(rows) % 3,
+            "tiny": random.normal(3e-9, 1e-10, rows),
+            "constant": 7.25,
+            "outlier": np.where(np.arange(rows) == rows - 1, 1.0, 0.0),
+            "late": late,
+            "empty": np.nan,
+            "smoker": random.random(rows) < 0.3,
+        }
+    )
+
+
+def assert_statistics(got: pd.DataFrame, frame: pd.DataFrame) -> None:
+    numbers = frame.select_dtypes(["number", "bool"]).astype(float)
+    want = pd.DataFrame(
+        {"count": numbers.count(), "mean": numbers.mean(), "variance": numbers.var(), "std": numbers.std()}
+    )
+    pd.testing.assert_frame_equal(got, want, rtol=1e-5, atol=0, check_index_type=False)
+
+
+@pytest.fixture(scope="session")
+def command() -> Command:
+    """Runs the `tacit` that `cargo build --bins` made, and gives its JSON."""
+
+    def run(*arguments: object) -> Any:
+        line = [str(BIN / "tacit"), *map(str, arguments), "--json"]
+        done = subprocess.run(
+            line, capture_output=True, text=True, timeout=300, env=os.environ | {"TACIT_TOKEN": TOKEN}
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    line = [
+        str(BIN / "analytics-server"),
+        "--listen",
+        "127.0.0.1:0",
+        "--data-dir",
+        str(tmp_path_factory.mktemp("data")),
+    ]
+    environment = os.environ | {"TACIT_TOKEN": TOKEN}
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+    ) as process:
+        try:
+            assert process.stdout
+            yield next(found[0] for text in process.stdout if (found := re.search(r"http://127\.0\.0\.1:\d+", text)))
+        finally:
+            process.kill()

@@ -1,0 +1,194 @@
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import tacit
+import tacit.dask
+from conftest import ROOT, assert_statistics
+from distributed import Client
+from tacit._shards import Folder, Shards
+
+MODEL = tacit.Model(["late", "constant", "drift", "age"], [0.3, 0.1, 1e-6, -0.05], 0.5)
+SMALL = pd.DataFrame({"age": np.arange(12.0)})
+
+
+def encrypt(frame: pd.DataFrame, keys: tacit.Keys, folder: Any, partitions: int = 3) -> None:
+    tacit.dask.encrypt(dd.from_pandas(frame, npartitions=partitions), keys.public, folder)
+
+
+def assert_scores(got: pd.Series, frame: pd.DataFrame) -> None:
+    logit = 0.5 + 0.3 * frame.late + 0.1 * frame.constant + 1e-6 * frame.drift - 0.05 * frame.age.astype(float)
+    np.testing.assert_allclose(got, 1 / (1 + np.exp(-logit)), atol=1e-5, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def shards(ward: pd.DataFrame, keys: tacit.Keys, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Uneven shards: empty ones, one of a single row, and one of two blocks. Their ranges and gaps differ."""
+    cuts, folder = [0, 0, 600, 601, 1200, 1800, 2400, 3000, 8000, 9000, 9000], tmp_path_factory.mktemp("shards")
+    frame = dd.from_map(lambda start, end: ward[start:end], cuts[:-1], cuts[1:], meta=ward[:0])
+    tacit.dask.encrypt(frame, keys.public, folder)
+    return folder
+
+
+@pytest.fixture
+def cluster() -> Iterator[Client]:
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        yield client
+
+
+@pytest.mark.filterwarnings("error")
+def test_shards_give_the_results_of_pandas(shards: Path, ward: pd.DataFrame, keys: tacit.Keys) -> None:
+    sums = pickle.loads(pickle.dumps(tacit.dask.aggregate(shards, keys.public)))
+    assert_statistics(keys.decrypt(sums), ward)
+    assert_scores(tacit.dask.score(shards, keys, MODEL), ward)
+    with pytest.raises(ValueError, match="made under key"):
+        tacit.Keys.generate().decrypt(sums)
+    with pytest.raises(ValueError, match='"height" is not in the shards'):
+        tacit.dask.score(shards, keys, tacit.Model(["height"], [1], 0))
+
+
+def test_any_fsspec_path_will_do(keys: tacit.Keys) -> None:
+    encrypt(SMALL, keys, "memory://registry/2024")
+    assert_statistics(keys.decrypt(tacit.dask.aggregate("memory://registry/2024", keys.public)), SMALL)
+
+
+def test_workers_are_sent_no_name_and_no_secret(shards: Path, keys: tacit.Keys) -> None:
+    sent = [file.read_bytes() for file in shards.iterdir()]
+
+    def scheduler(graph: Any, wanted: Any, **_: object) -> Any:
+        # A secret key would refuse this.
+        sent.append(cloudpickle.dumps(graph))
+        return dask.get(graph, wanted)
+
+    with dask.config.set(scheduler=scheduler):
+        sent.append(tacit.dask.aggregate(shards, keys.public).data)
+        tacit.dask.score(shards, keys, MODEL)
+    assert len(sent) == len(list(shards.iterdir())) + 3
+    assert not any(word in data for data in sent for word in [b"smoker", b"drift", b"centre"])
+    with pytest.raises(TypeError, match="keys.public"):
+        tacit.dask.aggregate(shards, keys)
+
+
+def test_a_cluster_gets_no_plaintext_and_survives_a_killed_worker(
+    cluster: Client, shards: Path, ward: pd.DataFrame, keys: tacit.Keys, tmp_path: Path
+) -> None:
+    def tasks_seen() -> int:
+        return cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+    encrypt(SMALL, keys, tmp_path / "small")
+    assert tasks_seen() == 0
+    tacit.dask.encrypt(dd.from_pandas(SMALL, npartitions=2), keys.public, tmp_path / "trusted", scheduler=cluster)
+    assert tasks_seen() > 0
+    assert_statistics(keys.decrypt(tacit.dask.aggregate(tmp_path / "trusted", keys.public)), SMALL)
+
+    def die_once(marker: Path) -> None:
+        """The first worker to finish its second task kills itself, and so loses the first one's sum too."""
+        add, done = Shards.add, []
+
+        def add_then_die(self: Shards, numbers: range) -> bytes:
+            done.append(add(self, numbers))
+            if len(done) == 2:
+                try:
+                    marker.touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+                except FileExistsError:
+                    pass
+            return done[-1]
+
+        Shards.add = add_then_die
+
+    cluster.run(die_once, tmp_path / "died")
+    assert_statistics(keys.decrypt(tacit.dask.aggregate(shards, keys.public)), ward)
+    assert (tmp_path / "died").exists()
+    assert_scores(tacit.dask.score(shards, keys, MODEL), ward)
+
+
+def flip(file: Path) -> None:
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.fixture(scope="module")
+def tables(keys: tacit.Keys, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("tables")
+    for name, owner in [("ours", keys), ("again", keys), ("theirs", tacit.Keys.generate())]:
+        encrypt(SMALL, owner, folder / name)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [
+        (lambda shard, _: flip(shard), "000001.shard: damaged"),
+        (lambda shard, _: shard.write_bytes(shard.read_bytes()[:-1]), "000001.shard: damaged"),
+        (lambda shard, _: shard.write_bytes(b""), "000001.shard: damaged"),
+        (lambda shard, _: shard.write_bytes(shard.read_bytes() * 2), "000001.shard: damaged"),
+        (lambda shard, _: shard.unlink(), "lacks 000001.shard"),
+        (lambda shard, _: shard.with_stem("000002").unlink(), "lacks 000002.shard"),
+        (lambda shard, _: shutil.copy(shard, shard.with_stem("000001 (copy)")), r"has 000001 \(copy\).shard"),
+        (lambda shard, _: shutil.copy(shard.with_stem("000000"), shard), "000001.shard: is a copy of shard 0"),
+        (lambda shard, tables: shutil.copy(tables / "again" / shard.name, shard), "000001.shard: .*another table"),
+        (lambda shard, tables: shutil.copy(tables / "theirs" / shard.name, shard), "000001.shard: .*made under key"),
+        (lambda shard, _: flip(shard.with_name("manifest")), "manifest: damaged"),
+        (lambda shard, _: shard.with_name("manifest").unlink(), "manifest is missing"),
+        (lambda shard, tables: shutil.copy(tables / "theirs/manifest", shard.parent), "manifest: .*made under key"),
+    ],
+)
+def test_a_bad_shard_is_named(
+    harm: Callable[[Path, Path], object], words: str, tables: Path, keys: tacit.Keys, tmp_path: Path
+) -> None:
+    folder = shutil.copytree(tables / "ours", tmp_path / "shards")
+    harm(folder / "000001.shard", tables)
+    with pytest.raises((ValueError, FileNotFoundError), match=words):
+        tacit.dask.aggregate(folder, keys.public)
+    with pytest.raises((ValueError, FileNotFoundError), match=words):
+        tacit.dask.score(folder, keys, tacit.Model(["age"], [1], 0))
+
+
+def test_a_sum_has_every_shard_once(tables: Path, keys: tacit.Keys) -> None:
+    ours, again = (Shards(Folder(tables / name, None), keys.public) for name in ["ours", "again"])
+    first, rest = ours.add([0]), ours.add([1, 2])
+    assert_statistics(keys.decrypt(tacit.EncryptedSums(ours.finish(rest, first))), SMALL)
+    for partials, words in [
+        ([first, rest, ours.add([2])], "shard 2 would be counted twice"),
+        ([rest], "shard 0 is missing"),
+        ([again.add([0]), rest], "another table"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            ours.finish(*partials)
+
+
+def test_a_refused_table_leaves_no_shards(tables: Path, keys: tacit.Keys, tmp_path: Path) -> None:
+    with pytest.raises(FileExistsError, match="never overwritten"):
+        encrypt(SMALL, keys, tables / "ours")
+    assert len(list((tables / "ours").iterdir())) == 4
+    with pytest.raises(ValueError, match="'age' is infinite in row 2 of partition 1"):
+        encrypt(SMALL.replace(5.0, np.inf), keys, tmp_path)
+    with pytest.raises(ValueError, match="12 rows.*room for 10.*max_rows"):
+        encrypt(SMALL, tacit.Keys.generate(max_rows=10), tmp_path)
+    with pytest.raises(ValueError, match="no rows"):
+        encrypt(SMALL[:0], keys, tmp_path)
+
+    def changing(number: int) -> pd.DataFrame:
+        return SMALL + 100 * (number == 1 and (tmp_path / "new").exists())
+
+    with pytest.raises(ValueError, match="000001.shard.*from changing"):
+        tacit.dask.encrypt(dd.from_map(changing, range(3), meta=SMALL[:0]), keys.public, tmp_path / "new")
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_the_worked_example_runs() -> None:
+    subprocess.run([sys.executable, ROOT / "examples/registry.py"], check=True, timeout=300)

@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tacit
+from conftest import ROOT, TOKEN, Command, assert_statistics
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import LinearSVC
+
+CANCER = ROOT / "crates/analytics/data/breast-cancer.csv"
+
+
+@pytest.fixture(scope="module")
+def cancer() -> tuple[pd.DataFrame, pd.Series]:
+    frame = pd.read_csv(CANCER)
+    return frame.select_dtypes("float").iloc[:, :4], frame["diagnosis"]
+
+
+def test_statistics_are_those_of_pandas(ward: pd.DataFrame) -> None:
+    assert_statistics(tacit.stats(ward), ward)
+
+
+def test_labels_and_strided_columns_survive() -> None:
+    frame = pd.DataFrame(np.arange(24.0).reshape(8, 3), copy=False)[::-2]
+    assert_statistics(tacit.stats(frame), frame)
+    assert tacit.stats(frame, [2, 0]).index.tolist() == [2, 0]
+
+
+def test_groups_and_correlations(ward: pd.DataFrame) -> None:
+    frame = ward[["age", "drift"]].astype(float).assign(site=["north", "east", None] * 3000)[:600]
+    got = tacit.stats(frame, by="site")
+    for site, rows in frame.groupby("site"):
+        assert_statistics(got.loc[site], rows)
+    pd.testing.assert_frame_equal(tacit.corr(frame), frame.corr(numeric_only=True), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("frame", "columns", "error", "words"),
+    [
+        (pd.DataFrame({"a": [1, np.inf]}), None, ValueError, "infinite in row 2"),
+        (pd.DataFrame({"a": [1.0]})[:0], None, ValueError, "empty"),
+        (pd.DataFrame({"a": ["1"]}), None, ValueError, "no numeric column"),
+        (pd.DataFrame({"a": ["1"]}), ["a"], TypeError, "to_numeric"),
+        (pd.DataFrame({"a": [1j]}), ["a"], TypeError, "complex"),
+        (pd.DataFrame({"a": pd.to_datetime(["2020-01-01"])}), ["a"], TypeError, "datetime"),
+        (pd.DataFrame({"a": [1]}), ["b"], KeyError, "no column 'b'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, ValueError, "comes twice"),
+        ([1, 2], None, TypeError, "DataFrame"),
+    ],
+)
+def test_a_bad_frame_is_refused(frame: pd.DataFrame, columns: list[str], error: type[Exception], words: str) -> None:
+    with pytest.raises(error, match=words):
+        tacit.stats(frame, columns)
+
+
+@pytest.mark.parametrize("scalers", [[], [StandardScaler()], [StandardScaler(with_mean=False)]])
+def test_scores_are_those_of_scikit_learn(cancer: tuple[pd.DataFrame, pd.Series], scalers: list[object]) -> None:
+    features, labels = cancer
+    logistic = LogisticRegression(max_iter=1000)
+    model = (make_pipeline(*scalers, logistic) if scalers else logistic).fit(features, labels)
+    want = pd.Series(model.predict_proba(features)[:, 1], name="probability")
+    shuffled = features.iloc[::-1, ::-1].copy()
+    shuffled.iloc[0, 0] = want.iloc[-1] = np.nan
+    pd.testing.assert_series_equal(tacit.score(shuffled, model), want[::-1], atol=1e-5, rtol=0)
+
+
+def test_a_model_without_names_takes_the_columns_in_order(cancer: tuple[pd.DataFrame, pd.Series]) -> None:
+    features, labels = cancer
+    model = LogisticRegression(max_iter=1000).fit(features.to_numpy(), labels)
+    np.testing.assert_allclose(tacit.score(features, model), model.predict_proba(features.to_numpy())[:, 1], atol=1e-5)
+    with pytest.raises(ValueError, match="4 values for 5 features"):
+        tacit.score(features.assign(more=1), model)
+
+
+def test_other_estimators_are_refused(cancer: tuple[pd.DataFrame, pd.Series]) -> None:
+    features, labels = cancer
+    for other in [LinearSVC(), make_pipeline(MinMaxScaler(), LogisticRegression())]:
+        with pytest.raises(TypeError, match="give a LogisticRegression"):
+            tacit.score(features, other.fit(features, labels))
+    with pytest.raises(ValueError, match="not fitted"):
+        tacit.score(features, LogisticRegression())
+    with pytest.raises(ValueError, match="3 classes"):
+        tacit.score(features, LogisticRegression(max_iter=1000).fit(features, np.arange(len(labels)) % 3))
+
+
+def test_a_model_is_the_commands_file(cancer: tuple[pd.DataFrame, pd.Series], command: Command, tmp_path: Path) -> None:
+    features, file = cancer[0], tmp_path / "model.json"
+    file.write_text(tacit.Model(features.columns[:2], [0.5, -0.2], -3).to_json())
+    want = command("score", CANCER, "--model", file)["probabilities"]
+    np.testing.assert_allclose(tacit.score(features, file), want, atol=2e-5)
+
+
+def test_formulas_and_plans() -> None:
+    frame = pd.DataFrame({"x": [1.0, 2.0, np.nan], "y": [3.0, 5.0, 7.0]}, index=list("abc"))
+    pd.testing.assert_series_equal(tacit.evaluate("x * y", frame), frame.x * frame.y, rtol=1e-5)
+    assert tacit.evaluate("sum(x * y)", frame) == pytest.approx(13, rel=1e-5)
+    assert tacit.evaluate("x * y", frame[:1]).to_dict() == pytest.approx({"a": 3}, rel=1e-5)
+    plan = tacit.plan("sum(x * x)", {"x": (0, 10)}, rows=100, precision=16, verify=True)
+    assert plan["depth"] == 1 and plan["measured"]["bits"] >= 16
+    with pytest.raises(ValueError, match='"y" has no range'):
+        tacit.plan("x * y", {"x": (0, 10)}, rows=100)
+
+
+def test_a_server_keeps_what_the_command_reads(server: str, keys: tacit.Keys, command: Command, tmp_path: Path) -> None:
+    client, folder = tacit.Client(server, token=TOKEN), tmp_path / "study"
+    frame = pd.DataFrame({"age": [31.0, 45.0, np.nan, 62.0, 80.0]})
+    keys.save(folder)
+    assert client.upload(frame[:3], "cohort", folder, bounds={"age": (0, 120)}, allow_score=True) == 3
+    assert [client.append(frame[3:], "cohort", folder) for _ in range(2)] == [2, 0]
+    assert_statistics(client.stored_stats("cohort", folder), frame)
+    assert command("stats", "--dataset", "cohort", "--keys", folder, "--server", server)["columns"][0]["mean"] == 54.5
+
+    client.put_model("risk", {"features": ["age"], "weights": [0.1], "intercept": -5})
+    scores = client.stored_score("cohort", folder, client.model("risk"))
+    np.testing.assert_allclose(scores, 1 / (1 + np.exp(5 - 0.1 * frame.age)), atol=1e-5)
+    assert (client.models(), client.datasets()[0]["rows"]) == (["risk"], 5)
+    client.delete_model("risk")
+    client.delete_dataset("cohort")
+    with pytest.raises(LookupError, match="no data set"):
+        client.stored_stats("cohort", folder)
+    with pytest.raises(PermissionError, match="token"):
+        tacit.Client(server, token="another").stats(frame)
