@@ -26,14 +26,17 @@ impl Pool {
         self.shelves[len.ilog2() as usize].pop().inspect(|_| self.free_words -= len)
     }
 
-    /// Shelves a buffer, and frees the largest ones while there are too many.
+    /// Shelves a buffer, and frees some while there are too many: first those of other sizes, which
+    /// are left from work on another ring.
     fn put(&mut self, buffer: Vec<u64>, len: usize, reserve: usize) {
-        self.shelves[len.ilog2() as usize].push(buffer);
+        let own = len.ilog2() as usize;
+        self.shelves[own].push(buffer);
         (self.free_words, self.used_words) = (self.free_words + len, self.used_words - len);
         while self.free_words > reserve.max(self.used_words) {
-            let Some(largest) = self.shelves.iter().rposition(|shelf| !shelf.is_empty()) else { break };
-            self.shelves[largest].pop();
-            self.free_words -= 1 << largest;
+            let stocked = (0..self.shelves.len()).filter(|&size| !self.shelves[size].is_empty());
+            let Some(size) = stocked.max_by_key(|&size| (size != own, size)) else { break };
+            self.shelves[size].pop();
+            self.free_words -= 1 << size;
         }
     }
 }
@@ -156,6 +159,9 @@ mod tests {
             pool.shelves[3].len()
         };
         assert_eq!([50, 20, 30].map(&mut shelved_after), [50, 30, 10]);
+        assert!(pool.take(64).is_none());
+        pool.put(Vec::new(), 64, 80);
+        assert_eq!([pool.shelves[3].len(), pool.shelves[6].len()], [2, 1]);
     }
 
     #[test]

@@ -44,8 +44,9 @@ impl Size {
 
     pub fn parameters(self, schedule: &Schedule) -> Result<Parameters> {
         match self.steps {
-            // Bootstrapping comes between steps. With few rows, the update's bound counts the padding too.
-            1 => Parameters::fitting(schedule.depth(), SCALE_BITS, self.rows.max(1 << 13) as f64),
+            // Bootstrapping comes between steps. Without its special primes, rotations need a wider scale; and
+            // with few rows, the update's bound counts the padding too.
+            1 => Parameters::fitting(schedule.depth(), SCALE_BITS + 8, self.rows.max(1 << 13) as f64),
             _ => Parameters::bootstrappable(schedule.depth(), SCALE_BITS),
         }
     }
