@@ -58,8 +58,12 @@ def choose_columns(frame: pd.DataFrame, columns: Iterable[Hashable] | None) -> l
 
 def labels_named(frame: pd.DataFrame, names: Iterable[str]) -> list[Hashable]:
     """A model or a formula has only text for the frame's labels."""
-    labels = {str(label): label for label in require_frame(frame).columns}
-    return [labels.get(name, name) for name in names]
+    labels: dict[str, list[Hashable]] = {name: [] for name in names}
+    for label in require_frame(frame).columns:
+        labels.get(str(label), []).append(label)
+    if repeated := [name for name, found in labels.items() if len(found) > 1]:
+        raise ValueError(f"column {repeated[0]!r} comes twice; rename one")
+    return [found[0] if found else name for name, found in labels.items()]
 
 
 def column(frame: pd.DataFrame, label: Hashable) -> pd.Series:

@@ -119,7 +119,11 @@ class Client:
         return self._store().upload(table(frame, choose_columns(frame, columns)), dataset, keys, ranges, allow_score)
 
     def append(self, frame: pd.DataFrame, dataset: str, keys: Path, *, batch: str = "") -> int:
-        """Adds rows with the key folder's public files, and gives how many: 0 if this frame and `batch` came before."""
+        """Adds rows with the key folder's public files, and gives how many.
+
+        That is 0 if the same values in the set's columns came before with this `batch`, whatever the index and the
+        other columns hold. Give each delivery its own `batch` if two may be alike.
+        """
         return self._store().append(table(frame, choose_columns(frame, None)), dataset, keys, batch)
 
     def stored_stats(self, dataset: str, keys: Path) -> pd.DataFrame:
@@ -127,7 +131,7 @@ class Client:
         return _arrays.warned_statistics(*self._store().stored_statistics(dataset, keys))
 
     def stored_score(self, dataset: str, keys: Path, model: ModelLike) -> pd.Series:
-        """As `score`, of a stored data set that allows it, in the order of upload."""
+        """As `score`, of a stored data set that allows it, numbered from 0 in the order of upload."""
         raw = self._store().stored_score(dataset, keys, as_model(model).to_json())
         return pd.Series(from_bytes(raw), name="probability")
 

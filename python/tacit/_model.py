@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from . import _native
@@ -17,7 +18,7 @@ from ._arrays import Path
 class Model:
     """A logistic model, whose logit is `intercept + sum(weights * (x - mean) / scale)`.
 
-    Features are matched to columns by name.
+    Features are matched to columns by name, and so to the index of a Series of weights, means or scales.
     """
 
     def __init__(
@@ -30,6 +31,8 @@ class Model:
     ) -> None:
         fields: dict[str, Any] = {"features": [str(feature) for feature in features]}
         for name, numbers in {"weights": weights, "intercept": intercept, "mean": mean, "scale": scale}.items():
+            if isinstance(numbers, pd.Series):
+                numbers = _in_order(numbers, fields["features"], name)
             if numbers is not None:
                 if not np.isfinite(array := np.asarray(numbers, np.float64)).all():
                     raise ValueError(f"the model's {name} must be finite; check how it was fitted")
@@ -55,15 +58,18 @@ class Model:
         ):
             raise TypeError(
                 f"cannot score with this {type(estimator).__name__}; give a LogisticRegression, alone or after a "
-                "StandardScaler, or a tacit.Model"
+                "StandardScaler, and no subclass of either, or a tacit.Model"
             )
         if not hasattr(logistic, "coef_"):
             raise ValueError("the model is not fitted; call its fit method first")
         if len(logistic.classes_) != 2:
             raise ValueError(f"the model has {len(logistic.classes_)} classes; fit one with two")
-        names = getattr(estimator, "feature_names_in_", features)
+        given = None if features is None else list(features)
+        names = getattr(estimator, "feature_names_in_", given)
         if names is None:
             raise ValueError("the model was fitted without column names; use Model.from_sklearn(model, features)")
+        if given is not None and given != list(names):
+            raise ValueError(f"the model was fitted on {list(names)}, not {given}; leave features out")
         weights = logistic.coef_.toarray() if hasattr(logistic.coef_, "toarray") else logistic.coef_
         # Older versions can fit two classes as a softmax, which is the sigmoid of twice the logit.
         factor = 2 if getattr(logistic, "multi_class", None) == "multinomial" else 1
@@ -99,9 +105,20 @@ def as_model(model: ModelLike, columns: Iterable[Hashable] | None = None) -> Mod
         return Model(**model)
     if isinstance(model, str | os.PathLike):
         return Model.load(model)
-    return Model.from_sklearn(model, columns)
+    return Model.from_sklearn(model, None if hasattr(model, "feature_names_in_") else columns)
+
+
+def _in_order(numbers: pd.Series, features: list[str], what: str) -> ArrayLike:
+    """By its labels, unless they only count from 0 and name no features."""
+    labels = [str(label) for label in numbers.index]
+    if sorted(labels) == sorted(features):
+        return [numbers.iloc[labels.index(feature)] for feature in features]
+    if numbers.index.equals(pd.RangeIndex(len(numbers))):
+        return list(numbers)
+    raise ValueError(f"the model's {what} came with the index {labels}; give one value for each of {features}")
 
 
 def _is(estimator: object, name: str) -> bool:
-    """Without importing scikit-learn."""
-    return any(kind.__name__ == name and kind.__module__.startswith("sklearn.") for kind in type(estimator).__mro__)
+    """Without importing scikit-learn. Anyone else's subclass may compute something else."""
+    kinds = type(estimator).__mro__
+    return kinds[0].__module__.startswith("sklearn.") and any(kind.__name__ == name for kind in kinds)

@@ -5,6 +5,7 @@ keys add them up, or score them, on the current cluster; with none, Dask's local
 """
 
 import os
+import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -35,6 +36,8 @@ _TASK_ROWS = 500_000
 _FAN_IN = 4
 # The encrypted scores of this many rows are held at once.
 _BATCH_ROWS = 4_000_000
+# Dask's settings belong to the process, so the first of two calls to end would give the other back to the cluster.
+_SETTINGS = threading.RLock()
 
 
 def encrypt(
@@ -64,18 +67,17 @@ def encrypt(
 
     written: list[str] = []
     try:
-        with _trusted(scheduler):
+        with _trusted(scheduler) as trusted:
             parts = frame[labels].to_delayed()
-            rows, lows, highs = zip(
-                *_compute(_task(_survey, part, labels, at) for at, part in enumerate(parts)), strict=True
-            )
+            surveys = _compute((_task(_survey, part, labels, at) for at, part in enumerate(parts)), trusted)
+            rows, lows, highs = zip(*surveys, strict=True)
             # A column with no values has no range, and any will do.
             low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
             layout = _native.Layout.of(key, list(zip(map(str, labels), low, high, strict=True)), list(rows))
             writer = _shared(_Writer(place, public, labels, layout.to_json()))
             written = [place.shard(at) for at in range(len(parts))] + [place.manifest]
             place.fs.makedirs(place.path, exist_ok=True)
-            _compute(_task(_Writer.write, writer, part, at) for at, part in enumerate(parts))
+            _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
         place.fs.pipe_file(place.manifest, layout.manifest(key))
     except BaseException:
         for path in written:
@@ -98,7 +100,10 @@ def aggregate(folder: Path, public: PublicKeys, *, storage_options: Mapping[str,
 
 
 def score(folder: Path, keys: Keys, model: ModelLike, *, storage_options: Mapping[str, Any] | None = None) -> pd.Series:
-    """Has the current cluster score every shard, and gives each row's probability in order, as `tacit.score` does.
+    """Has the current cluster score every shard, and gives each row's probability.
+
+    Shards keep no index, so the result is numbered from 0 in the Dask frame's order. Before you assign it to a
+    column, label it with `set_axis(frame.index.compute())`.
 
     The secret key stays in this process, where it fits the model to the columns' ranges and decrypts. Workers get
     the public keys and the weights.
@@ -146,10 +151,13 @@ def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[in
 
 
 @contextmanager
-def _trusted(scheduler: Any) -> Iterator[None]:
-    """Covers what Dask computes while it optimises, too. Local tasks have all ended when it does."""
-    with ThreadPoolExecutor(os.cpu_count()) as threads, dask.config.set(scheduler=scheduler or threads):
-        yield
+def _trusted(scheduler: Any) -> Iterator[Any]:
+    """The scheduler to name in each computation, since another thread's new Client changes the default.
+
+    It is the default too, for what Dask computes while it optimises. Local tasks have all ended when this does.
+    """
+    with _SETTINGS, ThreadPoolExecutor(os.cpu_count()) as threads, dask.config.set(scheduler=scheduler or threads):
+        yield scheduler or threads
 
 
 def _task(function: Any, *arguments: Any) -> Any:
@@ -161,8 +169,8 @@ def _shared(value: object) -> Any:
     return dask.delayed(value, pure=False, traverse=False)
 
 
-def _compute(tasks: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(dask.compute(*tasks))
+def _compute(tasks: Iterable[Any], scheduler: Any = None) -> tuple[Any, ...]:
+    return tuple(dask.compute(*tasks, scheduler=scheduler))
 
 
 def _runs(rows: list[int], least: int) -> Iterator[range]:

@@ -4,7 +4,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +115,49 @@ def test_a_cluster_gets_no_plaintext_and_survives_a_killed_worker(
     assert_statistics(keys.decrypt(tacit.dask.aggregate(shards, keys.public)), ward)
     assert (tmp_path / "died").exists()
     assert_scores(tacit.dask.score(shards, keys, MODEL), ward)
+
+
+def untrusted(*_: object, **__: object) -> None:
+    raise AssertionError("the plaintext reached the current cluster")
+
+
+def connect_meanwhile(_: int) -> pd.DataFrame:
+    """As a Client that another thread opens does."""
+    dask.config.set(scheduler=untrusted)
+    return SMALL
+
+
+def test_a_cluster_that_connects_in_mid_run_gets_no_plaintext(keys: tacit.Keys, tmp_path: Path) -> None:
+    tacit.dask.encrypt(dd.from_map(connect_meanwhile, [0], meta=SMALL[:0]), keys.public, tmp_path)
+    assert_statistics(keys.decrypt(tacit.dask.aggregate(tmp_path, keys.public)), SMALL)
+
+
+STEPS = {step: threading.Event() for step in ["first reads", "second reads", "first ended"]}
+
+
+def read_in_step(now: str, then: str) -> pd.DataFrame:
+    STEPS[now].set()
+    STEPS[then].wait(0.5)
+    return SMALL
+
+
+def test_tables_encrypted_at_once_stay_off_the_cluster(keys: tacit.Keys, tmp_path: Path) -> None:
+    first = dd.from_map(read_in_step, ["first reads"], ["second reads"], meta=SMALL[:0])
+    second = dd.from_map(read_in_step, ["second reads"], ["first ended"], meta=SMALL[:0])
+    with dask.config.set(scheduler=untrusted), ThreadPoolExecutor() as threads:
+        job = threads.submit(tacit.dask.encrypt, first, keys.public, tmp_path / "first")
+        job.add_done_callback(lambda _: STEPS["first ended"].set())
+        assert STEPS["first reads"].wait(60)
+        tacit.dask.encrypt(second, keys.public, tmp_path / "second")
+        job.result()
+        assert dask.config.get("scheduler") is untrusted
+
+
+def test_scores_follow_the_dask_frames_order(keys: tacit.Keys, tmp_path: Path) -> None:
+    frame = dd.from_pandas(pd.DataFrame({"x": [-3.0, 0.0, 3.0]}, index=[2, 0, 1]), npartitions=2)
+    tacit.dask.encrypt(frame, keys.public, tmp_path)
+    risks = tacit.dask.score(tmp_path, keys, tacit.Model(["x"], [1], 0)).set_axis(frame.index.compute())
+    np.testing.assert_allclose(risks.loc[[2, 0, 1]], 1 / (1 + np.exp([3, 0, -3])), atol=1e-5)
 
 
 def flip(file: Path) -> None:

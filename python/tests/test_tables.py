@@ -86,6 +86,32 @@ def test_other_estimators_are_refused(cancer: tuple[pd.DataFrame, pd.Series]) ->
         tacit.score(features, LogisticRegression(max_iter=1000).fit(features, np.arange(len(labels)) % 3))
 
 
+def test_a_subclass_may_compute_anything_and_is_refused(cancer: tuple[pd.DataFrame, pd.Series]) -> None:
+    class ClippingScaler(StandardScaler):
+        def transform(self, X: pd.DataFrame, copy: bool | None = None) -> np.ndarray:
+            return super().transform(X).clip(-1, 1)
+
+    class Shifted(LogisticRegression):
+        def decision_function(self, X: pd.DataFrame) -> np.ndarray:
+            return super().decision_function(X) - 2
+
+    for other in [make_pipeline(ClippingScaler(), LogisticRegression()), Shifted(max_iter=1000)]:
+        with pytest.raises(TypeError, match="give a LogisticRegression"):
+            tacit.score(cancer[0], other.fit(*cancer))
+
+
+def test_names_are_never_passed_over(cancer: tuple[pd.DataFrame, pd.Series]) -> None:
+    weights, mean = pd.Series({"b": 1.0, "a": 2.0}), pd.Series({"b": 3.0, "a": 4.0})
+    want = tacit.Model(["a", "b"], [2, 1], 0, [4, 3], [5, 6])
+    assert tacit.Model(["a", "b"], weights, 0, mean, pd.Series([5, 6])).to_json() == want.to_json()
+    with pytest.raises(ValueError, match="weights.*index"):
+        tacit.Model(["a", "c"], weights, 0)
+    with pytest.raises(ValueError, match="fitted on"):
+        tacit.Model.from_sklearn(LogisticRegression(max_iter=1000).fit(*cancer), cancer[0].columns[::-1])
+    with pytest.raises(ValueError, match="'1' comes twice"):
+        tacit.score(pd.DataFrame({"1": [0.0], 1: [5.0]}), tacit.Model(["1"], [1], 0))
+
+
 def test_a_model_is_the_commands_file(cancer: tuple[pd.DataFrame, pd.Series], command: Command, tmp_path: Path) -> None:
     features, file = cancer[0], tmp_path / "model.json"
     file.write_text(tacit.Model(features.columns[:2], [0.5, -0.2], -3).to_json())
