@@ -29,29 +29,33 @@ fn on_ring(harness: &mut Harness, ring: usize) {
     let secret = SecretKey::generate(&Context::new(spec.build().unwrap(), harness.backend).unwrap()).unwrap();
     let key = Key::from(secret.public_key().unwrap());
     for (&scheme, shape) in Scheme::ALL.iter().flat_map(|scheme| [(scheme, "scalar"), (scheme, "batch")]) {
-        let (workload, first) = match shape {
-            "scalar" => (Workload::Values { values: &pixels[..COUNT], domain: 0..=255 }, &pixels[..1]),
-            _ if scheme.takes_batches() => (Workload::Batches(COUNT), &pixels[..]),
+        let workload = match shape {
+            "scalar" => Workload::Values { values: &pixels[..COUNT], domain: 0..=255 },
+            _ if scheme.takes_batches() => Workload::Batches(COUNT),
             _ => continue,
         };
         let encrypt = |encryptor: &mut Box<dyn Encryptor>| match shape {
             "scalar" => encryptor.encrypt_values(&pixels[..COUNT], WHITE).unwrap(),
             _ => encryptor.encrypt_batches(&[&pixels[..]; COUNT], WHITE).unwrap(),
         };
-        let ready = || prepare(scheme, &key, &workload);
-        let total = || {
-            let start = Instant::now();
-            let (ciphertexts, elapsed) = (encrypt(&mut ready()), start.elapsed());
-            let got = secret.decrypt(&ciphertexts[0]).unwrap();
-            assert!(got.len() == first.len() && got.iter().zip(first).all(|(a, b)| (a - b).abs() < 0.1));
+        let timed = |with_preparation: bool| {
+            let (start, mut encryptor, ready) =
+                (Instant::now(), prepare(scheme, &key, &workload), Instant::now());
+            let ciphertexts = encrypt(&mut encryptor);
+            let elapsed = if with_preparation { start.elapsed() } else { ready.elapsed() };
+            assert_eq!(ciphertexts.len(), COUNT);
+            for (at, ciphertext) in ciphertexts.iter().enumerate() {
+                let want = if shape == "scalar" { &pixels[at..=at] } else { &pixels[..] };
+                let got = secret.decrypt(ciphertext).unwrap();
+                assert!(got.len() == want.len() && got.iter().zip(want).all(|(a, b)| (a - b).abs() < 0.1));
+            }
             elapsed
         };
-        harness.point(&format!("{scheme}/{shape}/online/ring={ring}"), |bencher| {
-            bencher.iter_batched_ref(ready, encrypt, criterion::BatchSize::PerIteration);
-        });
-        harness.point(&format!("{scheme}/{shape}/total/ring={ring}"), |bencher| {
-            bencher.iter_custom(|calls| (0..calls).map(|_| total()).sum::<Duration>());
-        });
+        for (cost, with_preparation) in [("online", false), ("total", true)] {
+            harness.point(&format!("{scheme}/{shape}/{cost}/ring={ring}"), |bencher| {
+                bencher.iter_custom(|calls| (0..calls).map(|_| timed(with_preparation)).sum::<Duration>());
+            });
+        }
     }
 }
 

@@ -43,6 +43,7 @@ SWITCHING: dict[str, dict[str, dict[str, int]]] = {
 PEER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Huge pages, which Tacit's allocator asks for too.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
 }

@@ -38,7 +38,7 @@ impl Floors {
         let (q, p): (f64, f64) = (self.data.iter().sum(), self.special.iter().sum());
         match op {
             "encode" | "encrypt_sk" | "decrypt" => q,
-            "encrypt_pk" => 3.0 * (q + self.special[0]),
+            "encrypt_pk" => 3.0 * q + 5.0 * self.special[0],
             "mul" | "rotate" => (self.digits + 2) as f64 * (q + p),
             _ => 0.0,
         }

@@ -50,7 +50,8 @@ impl Setting {
             security.smallest_ring(log_qp(1)).unwrap_or(LARGEST_RING).max(for_batch.next_power_of_two())
         });
         let most = if self.backend == Engine::Native { (self.depth + 1) / 3 } else { 1 };
-        let fits = |&special: &usize| self.security.is_none() || log_qp(special) <= security.max_log_qp(ring);
+        let is_secure = |special: usize| log_qp(special) <= security.max_log_qp(ring);
+        let fits = |&special: &usize| is_secure(special) || self.security.is_none() && !is_secure(1);
         let special = (2..=most).rev().find(fits).unwrap_or(1);
         let mut spec = ParameterSpec::new(ring, &[WIDE_BITS], SCALE_BITS);
         (spec.levels, spec.special) = (vec![SCALE_BITS; self.depth], vec![WIDE_BITS; special]);

@@ -64,6 +64,11 @@ impl Row {
         Self { buffer, start, len, secret: false }
     }
 
+    /// The bytes that freed rows hold, ready for new ones.
+    pub fn spare_bytes() -> usize {
+        pool().free_words * size_of::<u64>()
+    }
+
     /// A row of zeros.
     pub fn zeroed(len: usize) -> Self {
         let mut row = Self::scratch(len);

@@ -16,9 +16,13 @@ fn prime_bits() -> impl Strategy<Value = u32> {
     prop_oneof![Just(49), Just(50), Just(51), Just(60), 20u32..=60]
 }
 
+/// The largest and the smallest prime of `bits` bits, which each strain different bounds.
 fn on_every_kernel(bits: u32, degree: usize) -> impl Iterator<Item = Prime> {
-    let q = ntt_primes(bits, degree).next().unwrap();
-    Kernel::available().into_iter().map(move |kernel| Prime::new(q, degree, kernel).unwrap())
+    let mut upwards = ((1 << (bits - 1)) + 1..).step_by(2 * degree);
+    let ends = [ntt_primes(bits, degree).next(), upwards.find(|&q| ckks_ring::is_ntt_prime(q, degree))];
+    let on_each =
+        move |q| Kernel::available().into_iter().map(move |kernel| Prime::new(q, degree, kernel).unwrap());
+    ends.map(Option::unwrap).into_iter().flat_map(on_each)
 }
 
 fn words(mut state: u64) -> impl Iterator<Item = u64> {

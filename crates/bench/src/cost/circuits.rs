@@ -97,12 +97,6 @@ fn convolution(rig: &Rig) -> Result<Task> {
     }))
 }
 
-pub fn bootstrap(rig: &Rig) -> Result<Task> {
-    let x = rig.numbers(0);
-    let a = rig.key().encrypt(&rig.values(&x, 1.0).at_level(0))?;
-    Ok(rig.task(x, move |e| e.bootstrap(&a)))
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;

@@ -20,7 +20,7 @@ const ALIASES: &[(&[&str], &[Operation])] = &[
     (&["EvalMult (Plaintext)"], &[MulPlain]),
     (&["mul_scalar", "EvalMult (Scalar)"], &[MulConstant]),
     (&["rotate", "conjugate", "EvalRotate"], &[Automorphism]),
-    (&["EvalFastRotate"], &[HoistedAutomorphism]),
+    (&["fast_rotate", "EvalFastRotate"], &[HoistedAutomorphism]),
     (&["encrypt_pk"], &[EncryptPublic]),
     (&["encrypt_sk"], &[EncryptSecret]),
 ];
@@ -66,7 +66,7 @@ pub fn read(table: &Table, parameters: &Parameters) -> Result<Counts> {
     let primes = column("primes").map(|name| table.column(name)).transpose()?;
     // It may be the levels under another name, which would otherwise all be taken as the top one.
     let is_unknown = |name: &&str| !COLUMNS.iter().any(|known| name.eq_ignore_ascii_case(known));
-    if let Some(other) = table.numeric().0.iter().map(|column| column.name).find(is_unknown) {
+    if let Some(other) = table.names().into_iter().find(is_unknown) {
         ensure!(
             primes.is_some(),
             "{file}: column {other:?} is not understood; use operation, count and primes"
@@ -91,6 +91,12 @@ pub fn read(table: &Table, parameters: &Parameters) -> Result<Counts> {
                 "{name} is on {primes} primes, and a depth of {} has 1 to {top}; correct it, or raise --depth",
                 top - 1
             );
+            let rescales =
+                operations.iter().any(|kind| matches!(kind, Rescale | RelineariseRescale | LinearMap));
+            ensure!(
+                !rescales || primes > 1.0,
+                "{name} spends a level, and one prime has none; give it 2 or more"
+            );
             for operation in operations {
                 let sum = all.entry((operation, primes as usize)).or_default();
                 *sum = sum.saturating_add(count as u64);
@@ -109,6 +115,10 @@ fn named(name: &str) -> Result<Vec<Operation>> {
     if let Some((_, operations)) = alias {
         return Ok(operations.to_vec());
     }
+    ensure!(
+        !["bootstrap", "chebyshev", "keygen"].iter().any(|whole| letters(name).contains(whole)),
+        "{name} is a circuit of many operations; predict it by its name in `bench list`, and add the times"
+    );
     let own = serde_json::from_value(name.to_lowercase().replace([' ', '-'], "_").into());
     own.map(|operation| vec![operation]).map_err(|_| {
         anyhow!("there is no operation {name:?}; use one such as add, mul or rotate: docs/cost-model.md lists them")
@@ -141,6 +151,9 @@ mod tests {
             ("operation,count\nadd,1.5\n", "whole number"),
             ("operation,count,primes\nadd,1,5\n", "raise --depth"),
             ("operation,count,level\nadd,1,2\n", "\"level\" is not understood"),
+            ("operation,count,level\nadd,1,L2\n", "\"level\" is not understood"),
+            ("operation,count,primes\nmul,1,1\n", "spends a level"),
+            ("operation,count\nEvalBootstrap,1\n", "bench list"),
         ];
         for (text, words) in faults {
             let message = parse(text).unwrap_err().to_string();

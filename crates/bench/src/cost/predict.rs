@@ -120,13 +120,10 @@ pub fn run(options: Options, backend: Engine) -> Result<Predicted> {
 
 /// The workloads plan for themselves in the suite, so their circuits are named here.
 fn rehearse(name: &str, setting: &Setting) -> Result<(Circuit, Rehearsal)> {
+    let full = |parameters: Parameters| (parameters.clone(), parameters.slots());
     let (circuit, (parameters, batch)): (Circuit, _) = match name {
-        "cifar10" => (workloads::cifar, setting.parameters()?),
-        "resnet20" => {
-            let parameters = workloads::resnet20_parameters()?;
-            let slots = parameters.slots();
-            (workloads::resnet20, (parameters, slots))
-        }
+        "cifar10" => (workloads::cifar, full(workloads::cifar_parameters(setting.backend)?)),
+        "resnet20" => (workloads::resnet20, full(workloads::resnet20_parameters()?)),
         _ => {
             let case = Case::named(name)?;
             let Kind::Circuit(circuit) = case.kind else {
@@ -188,7 +185,7 @@ impl Report for Predicted {
         let memory = self.bytes.get().map(|memory| {
             let [all, keys, values, tables] =
                 [memory.total(), memory.keys, memory.values, memory.tables].map(bytes);
-            format!("{all}: {keys} of keys, {values} of values, {tables} of tables")
+            format!("at least {all}: {keys} of keys, {values} of values, {tables} of tables")
         });
         let joules = |joules: Option<f64>| joules.map(|joules| quantity(joules, "J"));
         let mut lines = vec![

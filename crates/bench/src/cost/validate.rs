@@ -49,7 +49,12 @@ pub fn run(Options { quick, stored }: Options, backend: Engine) -> Result<Valida
     if !quick && backend == Engine::Native {
         let parameters = Parameters::bootstrappable(9, 40)?;
         let slots = parameters.slots();
-        subjects.push(Subject::new("bootstrap", circuits::bootstrap, (parameters, slots), backend)?);
+        subjects.push(Subject::new(
+            "bootstrap",
+            crate::suite::primitives::bootstrap,
+            (parameters, slots),
+            backend,
+        )?);
     }
     let (grid, limit) = if quick { (Grid::Quick, QUICK_LIMIT) } else { (Grid::Full, FULL_LIMIT) };
     let cases = trial::run(&subjects, &mut calibration, (!stored).then_some(grid), limit)?;

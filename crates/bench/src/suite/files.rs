@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use analytics::{ReadOptions, Table};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Case;
@@ -39,6 +39,15 @@ impl Files {
             weights: self.weights.or(other.weights),
             images: self.images.or(other.images),
         }
+    }
+
+    /// The checksum of each file's contents, so that a sweep does not resume on other inputs.
+    pub(crate) fn checksums(&self) -> Result<Vec<u32>> {
+        let checksum = |path: &PathBuf| match std::fs::read(path) {
+            Ok(bytes) => Ok(crc32fast::hash(&bytes)),
+            Err(error) => Err(anyhow!("{}: cannot be read ({error}); check the path", path.display())),
+        };
+        [&self.table, &self.weights, &self.images].into_iter().flatten().map(checksum).collect()
     }
 
     /// Refuses files that are incomplete, or that not every one of `cases` would read.

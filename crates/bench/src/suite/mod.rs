@@ -4,7 +4,7 @@ mod files;
 mod images;
 mod jobs;
 mod microbenchmarks;
-mod primitives;
+pub(crate) mod primitives;
 
 use anyhow::{Context as _, Result, bail};
 use ckks_core::Security;

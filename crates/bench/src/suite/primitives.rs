@@ -131,10 +131,12 @@ fn fast_rotate(rig: &Rig) -> Result<Task> {
     Ok(Task::new(move || evaluator.rotate_many(&a, &STEPS), check))
 }
 
-fn bootstrap(rig: &Rig) -> Result<Task> {
+pub(crate) fn bootstrap(rig: &Rig) -> Result<Task> {
     let x = rig.numbers(0);
     let a = rig.key().encrypt(&rig.values(&x, 1.0).at_level(0))?;
-    Ok(rig.task(x, move |evaluator| evaluator.bootstrap(&a)))
+    // Lowering to the top level is free, and fails unless the levels are back.
+    let top = rig.context().parameters().depth();
+    Ok(rig.task(x, move |evaluator| evaluator.lower(&evaluator.bootstrap(&a)?, top)))
 }
 
 fn chebyshev_series(rig: &Rig) -> Result<Task> {

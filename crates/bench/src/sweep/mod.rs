@@ -28,9 +28,9 @@ pub fn run(options: Options, json: bool) -> Result<()> {
     let Options { runs, counters, flame, .. } = options;
     ensure!(!flame || options.out.is_some(), "flame graphs are files; add --out DIR");
     let seconds = options.seconds.unwrap_or(Effort::default().run_time.as_secs_f64());
-    let (machine, method) =
-        (Machine::this(), Method { runs, seconds, counters, flame, inputs: options.inputs.clone() });
     options.inputs.require_read_by(&options.cases.concat())?;
+    let (inputs, checksums) = (options.inputs.clone(), options.inputs.checksums()?);
+    let (machine, method) = (Machine::this(), Method { runs, seconds, counters, flame, inputs, checksums });
     ensure!(
         options.inputs.table.is_none() || options.batch.is_empty(),
         "--table has its own size; leave out --batch"

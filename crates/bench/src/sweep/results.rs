@@ -30,6 +30,7 @@ pub struct Method {
     pub counters: bool,
     pub flame: bool,
     pub inputs: Files,
+    pub checksums: Vec<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,6 +79,7 @@ impl fmt::Display for Method {
             .into_iter()
             .flatten()
             .try_for_each(|path| write!(f, ", on {}", path.display()))?;
+        self.checksums.iter().try_for_each(|checksum| write!(f, ", of CRC {checksum:08x}"))?;
         [label, positive].into_iter().flatten().try_for_each(|name| write!(f, ", for {name}"))?;
         let extras = [(self.counters, "counters"), (self.flame, "flame graphs")];
         extras.iter().filter(|(asked, _)| *asked).try_for_each(|(_, extra)| write!(f, ", with {extra}"))

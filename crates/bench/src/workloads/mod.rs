@@ -128,6 +128,11 @@ pub fn cifar(rig: &Rig) -> Result<Task> {
     task(made_up_shallow()?, &made_up_images(), rig)
 }
 
+/// The 128-bit parameters that the shallow classifier plans for itself.
+pub fn cifar_parameters(engine: Engine) -> Result<Parameters> {
+    Ok(made_up_shallow()?.plan(engine)?.0)
+}
+
 /// ResNet-20 with made-up weights, on one made-up image. It takes [`resnet20_parameters`].
 pub fn resnet20(rig: &Rig) -> Result<Task> {
     let (network, images) = (Network::new(made_up_resnet20()?)?, made_up_images());

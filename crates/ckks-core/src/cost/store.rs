@@ -43,7 +43,7 @@ impl Machine {
         let kernel = Kernel::from_environment().map_err(|error| Error::Kernel(error.to_string()))?;
         Ok(Self {
             cpu: brand.unwrap_or(env::consts::ARCH).into(),
-            kernel: kernel.name().into(),
+            kernel: kernel.variant().into(),
             backend: engine.name().into(),
             threads,
             release: env!("CARGO_PKG_VERSION").into(),

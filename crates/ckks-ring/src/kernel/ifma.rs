@@ -195,9 +195,10 @@ mod tests {
         }
     }
 
-    /// The smallest NTT prime, and the largest of `bits` bits.
-    fn extreme_primes(bits: u32) -> [Modulus; 2] {
-        [7681, ntt_primes(bits, 256).next().unwrap()].map(Modulus)
+    /// The smallest NTT prime, and the smallest and largest of `bits` bits.
+    fn extreme_primes(bits: u32) -> [Modulus; 3] {
+        let least = ((1 << (bits - 1)) + 1..).step_by(512).find(|&q| crate::is_ntt_prime(q, 256)).unwrap();
+        [7681, least, ntt_primes(bits, 256).next().unwrap()].map(Modulus)
     }
 
     /// The ends of `0..limit`, and values spread between.

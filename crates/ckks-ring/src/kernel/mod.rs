@@ -169,7 +169,8 @@ impl Kernel {
         }
     }
 
-    fn variant(self) -> &'static str {
+    /// The name, but `avx512f` for AVX-512 without IFMA.
+    pub fn variant(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512(_, None) => "avx512f",
