@@ -111,3 +111,23 @@ fn text_in_a_results_file_stays_text() {
     fs::write(&file, "{").unwrap();
     refused(folder, "sweep add --out .", "damaged");
 }
+
+#[test]
+fn a_sweep_does_not_resume_on_a_changed_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, line) = (folder.path(), "sweep chi_square --table t.csv --label ill --out o");
+    refused(folder, &format!("{line} {QUICK}"), "t.csv: cannot be read");
+    fs::write(folder.join("t.csv"), "ill,rs1\n0,AA\n1,AG\n").unwrap();
+    assert_eq!(records(folder, line).len(), 1);
+    fs::write(folder.join("t.csv"), "ill,rs1\n0,AA\n1,GG\n").unwrap();
+    refused(folder, &format!("{line} {QUICK}"), "would not compare");
+}
+
+#[test]
+fn a_small_bootstrap_is_measured_and_labelled_insecure() {
+    let done = bench(Path::new("."), "bootstrap --ring 1024 --levels 2 --json");
+    let report: Value = serde_json::from_slice(&done.stdout).unwrap();
+    assert!(report["bits_mean"].as_f64().unwrap() > 24.0, "{report}");
+    assert_eq!([&report["levels_left"], &report["slots"], &report["security"]], [2, 512, 0]);
+    refused(Path::new("."), "bootstrap --ring 1024 --slots 3", "power of two");
+}
