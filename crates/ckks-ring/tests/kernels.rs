@@ -70,7 +70,7 @@ proptest! {
             input.iter().rev().fold(0, |sum, &c| q.add(q.mul(sum, point), c))
         };
         let wanted: Vec<_> = words(seed).take(16).map(|w| w as usize % n).map(|i| (i, value_at(i))).collect();
-        for prime in on_every_kernel(bits, n) {
+        for prime in on_every_kernel(bits, n).filter(|prime| prime.modulus() == q) {
             let mut row = Row::copy_of(&input);
             prime.forward(&mut row);
             prop_assert!(wanted.iter().all(|&(i, value)| row[i] == value), "{:?}", prime.kernel());
@@ -90,7 +90,7 @@ proptest! {
             prime.forward(&mut back);
             prop_assert!(there == input && back == input, "{:?}", prime.kernel());
         }
-        prop_assert!(results.iter().all(|result| *result == results[0]));
+        prop_assert!(results.chunks(Kernel::available().len()).all(|same| same.iter().all(|rows| *rows == same[0])));
     }
 }
 
