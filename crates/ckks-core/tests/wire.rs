@@ -129,6 +129,28 @@ fn a_secret_key_is_private_never_replaced_and_read_only_as_one() {
 }
 
 #[test]
+fn a_secret_key_that_cannot_be_read_is_not_replaced_either() {
+    let (folder, public) = (tempfile::tempdir().unwrap(), key().public_key().unwrap());
+    let [weak, newer, cut] = ["weak", "newer", "cut"].map(|name| folder.path().join(name));
+    let insecure = danger::insecure_parameters(&ParameterSpec::new(1024, &[60, 60], 40)).unwrap();
+    SecretKey::generate(&Context::new(insecure, Engine::Native).unwrap()).unwrap().save(&weak).unwrap();
+    key().save(&newer).unwrap();
+    let mut parts = frames(&std::fs::read(&newer).unwrap());
+    std::fs::write(&cut, &parts.concat()[..parts[0].len() + 20]).unwrap();
+    for part in &mut parts {
+        part[4] = 2;
+        reseal(part);
+    }
+    std::fs::write(&newer, parts.concat()).unwrap();
+    for path in [weak, newer, cut] {
+        assert!(SecretKey::load(&path, Engine::Native).is_err());
+        assert!(message(public.save(&path)).contains("holds a secret key"));
+    }
+    let path = folder.path().join("public");
+    (0..2).for_each(|_| public.save(&path).unwrap());
+}
+
+#[test]
 fn streams_keep_to_one_key_and_to_secure_parameters() {
     let (secret, other) = (key(), key());
     let mut writer = Writer::new(Vec::new(), "out", secret.context(), secret.id()).unwrap();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::Fault;
+use super::frame::claims_secret;
 use crate::Result;
 
 /// A file that takes its name only at [`OutputFile::commit`]. Dropped before that, it leaves nothing.
@@ -28,7 +29,9 @@ impl OutputFile {
             Ok(found) if !found.is_file() => {
                 Ok(Self { file: File::create(path)?, draft: None, path: path.to_owned(), replace: true })
             }
-            Ok(_) if super::secret::holds_secret_key(path) => Err(io::Error::other("it holds a secret key")),
+            Ok(_) if File::open(path).and_then(claims_secret).unwrap_or(false) => {
+                Err(io::Error::other("it holds a secret key"))
+            }
             Ok(found) => {
                 let output = Self::draft(&fs::canonicalize(path)?, true, 0o600)?;
                 output.file.set_permissions(found.permissions()).map(|()| output)
@@ -39,7 +42,7 @@ impl OutputFile {
     }
 
     /// Starts a file that only its owner can read, and that will not replace another.
-    pub fn private(path: impl AsRef<Path>) -> Result<Self> {
+    pub(super) fn private(path: impl AsRef<Path>) -> Result<Self> {
         Self::draft(path.as_ref(), false, 0o600).map_err(|error| cannot_write(path.as_ref(), &error))
     }
 

@@ -1,6 +1,6 @@
 //! Frames: a fixed header, and a payload whose length and checksum the header gives.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 
 use super::Fault;
 use super::payload::Input;
@@ -10,6 +10,7 @@ const MAGIC: [u8; 4] = *b"TCIT";
 pub(super) const VERSION: u16 = 1;
 /// Where in a header its kind ends.
 pub(super) const KIND_END: usize = 8;
+const LENGTH_START: usize = 40;
 const HEADER_BYTES: usize = 56;
 /// A claimed length is believed only this far ahead of the bytes that have really come.
 const RESERVE_BYTES: u64 = 4 << 20;
@@ -50,6 +51,17 @@ fn describe(tag: u16) -> &'static str {
 pub(super) fn claimed_kind(start: &[u8]) -> Option<Kind> {
     let tag = start.get(KIND_END - 2..KIND_END)?;
     KINDS.iter().map(|&(kind, _)| kind).find(|&kind| (kind as u16).to_le_bytes() == tag)
+}
+
+/// Whether the frame after the parameters claims a secret kind. Nothing else is checked: a key of a later
+/// version, or with insecure parameters, is still someone's only copy.
+pub(super) fn claims_secret(mut source: impl Read + Seek) -> io::Result<bool> {
+    let (mut first, mut second) = ([0; HEADER_BYTES], [0; KIND_END]);
+    source.read_exact(&mut first)?;
+    source.seek_relative(i64::from_le_bytes(std::array::from_fn(|i| first[LENGTH_START + i])))?;
+    source.read_exact(&mut second)?;
+    let [.., low, high] = second;
+    Ok(second.starts_with(&MAGIC) && u16::from_le_bytes([low, high]) & Kind::SecretKey as u16 != 0)
 }
 
 /// Whose a frame is: a digest of the parameters, and the key.

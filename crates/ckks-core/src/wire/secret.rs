@@ -6,9 +6,9 @@ use zeroize::Zeroizing;
 
 use super::frame::Kind;
 use super::payload::{Input, max_residue_bytes, put_residues, take_residues};
-use super::{Fault, OutputFile, Reader, Writer};
+use super::{OutputFile, Reader, Writer};
 use crate::backend::Role;
-use crate::{Engine, Error, Result, SecretKey};
+use crate::{Engine, Result, SecretKey};
 
 impl SecretKey {
     /// Writes a new file that only its owner can read. It never replaces one.
@@ -34,10 +34,4 @@ impl SecretKey {
         })?;
         reader.finish().map(|()| key)
     }
-}
-
-pub(super) fn holds_secret_key(path: &Path) -> bool {
-    // A reader refuses a secret kind by its header, whatever it was asked for.
-    let first_object = Reader::open(path, Engine::default()).and_then(Reader::finish);
-    matches!(first_object, Err(Error::Wire { fault: Fault::SecretKey, .. }))
 }
