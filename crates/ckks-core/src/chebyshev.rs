@@ -42,6 +42,7 @@ struct Definition {
 
 impl Chebyshev {
     /// The highest degree.
+    #[doc(hidden)]
     pub const MAX_DEGREE: usize = 2047;
 
     /// A given series. The first coefficient is not halved.

@@ -1,72 +1,10 @@
 //! Running a circuit on plain floats, to learn what it needs.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
-
-use serde::{Deserialize, Serialize};
 
 use crate::backend::simulated::Simulated;
 use crate::cost::Memory;
-use crate::{Context, Evaluator, KeySet, Parameters, Result, SecretKey};
-
-/// How often each operation runs, by the number of primes in its operands.
-pub type Counts = BTreeMap<(Operation, usize), u64>;
-
-/// A primitive that a dry run counts. A fused one is not counted as its parts too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "named after the methods of `Backend`")]
-pub enum Operation {
-    /// Building a context. Like the keys, it is counted at the number of data primes.
-    Tables,
-    SecretKey,
-    PublicKey,
-    /// Only where the circuit itself makes one: those of [`DryRun::keys_used`] are not counted.
-    SwitchingKey,
-    Encode,
-    EncryptSecret,
-    EncryptPublic,
-    Decrypt,
-    Add,
-    AddInto,
-    Negate,
-    AddPlain,
-    AddConstant,
-    MulPlain,
-    AddPlainProduct,
-    /// Also the first term of a weighted sum.
-    MulConstant,
-    /// Each further term of a weighted sum.
-    WeightedTerm,
-    Tensor,
-    AddTensor,
-    Relinearise,
-    RelineariseRescale,
-    Rescale,
-    Truncate,
-    Automorphism,
-    /// The digits that hoisted automorphisms, or the baby steps of a linear map, share.
-    Hoist,
-    HoistedAutomorphism,
-    EncodeDiagonal,
-    /// From a diagonal's coefficients to its rows: once if it is kept, and otherwise at each use.
-    ExpandDiagonal,
-    /// What a linear map does once, rescaling included. Its steps and diagonals are counted beside it.
-    LinearMap,
-    BabyStep,
-    GiantStep,
-    MulDiagonal,
-    /// One for each bootstrap, by the primes of its result. The rest of that circuit is counted as any other.
-    Raise,
-}
-
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+use crate::{Context, Counts, Evaluator, KeySet, Parameters, Result, SecretKey};
 
 /// A stand-in for encryption: the same levels, scales, ranges, noise estimates and errors, on plain
 /// floats. Nothing of it can be written or sent.
@@ -135,8 +73,14 @@ impl DryRun {
     }
 
     /// How often each operation has run, by the number of primes in its operands.
+    #[doc(hidden)]
     pub fn counts(&self) -> Counts {
         self.backend.counts()
+    }
+
+    /// How many bootstraps have run.
+    pub fn bootstraps(&self) -> u64 {
+        crate::operation::bootstraps(&self.counts())
     }
 
     /// The most memory that the circuit would have taken so far on the native backend.

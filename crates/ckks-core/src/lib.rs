@@ -36,10 +36,11 @@
 //! | go deeper than the levels allow | [`Evaluator::bootstrap`] |
 //! | learn which keys a circuit needs, and what it costs | [`DryRun`], [`cost`] |
 //! | show a result to someone who has seen its ciphertext | [`Flooding`] |
-//! | store or send anything | [`wire`] |
-//! | compute on what TenSEAL encrypted | [`tenseal`] |
+//! | store or send keys and ciphertexts | [`wire`] |
+//!
+//! What these pages show keeps working in later releases. Items that are hidden from them may change in any.
 
-pub mod backend;
+mod backend;
 mod bootstrap;
 mod chebyshev;
 mod ciphertext;
@@ -57,28 +58,30 @@ mod linear;
 mod matrix;
 mod memory;
 mod noise;
+mod operation;
 mod parameters;
 mod plaintext;
 mod planner;
 mod scaling;
 mod security;
 mod shape;
+#[doc(hidden)]
 pub mod tenseal;
 mod vector;
 pub mod wire;
 
+pub use backend::Backend;
 pub use chebyshev::Chebyshev;
 pub use ciphertext::Ciphertext;
 pub use context::{Context, Engine};
-pub use dry_run::{Counts, DryRun, Operation};
+pub use dry_run::DryRun;
 pub use error::{Error, Result};
 pub use evaluator::{Accumulator, Evaluator, Totals};
 pub use flooding::Flooding;
 pub use function::{Approximation, Function};
-pub use keys::{Blank, EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
+pub use keys::{EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
 pub use linear::LinearMap;
 pub use matrix::{MatrixAlgorithm, MatrixProduct};
-pub use memory::require_memory;
 pub use noise::Approximate;
 pub use num_complex::Complex64;
 pub use parameters::{ParameterSpec, Parameters};
@@ -87,3 +90,11 @@ pub use planner::{Outcome, Plan, Planner};
 pub use scaling::Scaling;
 pub use security::Security;
 pub use vector::EncryptedVector;
+
+// For Tacit's other crates. No promise is made of them.
+#[doc(hidden)]
+pub use {
+    keys::Blank,
+    memory::require_memory,
+    operation::{Counts, Operation},
+};

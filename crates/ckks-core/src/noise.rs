@@ -26,6 +26,7 @@ pub struct Approximate {
 
 impl Approximate {
     /// A number with an error of about `noise`.
+    #[doc(hidden)]
     pub fn new(value: f64, noise: f64) -> Self {
         Self { value, noise }
     }

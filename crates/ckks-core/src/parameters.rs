@@ -265,6 +265,7 @@ impl Parameters {
     }
 
     /// The bytes of memory that a new ciphertext takes.
+    #[doc(hidden)]
     pub fn ciphertext_memory_bytes(&self) -> usize {
         crate::wire::memory_bytes(self, crate::backend::Role::Ciphertext)
     }

@@ -46,7 +46,6 @@ pub struct Residues {
 
 /// What a set of residues is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Role {
     /// Two polynomials over the primes of its level.
     Ciphertext,
@@ -60,7 +59,6 @@ pub enum Role {
 
 /// What a switching key is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Purpose {
     /// From the square of the secret.
     Relinearise,

@@ -43,6 +43,7 @@ pub(super) struct Node {
 }
 
 /// A compiled formula. It gives away the formula's shape, its constants and its columns' ranges.
+/// Send it with serde, as [`Writer::write_note`](crate::wire::Writer::write_note) does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Circuit {
@@ -55,11 +56,13 @@ type Known = Vec<Option<Ciphertext>>;
 
 impl Circuit {
     /// How many ciphertexts each block of rows has.
+    #[doc(hidden)]
     pub fn inputs(&self) -> usize {
         self.inputs
     }
 
     /// The most ciphertexts that it holds for one block while it runs.
+    #[doc(hidden)]
     pub fn working_set(&self) -> usize {
         // A series keeps its baby and giant steps.
         self.nodes.len() + 96 * self.series().min(1)
@@ -70,6 +73,7 @@ impl Circuit {
     }
 
     /// Refuses a circuit that is malformed, or past the limits of size.
+    #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
         let degree = |node: &Node| if let Step::Series(_, series) = &node.step { series.degree() } else { 0 };
         let (terms, degree): (usize, usize) = (

@@ -2,11 +2,18 @@
 //!
 //! ```
 //! use ckks_core::formula::{Formula, Goal};
+//! use ckks_core::{Context, Engine, SecretKey};
 //!
-//! let formula = Formula::parse("mean(weight / (height / 100)^2)")?;
-//! let plan = formula.plan(&Goal::new(vec![40.0..=150.0, 140.0..=210.0], 1000))?;
-//! assert!(plan.promised_bits >= 20.0);
-//! println!("{}", plan.plan.explanation());
+//! let formula = Formula::parse("mean(dose * weight)")?;
+//! let planned = formula.plan(&Goal::new(vec![0.0..=2.0, 40.0..=150.0], 3))?;
+//! assert!(planned.promised_bits >= 20.0);
+//!
+//! let secret = SecretKey::generate(&Context::new(planned.plan.parameters.clone(), Engine::Native)?)?;
+//! let evaluator = planned.plan.evaluator(secret.evaluation_keys(&planned.plan.keys)?);
+//! let blocks = planned.encrypt(&secret, &[&[1.0, 0.5, 2.0], &[60.0, 80.0, 100.0]])?;
+//! let results = planned.circuit().run(&evaluator, &blocks)?; // The untrusted side.
+//! let (values, error_bound) = planned.decrypt(&secret, &results)?;
+//! assert!((values[0] - 100.0).abs() <= error_bound);
 //! # Ok::<(), ckks_core::Error>(())
 //! ```
 

@@ -108,7 +108,7 @@ pub struct Limit {
 /// All that it takes to compute a formula, and what to expect.
 #[non_exhaustive]
 pub struct FormulaPlan {
-    /// The parameters and keys, and the counts for all rows.
+    /// The parameters, the keys and the cost, for all rows.
     pub plan: Plan,
     /// The rows in each ciphertext.
     pub slots: usize,
@@ -137,6 +137,7 @@ impl Formula {
     }
 
     /// As [`Formula::plan`], but `None` where that would go on to search for what can be had.
+    #[doc(hidden)]
     pub fn plan_if_attainable(&self, goal: &Goal) -> Result<Option<FormulaPlan>> {
         match self.try_plan(goal) {
             Err(error) if goal.asks_too_much(&error) => Ok(None),

@@ -32,17 +32,20 @@ impl FormulaPlan {
     }
 
     /// How many blocks the rows make.
+    #[doc(hidden)]
     pub fn blocks(&self) -> usize {
         self.goal.rows.div_ceil(self.slots)
     }
 
     /// Whether the result has a ciphertext for each block, and not one in all.
+    #[doc(hidden)]
     pub fn is_by_row(&self) -> bool {
         self.circuit().by_row().last() == Some(&true)
     }
 
     /// Refuses columns that are outside the ranges or the limits, where the result would be wrong. To find
     /// the arguments of the limited terms, it works the formula out in the clear.
+    #[doc(hidden)]
     pub fn admit(&self, columns: &[&[f64]]) -> Result<()> {
         let Self { goal, formula, .. } = self;
         let fits = |(column, range): (&&[f64], &std::ops::RangeInclusive<f64>)| {
@@ -78,7 +81,15 @@ impl FormulaPlan {
         found
     }
 
-    /// Encrypts block number `block` of each column.
+    /// Encrypts one column for each of [`Formula::columns`](super::Formula::columns), as the blocks that
+    /// [`Circuit::run`] takes. It refuses values outside the ranges or the limits, where the result would be wrong.
+    pub fn encrypt(&self, secret: &SecretKey, columns: &[&[f64]]) -> Result<Vec<Vec<Ciphertext>>> {
+        self.admit(columns)?;
+        (0..self.blocks()).map(|block| self.encrypt_block(secret, columns, block)).collect()
+    }
+
+    /// Encrypts block number `block` of each column, once `admit` has passed them.
+    #[doc(hidden)]
     pub fn encrypt_block(
         &self,
         secret: &SecretKey,
@@ -124,6 +135,7 @@ impl FormulaPlan {
     }
 
     /// Whether the formula's value is known from its ranges alone, so that no precision is at stake.
+    #[doc(hidden)]
     pub fn is_constant(&self) -> bool {
         self.compiled.constant.is_some()
     }
@@ -134,11 +146,10 @@ impl FormulaPlan {
     }
 
     /// As [`FormulaPlan::verify`], on inputs that `seed` fixes.
+    #[doc(hidden)]
     pub fn verify_with_seed(&self, engine: Engine, seed: u64) -> Result<Measured> {
         let parameters = &self.plan.parameters;
-        if self.blocks() * self.circuit().inputs() * 16 * parameters.ring() * parameters.data_primes()
-            > MAX_INPUT_BYTES
-        {
+        if self.blocks() * self.circuit().inputs() * parameters.ciphertext_memory_bytes() > MAX_INPUT_BYTES {
             return Err(Error::Argument(
                 "the encrypted inputs would pass 4 GiB; verify with fewer rows".into(),
             ));

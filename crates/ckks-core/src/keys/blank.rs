@@ -41,7 +41,7 @@ impl Blank {
 
     /// The memory that each blank of `context` takes.
     pub fn bytes(context: &Context) -> usize {
-        16 * context.parameters().ring() * context.parameters().data_primes()
+        context.parameters().ciphertext_memory_bytes()
     }
 
     /// Encrypts `values`, at the top level, for the cost of encoding them and one addition.
@@ -58,6 +58,7 @@ impl Blank {
 
 impl PublicKey {
     /// Does the part of [`PublicKey::encrypt`] that needs no values.
+    #[doc(hidden)]
     pub fn blank(&self) -> Result<Blank> {
         Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().public_encryption_noise())
     }
@@ -65,6 +66,7 @@ impl PublicKey {
 
 impl SecretKey {
     /// Does the part of [`SecretKey::encrypt`] that needs no values.
+    #[doc(hidden)]
     pub fn blank(&self) -> Result<Blank> {
         Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().secret_encryption_noise())
     }

@@ -170,3 +170,29 @@ impl From<PublicKey> for EvaluationKeys {
         Self { public, switching: Arc::default() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Keys for bootstrapping are too large for a golden file.
+    #[test]
+    fn stored_keys_for_bootstrapping_still_cover_it() {
+        let ring = 1 << 16;
+        // The rotations that release 0.1 made keys for, by the number of slots.
+        for (slots, steps) in [
+            (16, "1 2 4 8 14 15 16 32 64 128 256 512 1024 2048 4096 8192 16384"),
+            (1024, "1 2 3 4 8 16 24 32 64 128 192 256 928 1012 1024 2048 4096 8192 16384"),
+            (
+                32768,
+                "1 2 3 4 5 6 7 8 16 32 48 64 80 96 112 128 512 1024 1536 2048 2560 3072 3584 \
+                 4096 31872 32744",
+            ),
+        ] {
+            let steps = steps.split_whitespace().map(|step| step.parse().unwrap());
+            let stored = KeySet::new().rotations(steps).conjugation().purposes(ring);
+            let mut needed = Need::Bootstrapping(slots).elements(ring).into_iter().map(Purpose::Automorphism);
+            assert!(needed.all(|purpose| stored.contains(&purpose)), "{slots} slots");
+        }
+    }
+}

@@ -17,7 +17,8 @@ const KEPT_BYTES: usize = 3 << 29;
 
 /// A matrix to multiply encrypted vectors by, with [`Evaluator::transform`](crate::Evaluator::transform).
 ///
-/// Its cost grows with the number of diagonals that are not all zero,. It keeps its last encoding, so a second use at the same level is quicker.
+/// Its cost grows with the number of diagonals that are not all zero. It keeps its last encoding, so a second
+/// use at the same level is quicker.
 ///
 /// ```
 /// use ckks_core::{Context, Engine, Evaluator, LinearMap, Parameters, SecretKey, Values};

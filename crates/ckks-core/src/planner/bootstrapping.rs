@@ -2,7 +2,7 @@
 
 use super::{Plan, Search};
 use crate::bootstrap::LEAST_RING;
-use crate::{Error, EvaluationKeys, Evaluator, Operation, ParameterSpec, Result};
+use crate::{Error, EvaluationKeys, Evaluator, ParameterSpec, Result};
 
 /// What the levels may take of the least ring, leaving special primes enough for keys of moderate size.
 const LEVEL_BITS: u32 = 560;
@@ -32,7 +32,8 @@ impl Search<'_> {
                 "bootstrapping has its own first prime; leave its size unset".into(),
             ));
         }
-        let ring = self.planner.least_ring.unwrap_or(0).max(LEAST_RING).next_power_of_two();
+        let ring = self.planner.least_ring.unwrap_or(0).max(LEAST_RING);
+        let ring = ring.checked_next_power_of_two().unwrap_or(ring);
         let mut spec = ParameterSpec::bootstrappable(ring, (LEVEL_BITS / scale_bits) as usize, scale_bits);
         (spec.security, spec.scaling) = (self.planner.security, self.planner.scaling);
         spec.build().and_then(|_| self.run(spec))
@@ -42,8 +43,7 @@ impl Search<'_> {
 impl Plan {
     /// How many bootstraps the circuit takes.
     pub fn bootstraps(&self) -> u64 {
-        let raises = self.counts.iter().filter(|((operation, _), _)| *operation == Operation::Raise);
-        raises.map(|(_, count)| count).sum()
+        crate::operation::bootstraps(&self.counts)
     }
 
     /// The evaluator that the plan was made for: if it has bootstraps, one that does them when needed.

@@ -6,7 +6,7 @@ use super::Plan;
 use crate::backend::{Purpose, Role};
 use crate::cost::{Calibration, Prediction, Source};
 use crate::wire::extent;
-use crate::{Engine, Operation, Result};
+use crate::{Counts, DryRun, Engine, KeySet, Operation, Parameters, Result};
 
 impl Plan {
     /// The bytes of a ciphertext that the secret key encrypts; the public key's take twice that.
@@ -22,20 +22,10 @@ impl Plan {
         extents.map(|(polys, primes)| polys / 2 * self.polynomial_bytes(primes)).sum()
     }
 
-    /// The time for one thread of this machine to make the keys and run the counted operations. It comes
+    /// The time for one thread of this machine to make the keys and run the circuit. It comes
     /// from the stored calibration if that fits, and otherwise from a glance at the machine.
     pub fn predict(&self, engine: Engine) -> Result<(Prediction, Source)> {
-        let mut counts = self.counts.clone();
-        for purpose in self.keys.purposes(self.parameters.ring()) {
-            let operation = match purpose {
-                Purpose::ToSparse => continue,
-                Purpose::FromSparse => Operation::PublicKey,
-                _ => Operation::SwitchingKey,
-            };
-            *counts.entry((operation, self.parameters.data_primes())).or_default() += 1;
-        }
-        let (calibration, source) = Calibration::stored_or_glance(engine, 1, &counts)?;
-        Ok((calibration.predict(&self.parameters, &counts)?, source))
+        predict(&self.parameters, &self.keys, self.counts.clone(), engine)
     }
 
     fn polynomial_bytes(&self, primes: usize) -> usize {
@@ -43,4 +33,29 @@ impl Plan {
             * self.parameters.ring()
             / 8
     }
+}
+
+impl DryRun {
+    /// As [`Plan::predict`], for all that has run so far.
+    pub fn predict(&self, engine: Engine) -> Result<(Prediction, Source)> {
+        predict(self.context().parameters(), &self.keys_used(), self.counts(), engine)
+    }
+}
+
+fn predict(
+    parameters: &Parameters,
+    keys: &KeySet,
+    mut counts: Counts,
+    engine: Engine,
+) -> Result<(Prediction, Source)> {
+    for purpose in keys.purposes(parameters.ring()) {
+        let operation = match purpose {
+            Purpose::ToSparse => continue,
+            Purpose::FromSparse => Operation::PublicKey,
+            _ => Operation::SwitchingKey,
+        };
+        *counts.entry((operation, parameters.data_primes())).or_default() += 1;
+    }
+    let (calibration, source) = Calibration::stored_or_glance(engine, 1, &counts)?;
+    Ok((calibration.predict(parameters, &counts)?, source))
 }

@@ -2,14 +2,13 @@
 
 mod bootstrapping;
 mod cost;
-
-use std::collections::BTreeMap;
+mod explanation;
 
 use crate::bootstrap::SCALE_BITS;
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::security::LOG_RINGS;
 use crate::{
-    Ciphertext, DryRun, Error, KeySet, Operation, ParameterSpec, Parameters, Result, Scaling, Security,
+    Ciphertext, Counts, DryRun, Error, KeySet, ParameterSpec, Parameters, Result, Scaling, Security,
 };
 
 /// No ring carries more levels than this at a useful scale.
@@ -86,15 +85,15 @@ pub struct Plan {
     pub keys: KeySet,
     /// Its result's range and error.
     pub outcome: Outcome,
-    /// As [`DryRun::counts`].
-    pub counts: BTreeMap<(Operation, usize), u64>,
+    #[doc(hidden)]
+    pub counts: Counts,
 }
 
 impl Planner {
     /// The smallest ring, and on it the smallest primes, on which `circuit` errs by at most `tolerance`.
     ///
     /// The circuit is run dry many times, without values. It should encrypt inputs of the real shapes and
-    /// bounds, and return its result.
+    /// bounds, and return its result. A later release may choose other parameters; stored keys keep their own.
     ///
     /// ```
     /// use ckks_core::{Planner, Values};
@@ -199,11 +198,11 @@ impl Search<'_> {
     fn quietest(&self, ring: usize) -> Result<(Outcome, usize)> {
         // Finding a hundred primes takes far longer than a shallow circuit's dry run.
         if let Ok(plan) = self.run(self.spec(ring, 2, MAX_SCALE_BITS, vec![FAST_PRIME_BITS; 3])) {
-            return Ok((plan.outcome, 2 - plan.outcome.level));
+            return Ok((plan.outcome, 2usize.saturating_sub(plan.outcome.level)));
         }
         let run = self.run(self.spec(ring, MAX_DEPTH, MAX_SCALE_BITS, vec![FAST_PRIME_BITS; 12]));
         match run {
-            Ok(plan) => Ok((plan.outcome, MAX_DEPTH - plan.outcome.level)),
+            Ok(plan) => Ok((plan.outcome, MAX_DEPTH.saturating_sub(plan.outcome.level))),
             Err(Error::Depth { .. }) => {
                 Err(Error::TooDeep { depth: None, scale_bits: 0, can_have: MAX_DEPTH })
             }
@@ -293,52 +292,5 @@ impl Search<'_> {
             scale_bits,
             can_have: depth.saturating_sub(over.div_ceil(scale_bits) as usize),
         }
-    }
-}
-
-impl Plan {
-    /// What forced the ring, and what would halve it.
-    pub fn explanation(&self) -> String {
-        let ParameterSpec { ring, scale_bits, base, levels, special, security, .. } = &self.spec;
-        let (depth, base, bits) = (levels.len() as u32, base.iter().sum::<u32>(), security.bits());
-        if self.parameters.can_bootstrap() {
-            return format!(
-                "No ring is deep enough, so the plan bootstraps {} times, with {depth} levels of {scale_bits} bits \
-                 between. No smaller ring can bootstrap securely.",
-                self.bootstraps()
-            );
-        }
-        let extra = self.spec.scaling.extra_prime_bits();
-        let and_extra = extra.map(|bits| format!(", an extra prime of {bits}")).unwrap_or_default();
-        let (needed, half) =
-            (depth * scale_bits + extra.unwrap_or(0) + base + special[0], security.max_log_qp(ring / 2));
-        let forced = format!(
-            "{depth} levels of {scale_bits} bits{and_extra}, {base} bits for the result and {} for key switching make {needed} bits",
-            special[0]
-        );
-        if needed <= half || half == 0 {
-            return format!(
-                "{forced}. A ring of {} would have too few slots or primes, or is not secure at any size.",
-                ring / 2
-            );
-        }
-        // Every level, the result and the special prime each shrink with the scale.
-        let (fewer_bits, fewer_levels) =
-            ((needed - half).div_ceil(depth + 2), (needed - half).div_ceil(*scale_bits));
-        let remedies: Vec<String> = [
-            (f64::from(fewer_bits + 8) <= (self.outcome.bound / self.outcome.error).log2())
-                .then(|| format!("about {fewer_bits} bits less precision")),
-            (fewer_levels <= depth).then(|| format!("{fewer_levels} fewer levels")),
-            (needed <= Security::Bits128.max_log_qp(ring / 2)).then(|| "128-bit security".into()),
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        let halve = if remedies.is_empty() { "No small change".into() } else { remedies.join(", or ") };
-        format!(
-            "{forced}, and a ring of {} carries only {half} at {bits}-bit security. What would halve the ring: {}.",
-            ring / 2,
-            halve.to_lowercase()
-        )
     }
 }

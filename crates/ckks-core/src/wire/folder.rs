@@ -129,6 +129,7 @@ impl<N> KeyFolder<N> {
     }
 
     /// Where the public file is.
+    #[doc(hidden)]
     pub fn public_path(&self) -> PathBuf {
         self.path.join(PUBLIC_FILE)
     }

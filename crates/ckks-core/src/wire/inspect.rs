@@ -5,8 +5,8 @@ use std::io::Read;
 use zeroize::Zeroizing;
 
 use super::frame::{self, Kind, Owner, Tally};
-use super::payload::{MAX_PARAMETER_BYTES, digest, max_residue_bytes, parse_parameters};
-use super::reader::MAX_NOTE_BYTES;
+use super::payload::{MAX_PARAMETER_BYTES, max_residue_bytes};
+use super::reader::{MAX_NOTE_BYTES, read_opening};
 use super::{Fault, objects};
 use crate::backend::{Purpose, Role};
 use crate::{Ciphertext, KeyId, Parameters, Result};
@@ -46,13 +46,10 @@ pub fn inspect(source: impl Read, name: &str) -> Result<Contents> {
 
 fn walk(mut source: impl Read) -> Result<Contents, Fault> {
     let mut tally = Tally::default();
-    let (owner, payload) = frame::read(&mut source, &mut tally, Kind::Parameters, MAX_PARAMETER_BYTES)?;
-    if owner.digest != digest(&payload) {
-        return Err(Fault::damaged("the parameters do not match their digest"));
-    }
+    let (owner, parameters) = read_opening(&mut source, &mut tally)?;
     let mut contents = Contents {
         version: frame::VERSION,
-        parameters: parse_parameters(&payload)?,
+        parameters,
         key: owner.key,
         notes: Vec::new(),
         ciphertexts: 0,

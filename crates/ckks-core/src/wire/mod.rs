@@ -14,7 +14,14 @@
 //! # Ok::<(), ckks_core::Error>(())
 //! ```
 //!
-//! For many objects in one stream, use a [`Writer`] and a [`Reader`].
+//! | To store or send | Use |
+//! |---|---|
+//! | one public object | [`Stored`] |
+//! | a secret key | [`SecretKey::save`](crate::SecretKey::save) and [`load`](crate::SecretKey::load) |
+//! | a secret key with its evaluation keys | [`KeyFolder`] |
+//! | many objects, or bytes whose parameters the receiver does not know yet | [`Writer`] and [`Reader`] |
+//!
+//! Every later release reads what this one writes, on any engine.
 
 mod file;
 mod folder;
@@ -29,32 +36,44 @@ mod writer;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+#[doc(hidden)]
 pub use file::OutputFile;
 pub use folder::KeyFolder;
+#[doc(hidden)]
 pub use inspect::{Contents, inspect};
 pub(crate) use payload::{extent, memory_bytes};
 pub use reader::Reader;
 pub use writer::Writer;
 
-use crate::{Context, Engine, Error, KeyId, Result};
+use crate::{
+    Ciphertext, Context, EncryptedVector, Engine, Error, EvaluationKeys, KeyId, PublicKey, Result, Totals,
+};
 
 /// What is wrong with a file or a stream.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message documents its variant")]
+#[allow(missing_docs, reason = "the fields are the words of the message")]
 pub enum Fault {
+    /// The system could not read or write it.
     #[error("{0}")]
     Io(#[from] io::Error),
+    /// It is cut short or altered.
     #[error("damaged ({0}); make or fetch it again")]
     Damaged(String),
+    /// It does not start as Tacit's streams do.
     #[error("damaged, or not written by Tacit; check that it is the right file")]
     Foreign,
+    /// A later release wrote it, in this version of the format.
     #[error("written in format version {0}, which is newer than this program reads; upgrade Tacit")]
     Version(u16),
+    /// It holds another kind of object.
     #[error("holds {found} where {expected} should be; check that it is the right file")]
+    #[non_exhaustive]
     Unexpected { expected: &'static str, found: &'static str },
+    /// It holds a secret key, where a public object should be.
     #[error("holds a secret key, which is never accepted here; keep it with its owner")]
     SecretKey,
+    /// It is whole, but cannot be used: it is under another key, say, or insecure.
     #[error("{0}")]
     Refused(Box<Error>),
 }
@@ -85,7 +104,7 @@ mod sealed {
     }
 }
 
-/// An object that holds no secret, and can be written and read.
+/// An object that holds no secret, and can be written and read. Sealed.
 pub trait Stored: sealed::Frames {
     /// A whole stream with only this object.
     fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -109,7 +128,11 @@ pub trait Stored: sealed::Frames {
     }
 }
 
-impl<T: sealed::Frames> Stored for T {}
+impl Stored for Ciphertext {}
+impl Stored for EncryptedVector {}
+impl Stored for EvaluationKeys {}
+impl Stored for PublicKey {}
+impl Stored for Totals {}
 
 fn write_alone<W: Write>(object: &impl Stored, sink: W, name: &str) -> Result<W> {
     let (context, key) = object.owner();

@@ -49,6 +49,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// Reads a stream that must be under the key `id`, in `context`.
+    #[doc(hidden)]
     pub fn under_key(source: R, name: &str, context: &Context, id: KeyId) -> Result<Self> {
         Self::start(source, name, |parameters, key| {
             id.require_owns(key).and(same_context(&parameters, context))
@@ -62,12 +63,8 @@ impl<R: Read> Reader<R> {
     ) -> Result<Self> {
         let mut tally = Tally::default();
         let opening = || -> Result<_, Fault> {
-            let (owner, payload) =
-                frame::read(&mut source, &mut tally, Kind::Parameters, MAX_PARAMETER_BYTES)?;
-            if owner.digest != digest(&payload) {
-                return Err(Fault::damaged("the parameters do not match their digest"));
-            }
-            Ok((owner, context(parse_parameters(&payload)?, owner.key)?))
+            let (owner, parameters) = read_opening(&mut source, &mut tally)?;
+            Ok((owner, context(parameters, owner.key)?))
         };
         let (owner, context) = opening().map_err(|fault| fault.in_stream(name))?;
         Ok(Self { source, name: name.to_owned(), context, owner, tally, key_limit: usize::MAX })
@@ -94,6 +91,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// Reads the next `count` ciphertexts, unpacking them in parallel.
+    #[doc(hidden)]
     pub fn read_ciphertexts(&mut self, count: usize) -> Result<Vec<Ciphertext>> {
         let (mut ciphertexts, limit) = (Vec::new(), Ciphertext::max_payload(self.context.parameters()));
         while ciphertexts.len() < count {
@@ -133,6 +131,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// The error for a stream whose frames are sound, but do not agree with each other as `how` says.
+    #[doc(hidden)]
     pub fn damaged(&self, how: &str) -> Error {
         Fault::damaged(how).in_stream(&self.name)
     }
@@ -174,6 +173,15 @@ impl<R: Read> Reader<R> {
             _ => Err(self.damaged("a frame belongs to other parameters or another key")),
         }
     }
+}
+
+/// The first frame of every stream.
+pub(super) fn read_opening(source: &mut impl Read, tally: &mut Tally) -> Result<(Owner, Parameters), Fault> {
+    let (owner, payload) = frame::read(source, tally, Kind::Parameters, MAX_PARAMETER_BYTES)?;
+    if owner.digest != digest(&payload) {
+        return Err(Fault::damaged("the parameters do not match their digest"));
+    }
+    Ok((owner, parse_parameters(&payload)?))
 }
 
 fn same_context(parameters: &Parameters, context: &Context) -> Result<Context> {

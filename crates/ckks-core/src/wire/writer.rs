@@ -13,6 +13,23 @@ use crate::{Ciphertext, Context, KeyId, Result};
 pub(super) const BATCH: usize = 32;
 
 /// Writes objects that share one context and one key. A stream is not whole until [`Writer::finish`].
+///
+/// ```
+/// use ckks_core::wire::{Reader, Writer};
+/// use ckks_core::{Ciphertext, Context, Engine, Evaluator, EvaluationKeys, KeySet, Parameters, SecretKey, Values};
+///
+/// let secret = SecretKey::generate(&Context::new(Parameters::fitting(1, 40, 100.0)?, Engine::Native)?)?;
+/// let mut writer = Writer::new(Vec::new(), "the request", secret.context(), secret.id())?;
+/// writer.write(&secret.evaluation_keys(&KeySet::new().products())?)?;
+/// writer.write(&secret.encrypt(&Values::new(&[3.0], 10.0))?)?;
+/// let request = writer.finish()?;
+///
+/// let mut reader = Reader::new(&request[..], "the request", Engine::Native)?;
+/// let (keys, x): (EvaluationKeys, Ciphertext) = (reader.read()?, reader.read()?);
+/// reader.finish()?;
+/// assert_eq!(secret.decrypt(&Evaluator::new(keys).square(&x)?)?[0].round(), 9.0);
+/// # Ok::<(), ckks_core::Error>(())
+/// ```
 pub struct Writer<W> {
     sink: W,
     name: String,
@@ -41,6 +58,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Writes each ciphertext, packing them in parallel.
+    #[doc(hidden)]
     pub fn write_ciphertexts(&mut self, ciphertexts: &[Ciphertext]) -> Result<()> {
         ciphertexts
             .iter()
