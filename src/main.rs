@@ -5,7 +5,6 @@ mod options;
 mod output;
 mod ui;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -30,9 +29,8 @@ fn main() -> ExitCode {
     match common.start_threads().and_then(|()| command.run(&common)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // If standard error is closed too, the status is all that is left.
-            let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&error.to_string()));
-            ExitCode::FAILURE
+            terminal::note(&format!("error: {error}"));
+            if error.is::<options::Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Flags that several subcommands share.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,26 @@ impl Common {
     pub fn start_threads(&self) -> Result<()> {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
     }
+}
+
+/// Wrong usage that the parser cannot see. It ends the command with the parser's status.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// The engine of a subcommand that needs no server.
+#[derive(Args)]
+pub struct Backend {
+    /// The engine: native or seal
+    #[arg(long = "backend", value_name = "NAME", default_value = "native")]
+    pub engine: Engine,
 }
 
 /// Where, and on what, a job is computed.
@@ -117,7 +138,8 @@ pub struct Source {
     #[arg(value_name = "TABLE", required_unless_present = "dataset")]
     pub path: Option<PathBuf>,
     /// A data set on the server, in place of a table
-    #[arg(long, value_name = "NAME", conflicts_with = "path", requires_all = ["keys", "server"])]
+    #[arg(long, value_name = "NAME", requires_all = ["keys", "server"])]
+    #[arg(conflicts_with_all = ["path", "TableFormat", "Encrypting"])]
     dataset: Option<String>,
     /// The data set's key folder, with its secret key; a table gets keys of its own for each run
     #[arg(long, value_name = "DIR")]

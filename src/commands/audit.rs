@@ -48,7 +48,8 @@ impl Audit {
             })
         };
         let encryptors: Vec<_> = findings.iter().map(entry).collect();
-        let json = json!({"encryptors": encryptors, "known": KNOWN, "unknown": SIDE * SIDE - KNOWN});
+        let json =
+            json!({"encryptors": encryptors, "known_pixels": KNOWN, "unknown_pixels": SIDE * SIDE - KNOWN});
         output::report(common, &json, || text(&findings))
     }
 }

@@ -8,11 +8,10 @@ use std::time::Instant;
 use analytics::{Client, Run};
 use anyhow::{Result, anyhow};
 use caching::fed::{self, Capacity, Site, Sum, Summary, Update, Weights, remote};
-use ckks_core::Engine;
 use ckks_core::wire::{KeyFolder, OutputFile};
 use serde::Serialize;
 
-use crate::options::{Common, Compute, Encrypting, require_distinct};
+use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -72,9 +71,8 @@ struct Keys {
     /// The folder that `tacit keygen --for fed` made
     #[arg(long, value_name = "DIR")]
     keys: PathBuf,
-    /// The engine: native or seal
-    #[arg(long, value_name = "NAME", default_value = "native")]
-    backend: Engine,
+    #[command(flatten)]
+    backend: Backend,
 }
 
 #[derive(Serialize)]
@@ -103,7 +101,7 @@ impl Fed {
 
 impl Keys {
     fn open(&self, out: &Path) -> Result<KeyFolder<Capacity>> {
-        let folder = KeyFolder::open(&self.keys, fed::PURPOSE, self.backend)?;
+        let folder = KeyFolder::open(&self.keys, fed::PURPOSE, self.backend.engine)?;
         require_distinct(out, &folder.public_path()).map(|()| folder)
     }
 }
@@ -178,7 +176,7 @@ impl Decrypt {
     fn run(&self) -> Result<Report> {
         require_distinct(&self.out, &self.sum)?;
         let secret = self.keys.open(&self.out)?.secret()?;
-        let sum = Update::open(&self.sum, self.keys.backend)?;
+        let sum = Update::open(&self.sum, self.keys.backend.engine)?;
         let (summary, mut run) = (sum.summary(), Run::new(secret.context()));
         run.time("decrypt", || sum.decrypt(&secret))?.save(&self.out)?;
         if summary.updates == 1 {

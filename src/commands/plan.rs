@@ -9,7 +9,7 @@ use ckks_core::{Engine, Flooding, Scaling, Security};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::options::Common;
+use crate::options::{Backend, Common};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -29,9 +29,8 @@ pub struct Plan {
     /// Bootstrap if no ring is deep enough
     #[arg(long)]
     bootstrap: bool,
-    /// The engine: native or seal
-    #[arg(long, value_name = "NAME", default_value = "native")]
-    backend: Engine,
+    #[command(flatten)]
+    backend: Backend,
     #[command(flatten)]
     precision: Precision,
 }
@@ -116,8 +115,8 @@ impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
         let formula = Formula::parse(&self.formula)?;
         let plan = formula.plan(&self.goal(&formula)?).map_err(|error| self.precision.explain(error))?;
-        let (prediction, source) = plan.plan.predict(self.backend)?;
-        let measured = self.verify.then(|| plan.verify(self.backend)).transpose()?;
+        let (prediction, source) = plan.plan.predict(self.backend.engine)?;
+        let measured = self.verify.then(|| plan.verify(self.backend.engine)).transpose()?;
         let (parameters, spec) = (&plan.plan.parameters, &plan.plan.spec);
         let limits: Vec<_> = plan
             .limits
@@ -154,6 +153,11 @@ impl Plan {
                 anyhow!("the column {name:?} has no range{hint}; add --input {name}=LOW..HIGH")
             })
         };
+        for Bound { column, .. } in &self.input {
+            if !formula.columns().contains(column) {
+                output::warn(&format!("the formula has no column {column:?}; its --input is not used"));
+            }
+        }
         let (mut goal, options) = (
             Goal::new(formula.columns().iter().map(range).collect::<Result<_>>()?, self.rows),
             self.precision.options()?,
@@ -163,7 +167,7 @@ impl Plan {
         goal.flooding = options.flooding;
         goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
         goal.planner.bootstrap = self.bootstrap;
-        goal.planner.seal_profile |= self.backend == Engine::Seal;
+        goal.planner.seal_profile |= self.backend.engine == Engine::Seal;
         Ok(goal)
     }
 }

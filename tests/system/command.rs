@@ -65,6 +65,34 @@ fn a_leaky_encryptor_is_never_used_unasked() {
 }
 
 #[test]
+fn a_flag_that_would_do_nothing_is_wrong_usage() {
+    let (folder, (_, server)) = (Folder::with(&[]), session());
+    let stored = format!("--dataset ward --keys keys --server {}", server.url());
+    for (line, flag) in [
+        ("keygen --out never --op mean:3", "--for image"),
+        ("keygen --out never --max-samples 9", "--for fed"),
+        ("keygen --out never --for image --spare-level", "--for fed"),
+        ("keygen --out never --for fed --max-rows 9", "--for stats"),
+        (&format!("stats {stored} --delimiter ;"), "--delimiter"),
+        (&format!("stats {stored} --encryptor pool"), "--encryptor"),
+        (&format!("score {stored} --model-name risk --no-header"), "--no-header"),
+    ] {
+        folder.refused(line, &[flag]);
+        assert_eq!(folder.command(line).output().unwrap().status.code(), Some(2), "{line}");
+    }
+}
+
+#[test]
+fn keygen_and_inspect_name_the_same_things_alike() {
+    let folder = Folder::with(&[]);
+    let made = folder.json("keygen --for fed --max-samples 9 --out keys");
+    let seen = folder.json("inspect keys/public.key");
+    assert!(made["keys_for"] == "fed" && made["capacity"]["samples"] == 9, "{made}");
+    assert!(["keys_for", "capacity"].iter().all(|field| made[field] == seen["holds"][field]), "{seen}");
+    assert_eq!(made["key"], seen["key"]);
+}
+
+#[test]
 fn the_environment_forces_a_kernel() {
     let folder = Folder::with(&[("ward.csv", WARD)]);
     let on = |kernel| folder.command("stats ward.csv --json").env("TACIT_KERNEL", kernel).output().unwrap();

@@ -13,7 +13,7 @@ fn ramp(width: usize, height: usize, offset: i32) -> Raster {
 fn with_images(images: &[(&str, Raster)]) -> Folder {
     let folder = Folder::with(&[("half.txt", "0 1/2 0\n")]);
     std::fs::create_dir(folder.path().join("scans")).unwrap();
-    images.iter().for_each(|(name, image)| ImageFile::write(&folder.path().join(name), image, None).unwrap());
+    images.iter().for_each(|(name, image)| ImageFile::write(folder.path().join(name), image, None).unwrap());
     folder
 }
 
@@ -40,6 +40,11 @@ fn a_folder_goes_through_the_steps_with_no_secret_key_in_the_middle() {
         "image decrypt done/b.dcm.tacit --keys owner --out never.dcm --like scans/a.png",
         &["a.png", "not a DICOM file"],
     );
+    folder.refused(
+        "image decrypt done/b.dcm.tacit --keys owner --out never.png --like scans/b.dcm",
+        &["never.png", "--like"],
+    );
+    folder.refused("image encrypt scans/a.png --keys public --out public/public.key", &["is an input"]);
     folder.text("image decrypt done/b.dcm.tacit --keys owner --out tagged.dcm --like scans/b.dcm");
     folder.text("image decrypt done --keys owner --out steps");
     folder.text("image apply scans direct --op mean:3 --op sharpen --op brightness:9");

@@ -49,7 +49,7 @@ fn images_updates_sums_and_models_are_told_apart() {
     let model = r#"{"features": ["a", "b"], "weights": [1, 2], "intercept": 0}"#;
     let folder = Folder::with(&[("model.json", model), ("cut.json", &model[..30])]);
     let image = Raster::new(Format::grey(3, 2, 0..=255), vec![7; 6]).unwrap();
-    ImageFile::write(&folder.path().join("a.png"), &image, None).unwrap();
+    ImageFile::write(folder.path().join("a.png"), &image, None).unwrap();
     let mut weights = Weights::new("w");
     weights.tensors.insert("w".into(), Tensor::new(Dtype::F32, &[1], &[0.5]).unwrap());
     weights.save(folder.path().join("w.st")).unwrap();

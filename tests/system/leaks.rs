@@ -57,6 +57,6 @@ fn the_audit_reads_each_published_scheme_by_its_own_flaw_and_no_safe_one() {
         let picture = image::open(folder.path().join(format!("pictures/{name}.png"))).unwrap().into_rgb8();
         let pixels = (0..64 * 64).map(|i| (i % 64 * 4, i / 64 * 4));
         let alike = pixels.filter(|&(x, y)| picture[(x, y)] == picture[(x + 66 * 4, y)]).count();
-        assert_eq!(alike as f64 / report["unknown"].as_f64().unwrap(), recovered);
+        assert_eq!(alike as f64 / report["unknown_pixels"].as_f64().unwrap(), recovered);
     }
 }

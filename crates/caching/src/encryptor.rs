@@ -5,10 +5,28 @@ use std::sync::Arc;
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Blank, Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
 
+use self::sealed::Sealed;
 use crate::Result;
 
+mod sealed {
+    use crate::danger::{Full, Nemesis, Radix, RadixFloat, Scan};
+    use crate::{Fresh, Pool};
+
+    pub trait Sealed {}
+
+    impl Sealed for Fresh {}
+    impl Sealed for Pool {}
+    impl Sealed for Radix {}
+    impl Sealed for RadixFloat {}
+    impl Sealed for Scan {}
+    impl Sealed for Full {}
+    impl Sealed for Nemesis {}
+}
+
 /// A way to turn numbers into ciphertexts, on any backend. `bound` is their declared magnitude.
-pub trait Encryptor: Send + Sync {
+///
+/// It is sealed: only this crate implements it.
+pub trait Encryptor: Sealed + Send + Sync {
     /// One value, as a ciphertext of one slot.
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext>;
 
@@ -28,6 +46,7 @@ pub trait Encryptor: Send + Sync {
 
 /// Either key that encrypts. Clones are cheap.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Key {
     /// Anyone's.
     Public(PublicKey),

@@ -16,7 +16,7 @@ pub enum Error {
     #[error(
         "there is no encryptor {0:?}; use fresh or pool or, with --allow-leaky, radix, radix-float, scan, full or nemesis"
     )]
-    Unknown(String),
+    UnknownEncryptor(String),
 
     #[error(
         "the {0} encryptor lets anyone read the data without the key; use pool, or for research add --allow-leaky"
@@ -24,9 +24,11 @@ pub enum Error {
     Leaky(Scheme),
 
     #[error("the {scheme} encryptor {reason}")]
+    #[non_exhaustive]
     Unfit { scheme: Scheme, reason: String },
 
     #[error("{place}: {reason}")]
+    #[non_exhaustive]
     Input { place: String, reason: String },
 }
 

@@ -1,4 +1,4 @@
-//! Encryptors that do their work ahead of the data.
+//! Encryptors that do their work ahead of the data, and [federated averaging](fed).
 //!
 //! [`Pool`] is the safe one. The published caching schemes, which reveal their plaintexts, are in [`danger`].
 //!
@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
 pub mod audit;
 pub mod danger;
 mod encryptor;
@@ -26,6 +27,9 @@ mod scheme;
 
 pub use encryptor::{Encryptor, Fresh, Key};
 pub use error::{Error, Result};
+#[doc(hidden)]
 pub use planning::portable_planner;
 pub use pool::Pool;
-pub use scheme::{Choice, Scheme, Workload};
+#[doc(hidden)]
+pub use scheme::Workload;
+pub use scheme::{Choice, Scheme};

@@ -14,6 +14,7 @@ pub fn portable_planner(least_ring: usize) -> Planner {
 impl Scheme {
     /// Stands in for this scheme in a dry run, where `encrypt` is the fresh encryption under its key.
     /// A scheme that spends a level multiplies a cached ciphertext, and its noise, by the values.
+    #[doc(hidden)]
     pub fn rehearse(
         self,
         run: &DryRun,

@@ -6,12 +6,12 @@ use ckks_core::{Blank, Ciphertext, Values};
 
 use crate::{Encryptor, Key, Result};
 
-/// A stock of [`Blank`]s, which leaves only an encoding and an addition for when the data comes.
+/// A stock of encryptions of zero, which leaves only an encoding and an addition for when the data comes.
 ///
 /// Its output is distributed as a fresh encryption, because a fresh encryption *is* a new encryption of
 /// zero plus the encoded values, and it makes no difference when the zero was drawn. That holds only if
-/// each zero is used once and seen by no one: filling a blank consumes it, and a blank cannot be cloned
-/// or stored, and is wiped. An empty pool encrypts afresh.
+/// each zero is used once and seen by no one: using a zero consumes it, and it cannot be cloned or stored,
+/// and is wiped. An empty pool encrypts afresh.
 #[derive(Debug)]
 pub struct Pool {
     shared: Arc<Shared>,

@@ -61,8 +61,13 @@ impl Scheme {
     }
 
     /// How many levels it spends on encrypting, which the parameters must have to spare.
+    #[doc(hidden)]
     pub fn levels(self) -> usize {
         usize::from(self == Self::Nemesis)
+    }
+
+    pub(crate) fn packs_no_batches(self) -> Error {
+        self.unfit("takes single values, and this job packs batches; use fresh or pool")
     }
 
     pub(crate) fn unfit(self, reason: impl Into<String>) -> Error {
@@ -84,13 +89,12 @@ impl FromStr for Scheme {
             .iter()
             .copied()
             .find(|scheme| scheme.name() == name)
-            .ok_or_else(|| Error::Unknown(name.to_owned()))
+            .ok_or_else(|| Error::UnknownEncryptor(name.to_owned()))
     }
 }
 
 /// What an encryptor is about to be given, so that it can prepare.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Workload<'a> {
     /// This many batches.
     Batches(usize),
@@ -119,13 +123,10 @@ impl Choice {
     }
 
     /// Builds the encryptor with its usual settings, or says why it does not fit `workload`.
+    #[doc(hidden)]
     pub fn encryptor(self, key: Key, workload: &Workload<'_>) -> Result<Box<dyn Encryptor>> {
         let count = match workload {
-            Workload::Batches(_) if !self.0.takes_batches() => {
-                return Err(self
-                    .0
-                    .unfit("takes single values, and this job packs batches; use fresh or pool"));
-            }
+            Workload::Batches(_) if !self.0.takes_batches() => return Err(self.0.packs_no_batches()),
             Workload::Batches(count) => *count,
             Workload::Values { values, .. } => values.len(),
         };

@@ -160,6 +160,17 @@ fn updates_that_do_not_belong_together_are_named() {
     assert_says(sum(&[]), &["no updates"]);
 }
 
+#[test]
+fn keys_outlive_a_change_in_the_planners_choice() {
+    let mut capacity = Capacity::default();
+    (capacity.integer_range, capacity.samples) = (100, 50);
+    let wider = Capacity::default().parameters().unwrap();
+    assert_ne!(wider, capacity.parameters().unwrap());
+    let secret = SecretKey::generate(&Context::new(wider, Engine::Native).unwrap()).unwrap();
+    let federation = Federation { site: Site::new(secret.public_key().unwrap(), capacity).unwrap(), secret };
+    assert!((values(&federation.mean(&[&federation.scalar(1.5, 7)]), "w")[0] - 1.5).abs() < 1e-5);
+}
+
 /// An update's header and its one ciphertext.
 fn parts(update: &[u8]) -> (Value, Ciphertext) {
     let mut reader = Reader::new(update, "update", Engine::Native).unwrap();

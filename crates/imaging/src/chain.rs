@@ -2,11 +2,11 @@
 
 use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
 
-use crate::encrypted::{Frame, require_precise};
 use crate::error::require;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
 use crate::plane::Plane;
-use crate::{Encrypted, Error, Format, Layout, Op, Result};
+use crate::tiling::{Frame, require_precise};
+use crate::{Error, Format, Layout, Op, Result, Tiling};
 
 const MAX_OPS: usize = 32;
 
@@ -43,7 +43,8 @@ impl Chain {
     }
 
     /// What `image` will be after the chain, or why the chain does not fit it.
-    pub fn describe(&self, image: &Encrypted) -> Result<Encrypted> {
+    #[doc(hidden)]
+    pub fn describe(&self, image: &Tiling) -> Result<Tiling> {
         let ([down, across], [below, beside]) = (self.reach(), image.margin);
         if down > below || across > beside {
             return Err(Error::TooDeep(format!(
@@ -63,10 +64,11 @@ impl Chain {
     }
 
     /// Runs the chain on the ciphertexts of tile number `tile` of `image`.
+    #[doc(hidden)]
     pub fn apply(
         &self,
         evaluator: &Evaluator,
-        image: &Encrypted,
+        image: &Tiling,
         tile: usize,
         ciphertexts: Vec<Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
@@ -96,7 +98,7 @@ pub(crate) fn gain_of(step: &Step<'_>, colours: usize) -> f64 {
     }
 }
 
-fn advance(image: &mut Encrypted, step: &Step<'_>) {
+fn advance(image: &mut Tiling, step: &Step<'_>) {
     image.gain *= gain_of(step, image.format.colours());
     match step {
         Step::Filter { weights, .. } => {

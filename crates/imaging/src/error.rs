@@ -12,10 +12,11 @@ pub enum Error {
     Ckks(#[from] ckks_core::Error),
 
     #[error(transparent)]
-    Encryptor(#[from] caching::Error),
+    Encryptor(caching::Error),
 
-    #[error("{file}: {reason}")]
-    File { file: String, reason: String },
+    #[error("{place}: {reason}")]
+    #[non_exhaustive]
+    Input { place: String, reason: String },
 
     #[error(
         "the chain is deeper than these keys allow ({0}); name it in `tacit keygen --for image --op ...`"
@@ -23,15 +24,31 @@ pub enum Error {
     TooDeep(String),
 
     #[error("{0}")]
-    Invalid(String),
+    Argument(String),
 }
 
-/// Returns [`Error::Invalid`] with the message, unless the condition holds.
+impl Error {
+    pub(crate) fn at(place: &str, reason: impl ToString) -> Self {
+        Self::Input { place: place.to_owned(), reason: reason.to_string() }
+    }
+}
+
+/// A fault of the scheme is [`Error::Ckks`], whichever crate met it.
+impl From<caching::Error> for Error {
+    fn from(error: caching::Error) -> Self {
+        match error {
+            caching::Error::Ckks(error) => Self::Ckks(error),
+            error => Self::Encryptor(error),
+        }
+    }
+}
+
+/// Returns [`Error::Argument`] with the message, unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::Invalid(format!($($message)+)));
+            return Err($crate::Error::Argument(format!($($message)+)));
         }
     };
 }

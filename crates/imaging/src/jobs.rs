@@ -8,7 +8,7 @@ use ckks_core::{Blank, Context, EvaluationKeys, Evaluator};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::{Chain, Encrypted, Op, Result};
+use crate::{Chain, Op, Result, Tiling};
 
 /// The route of [`process`].
 pub const PROCESS_ROUTE: &str = "/v1/image/process";
@@ -20,7 +20,7 @@ const REQUEST_BYTES: usize = 128 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProcessRequest {
-    image: Encrypted,
+    image: Tiling,
     ops: Vec<Op>,
     tiles: Range<usize>,
     /// Whether the result will only be decrypted, so that its levels can be dropped.
@@ -31,7 +31,7 @@ impl ProcessRequest {
     /// The requests that together cover `image`. With `finished`, the results cannot be processed further,
     /// and are smaller.
     pub fn covering(
-        image: &Encrypted,
+        image: &Tiling,
         chain: &Chain,
         finished: bool,
         context: &Context,
@@ -51,7 +51,7 @@ impl ProcessRequest {
     }
 }
 
-fn most_tiles(image: &Encrypted, context: &Context) -> usize {
+fn most_tiles(image: &Tiling, context: &Context) -> usize {
     (REQUEST_BYTES / (image.tile_len() * Blank::bytes(context))).max(1)
 }
 

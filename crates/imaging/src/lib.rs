@@ -1,38 +1,42 @@
-//! Filters, watermarks and matching of encrypted images.
+//! Filters and watermarks on encrypted images.
 //!
-//! An image is cut into tiles that are encrypted, processed and decrypted one by one, so memory does not
-//! grow with its size.
+//! An image is cut into tiles that are encrypted, processed and decrypted one by one, so only one tile's
+//! ciphertexts are in memory. The streams are the files of `tacit image`, and [`ImageFile`] reads and writes
+//! PNG, BMP, TIFF, JPEG and DICOM.
 //!
 //! ```
-//! use ckks_core::{Context, Engine, Evaluator, SecretKey};
-//! use imaging::{Chain, Encrypted, Format, Layout, Op, Plan, Raster};
+//! use ckks_core::{Context, Engine, SecretKey};
+//! use imaging::{Chain, EncryptedImage, Format, ImageEncryptor, Layout, Op, Plan, Raster};
 //!
 //! let image = Raster::new(Format::grey(3, 1, 0..=255), vec![0, 90, 0])?;
 //! let chain = Chain::new(vec![Op::Mean(3), Op::Brightness(10.0)])?;
 //!
 //! // The trusted side.
-//! let plan = Plan::new(&chain, image.format(), Layout::Packed, Default::default())?;
+//! let plan = Plan::new(&chain, image.format(), Layout::Packed, caching::Scheme::Fresh)?;
 //! let secret = SecretKey::generate(&Context::new(plan.parameters, Engine::Native)?)?;
-//! let encryptor = caching::Fresh(secret.public_key()?.into());
-//! let before = Encrypted::new(image.format(), Layout::Packed, chain.reach(), secret.context())?;
-//! let tile = before.encrypt_tile(&image, 0, &encryptor)?;
+//! let (keys, mut scan) = (secret.evaluation_keys(&plan.keys)?, Vec::new());
+//! ImageEncryptor::new(secret.public_key()?.into(), plan.capacity).encrypt(&image, &mut scan, "scan")?;
 //!
 //! // The untrusted side.
-//! let evaluator = Evaluator::new(secret.evaluation_keys(&plan.keys)?);
-//! let (after, tile) = (chain.describe(&before)?, chain.apply(&evaluator, &before, 0, tile)?);
+//! let mut blurred = Vec::new();
+//! EncryptedImage::new(&scan[..], "scan", Engine::Native)?.process(&chain, &keys, &mut blurred, "blurred")?;
 //!
-//! let mut result = Raster::blank(after.format())?;
-//! after.decrypt_tile(&tile, 0, &secret, &mut result)?;
+//! // The trusted side again.
+//! let result = EncryptedImage::new(&blurred[..], "blurred", Engine::Native)?.decrypt(&secret)?;
 //! assert_eq!(result.samples(), [40, 40, 40]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod chain;
 mod encrypted;
+mod encryptor;
 mod error;
 mod file;
+#[doc(hidden)]
 pub mod jobs;
+#[doc(hidden)]
 pub mod manhattan;
+#[doc(hidden)]
 pub mod matching;
 mod op;
 mod parse;
@@ -40,12 +44,17 @@ mod plan;
 mod plane;
 mod quality;
 mod raster;
+mod tiling;
 
 pub use chain::Chain;
-pub use encrypted::{Encrypted, Layout};
+pub use encrypted::EncryptedImage;
+pub use encryptor::ImageEncryptor;
 pub use error::{Error, Result};
 pub use file::ImageFile;
 pub use op::{Grid, Op};
-pub use plan::Plan;
+pub use plan::{Capacity, PURPOSE, Plan};
 pub use quality::{Detection, Quality};
 pub use raster::{Format, Raster};
+pub use tiling::Layout;
+#[doc(hidden)]
+pub use tiling::{Tiling, Tiling as Encrypted};

@@ -35,10 +35,11 @@ pub struct Request {
 
 impl Plan {
     /// For L1 distances between images of `format`, within 1/64 of a grey level for each slot.
+    #[doc(hidden)]
     pub fn manhattan(format: Format) -> Result<Self> {
         let span = span(format.validate()?);
         let refusal = || {
-            Error::Invalid(format!(
+            Error::Argument(format!(
                 "the l1 metric cannot tell one grey level in {span} on any ring that a server takes; use l2, or 8-bit images"
             ))
         };
@@ -62,7 +63,7 @@ impl Plan {
         if pair > MAX_CIPHERTEXT_BYTES || 3 * primes * pair > MAX_KEY_BYTES {
             return Err(refusal());
         }
-        Ok(Self { parameters: plan.parameters, keys: plan.keys })
+        Ok(Self::of(plan, [0; 2]))
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Request {
 impl Plan {
     /// For matching images of `format`, precisely enough that each squared distance is exact as an integer,
     /// as far as a double can hold it.
+    #[doc(hidden)]
     pub fn matching(format: Format, scheme: Scheme) -> Result<Self> {
         let (samples, difference) = (samples(format.validate()?), 2.0 * format.bound());
         // The second term is the noise of the encoder's doubles, which no scale takes away.
@@ -49,7 +50,7 @@ impl Plan {
             outcome.error = outcome.noise;
             Ok(outcome)
         })?;
-        Ok(Self { parameters: plan.parameters, keys: plan.keys })
+        Ok(Self::of(plan, [0; 2]))
     }
 }
 

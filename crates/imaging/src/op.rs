@@ -11,6 +11,7 @@ const MAX_NUMBER: f64 = 1e6;
 
 /// A rectangle of numbers, row by row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Grid {
     width: usize,
     values: Vec<f64>,
@@ -55,7 +56,7 @@ impl Grid {
 
 /// An operation on every colour channel. Alpha is left as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Op {
     /// The mean of a square of this odd size.

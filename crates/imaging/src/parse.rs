@@ -13,7 +13,7 @@ const FORMS: &str = "mean:N, gaussian:SIGMA, sharpen, sobel-x, sobel-y, kernel:F
 impl Op {
     /// Reads an operation as `--op` takes it, such as `mean:3`, and any file that it names.
     pub fn parse(text: &str) -> Result<Self> {
-        let unknown = || Error::Invalid(format!("{text:?} is not an operation; use {FORMS}"));
+        let unknown = || Error::Argument(format!("{text:?} is not an operation; use {FORMS}"));
         let real = |word: &str| number(word).ok_or_else(unknown);
         let whole = |word: &str| word.trim().parse::<usize>().map_err(|_| unknown());
         let op = match text.trim().split_once(':').unwrap_or((text.trim(), "")) {
@@ -23,7 +23,7 @@ impl Op {
             ("sobel-x", "") => Self::SobelX,
             ("sobel-y", "") => Self::SobelY,
             ("kernel", path) if !path.is_empty() => {
-                read_kernel(path).map_err(|reason| in_file(path, reason))?
+                read_kernel(path).map_err(|reason| Error::at(path, reason))?
             }
             ("brightness", offset) => Self::Brightness(real(offset)?),
             ("contrast", factor) => Self::Contrast(real(factor)?),
@@ -53,16 +53,12 @@ fn number(word: &str) -> Option<f64> {
         .filter(|value| value.is_finite())
 }
 
-fn in_file(path: &str, reason: String) -> Error {
-    Error::File { file: path.to_owned(), reason }
-}
-
 /// White adds `strength`, and black or transparent nothing.
 fn read_pattern(path: &str, strength: f64) -> Result<Grid> {
     let file = ImageFile::read(path)?;
     let format = file.raster().format();
     if format.width * format.height > MAX_PATTERN_PIXELS {
-        return Err(in_file(
+        return Err(Error::at(
             path,
             format!("a pattern may have {MAX_PATTERN_PIXELS} pixels; use a smaller one"),
         ));

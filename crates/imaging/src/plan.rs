@@ -2,10 +2,11 @@
 
 use caching::{Scheme, portable_planner};
 use ckks_core::{DryRun, KeySet, Outcome, Parameters};
+use serde::{Deserialize, Serialize};
 
 use crate::chain::{gain_of, run};
-use crate::encrypted::BLOCKS_ACROSS;
 use crate::plane::Plane;
+use crate::tiling::BLOCKS_ACROSS;
 use crate::{Chain, Error, Format, Layout, Op, Result};
 
 /// The error bound to aim for, in grey levels.
@@ -16,6 +17,18 @@ const ROTATION_ALLOWANCE: f64 = 16.0;
 /// How many times its range a sample may grow under general keys. Integer filters grow it and use no level.
 const GENERAL_GAIN: f64 = 4096.0;
 
+/// What a [`KeyFolder`](ckks_core::wire::KeyFolder) whose note is a [`Capacity`] is for.
+pub const PURPOSE: &str = "image";
+
+/// The room that an image is encrypted with. It is public, and comes from a [`Plan`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Capacity {
+    /// How many pixels down and across all later filters may [reach](Chain::reach) together.
+    pub reach: [usize; 2],
+}
+
 /// What it takes to run a chain.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -24,6 +37,8 @@ pub struct Plan {
     pub parameters: Parameters,
     /// The rotation keys.
     pub keys: KeySet,
+    /// What images are to be encrypted with.
+    pub capacity: Capacity,
 }
 
 impl Plan {
@@ -34,15 +49,16 @@ impl Plan {
         let tolerance = if scheme.leaks() { TARGET_ERROR / 16.0 } else { TARGET_ERROR };
         let plan = portable_planner(4096).plan(tolerance, |dry| dry_run(dry, chain, format, layout, scheme));
         match plan {
-            Ok(plan) => Ok(Self { parameters: plan.parameters, keys: plan.keys }),
-            Err(ckks_core::Error::Imprecise { .. }) => Err(Error::Invalid(
+            Ok(plan) => Ok(Self::of(plan, chain.reach())),
+            Err(ckks_core::Error::Imprecise { .. }) => Err(Error::Argument(
                 "the chain magnifies values too much to keep them exact; use smaller factors".into(),
             )),
             Err(other) => Err(other.into()),
         }
     }
 
-    /// For keys that are made before the chain is known: 16-bit images, 3 levels, and gains up to 4096.
+    /// For keys that are made before the chain is known: 16-bit images, 3 levels, a reach of 16, and
+    /// gains up to 4096.
     pub fn general() -> Result<Self> {
         // The widest blur within a reach of 16 rotates most, and takes two levels; a contrast takes the third.
         let chain = Chain::new(vec![Op::Gaussian(4.0), Op::Contrast(1.5)])?;
@@ -52,7 +68,11 @@ impl Plan {
             outcome.bound = GENERAL_GAIN * format.bound();
             Ok(outcome)
         })?;
-        Ok(Self { parameters: plan.parameters, keys: plan.keys })
+        Ok(Self::of(plan, chain.reach()))
+    }
+
+    pub(crate) fn of(plan: ckks_core::Plan, reach: [usize; 2]) -> Self {
+        Self { parameters: plan.parameters, keys: plan.keys, capacity: Capacity { reach } }
     }
 }
 

@@ -3,7 +3,7 @@
 use ckks_core::{Ciphertext, Evaluator, Result};
 
 use crate::Grid;
-use crate::encrypted::BLOCKS_ACROSS;
+use crate::tiling::BLOCKS_ACROSS;
 
 /// Rows of ciphertexts.
 pub(crate) struct Plane(pub Vec<Vec<Ciphertext>>);

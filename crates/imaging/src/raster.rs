@@ -12,7 +12,10 @@ const MAX_SIDE: usize = 1 << 15;
 const MAX_PIXELS: usize = 1 << 26;
 
 /// All that is public about an image: its size, its channels and what its samples could be.
+///
+/// Start from [`Format::grey`] or [`Format::rgb`], and set the fields that differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Format {
     /// In pixels.
@@ -38,6 +41,11 @@ impl Format {
         Self { width, height, colour: false, alpha: false, min, max, white_is_low: false }
     }
 
+    /// Red, green and blue samples in `range`.
+    pub fn rgb(width: usize, height: usize, range: RangeInclusive<i32>) -> Self {
+        Self { colour: true, ..Self::grey(width, height, range) }
+    }
+
     /// 1 or 3: the channels that operations act on.
     pub fn colours(self) -> usize {
         if self.colour { 3 } else { 1 }
@@ -49,6 +57,7 @@ impl Format {
     }
 
     /// Refuses a size or a range past the limits.
+    #[doc(hidden)]
     pub fn validate(self) -> Result<Self> {
         let Self { width, height, min, max, .. } = self;
         require!(
@@ -65,6 +74,7 @@ impl Format {
     }
 
     /// Refuses `other` unless its samples can be set against these one by one. Alpha does not count.
+    #[doc(hidden)]
     pub fn require_comparable(self, other: Self) -> Result<()> {
         let alike = Self { alpha: self.alpha, ..other } == self;
         require!(alike, "it is {other}, and the other image is {self}; give both one size, depth and kind");
@@ -112,6 +122,7 @@ impl Raster {
     }
 
     /// An image with every sample at its least.
+    #[doc(hidden)]
     pub fn blank(format: Format) -> Result<Self> {
         Ok(Self {
             format: format.validate()?,

@@ -1,9 +1,7 @@
 //! Encrypted chains against the same arithmetic in the clear.
 
-use std::sync::Arc;
-
 use caching::{Choice, Scheme, danger::allow_leaky};
-use ckks_core::{Context, Engine, Evaluator, SecretKey};
+use ckks_core::{Context, Engine, SecretKey};
 use imaging::*;
 
 /// A channel's sample at any row and column.
@@ -21,8 +19,8 @@ fn picture(format: Format) -> Raster {
 }
 
 fn rgba(width: usize, height: usize) -> Format {
-    let mut format = Format::grey(width, height, 0..=255);
-    (format.colour, format.alpha) = (true, true);
+    let mut format = Format::rgb(width, height, 0..=255);
+    format.alpha = true;
     format
 }
 
@@ -34,18 +32,12 @@ fn run_on(
     layout: Layout,
     choice: Choice,
 ) -> Result<Raster> {
-    let secret = Arc::new(SecretKey::generate(&Context::new(plan.parameters, engine)?)?);
-    let evaluator = Evaluator::new(secret.evaluation_keys(&plan.keys)?);
-    let before = Encrypted::new(image.format(), layout, chain.reach(), secret.context())?;
-    let (after, encryptor) =
-        (chain.describe(&before)?, before.encryptor(choice, secret.public_key()?.into(), image)?);
-    let mut result = Raster::blank(after.format())?;
-    for tile in 0..before.tiles() {
-        let ciphertexts =
-            chain.apply(&evaluator, &before, tile, before.encrypt_tile(image, tile, &*encryptor)?)?;
-        after.decrypt_tile(&ciphertexts, tile, &secret, &mut result)?;
-    }
-    Ok(result)
+    let secret = SecretKey::generate(&Context::new(plan.parameters, engine)?)?;
+    let (keys, mut sealed, mut processed) = (secret.evaluation_keys(&plan.keys)?, Vec::new(), Vec::new());
+    let encryptor = ImageEncryptor::new(secret.public_key()?.into(), plan.capacity);
+    encryptor.with_layout(layout).with_encryptor(choice).encrypt(image, &mut sealed, "sealed")?;
+    EncryptedImage::new(&sealed[..], "sealed", engine)?.process(chain, &keys, &mut processed, "processed")?;
+    EncryptedImage::new(&processed[..], "processed", engine)?.decrypt(&secret)
 }
 
 /// Every sample is `want(channel's pixel at any row and column, row, column)`, rounded and clamped.
@@ -139,7 +131,7 @@ fn a_chain_has_no_seams_between_tiles() {
         Engine::Native,
     )
     .unwrap();
-    assert!(Encrypted::new(format, Layout::Packed, chain.reach(), &context).unwrap().tiles() > 1);
+    assert!(Tiling::new(format, Layout::Packed, chain.reach(), &context).unwrap().tiles() > 1);
     check(format, ops, Layout::Packed, Scheme::Fresh, |source, y, x| {
         let mark = |y, x| {
             [((3, 1299), 40.0), ((3, 1300), -9.5)]
@@ -169,7 +161,8 @@ fn the_pixel_layout_takes_every_encryptor() {
 
 #[test]
 fn general_keys_hold_three_levels_and_a_gain_of_4096_on_a_small_ring() {
-    let Plan { parameters, keys, .. } = Plan::general().unwrap();
+    let Plan { parameters, keys, capacity, .. } = Plan::general().unwrap();
+    assert_eq!(capacity.reach, [16, 16]);
     assert_eq!((parameters.ring(), parameters.depth()), (8192, 3));
     assert!(parameters.capacity() > 65535.0 * 4096.0);
     let blur = Chain::new(vec![Op::Mean(3)]).unwrap();

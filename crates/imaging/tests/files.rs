@@ -28,7 +28,7 @@ fn samples(bytes: &[u8]) -> Vec<i32> {
 #[track_caller]
 fn refused(bytes: &[u8], cause: &str) {
     match read(bytes) {
-        Err(Error::File { file, reason }) => {
+        Err(Error::Input { place: file, reason, .. }) => {
             assert!(file.ends_with("scan.txt") && reason.contains(cause), "{reason}")
         }
         other => panic!("{other:?}"),
@@ -194,7 +194,7 @@ fn a_cut_file_never_gives_other_pixels() {
         for length in 0..bytes.len() {
             match read(&bytes[..length]) {
                 Ok(file) => assert_eq!(file.raster().samples(), whole),
-                Err(error) => assert!(matches!(error, Error::File { .. })),
+                Err(error) => assert!(matches!(error, Error::Input { .. })),
             }
         }
         refused(&bytes[..bytes.len() * 3 / 4], "cut short");

@@ -1,4 +1,4 @@
-//! What `tacit` and `bench` share in printing. Internal.
+//! What `tacit` and `bench` share in printing. Internal to Tacit: it makes no promise of stability.
 
 use std::io::{self, BufWriter, Write};
 

@@ -8,7 +8,7 @@ use analytics::{Client, Run};
 use anyhow::Result;
 use caching::Choice;
 use ckks_core::{Context, Engine, EvaluationKeys, SecretKey};
-use imaging::{Chain, Encrypted, Format, ImageFile, Layout, Plan, Raster};
+use imaging::{Chain, Format, ImageFile, Layout, Plan, Raster, Tiling};
 
 use super::batch::{Batch, Kind};
 use super::remote::Remote;
@@ -92,7 +92,7 @@ impl Filter<'_> {
         let (secret, mut run) = (Arc::new(secret), Run::new(keys.public_key().context()));
         run.add_time("keys", start.elapsed());
 
-        let before = Encrypted::new(image.format(), self.layout, chain.reach(), secret.context())?;
+        let before = Tiling::new(image.format(), self.layout, chain.reach(), secret.context())?;
         let after = chain.describe(&before)?;
         accept(after.format())?;
         let encryptor =

@@ -13,24 +13,10 @@ use anyhow::Result;
 use caching::Scheme;
 use ckks_core::Engine;
 use ckks_core::wire::KeyFolder;
-use imaging::{Chain, Format, Layout, Op, Plan};
-use serde::{Deserialize, Serialize};
+use imaging::{Capacity, Chain, Format, Layout, Op, Plan};
 
 pub use self::apply::Filter;
 use crate::options::Common;
-
-/// What `keygen --for image` writes in a key folder.
-pub const PURPOSE: &str = "image";
-
-/// The margin that general keys give an image: enough for `gaussian:4`.
-const GENERAL_REACH: usize = 16;
-
-/// The note of an image key folder.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct KeyNote {
-    /// The margin that images are encrypted with, down and across.
-    pub reach: [usize; 2],
-}
 
 #[derive(clap::Subcommand)]
 pub enum Image {
@@ -74,13 +60,11 @@ pub struct Ops {
 
 impl Ops {
     /// Keys for exactly this chain on any image, or general ones if there is no chain.
-    pub fn plan_for_keys(&self) -> Result<(Plan, KeyNote)> {
+    pub fn plan_for_keys(&self) -> Result<Plan> {
         if self.texts.is_empty() {
-            return Ok((Plan::general()?, KeyNote { reach: [GENERAL_REACH; 2] }));
+            return Ok(Plan::general()?);
         }
-        let (chain, mut widest) = (self.chain()?, Format::grey(1, 1, -32768..=65535));
-        widest.colour = true;
-        Ok((Plan::new(&chain, widest, Layout::Packed, Scheme::Fresh)?, KeyNote { reach: chain.reach() }))
+        Ok(Plan::new(&self.chain()?, Format::rgb(1, 1, -32768..=65535), Layout::Packed, Scheme::Fresh)?)
     }
 
     pub fn chain(&self) -> Result<Chain> {
@@ -88,6 +72,6 @@ impl Ops {
     }
 }
 
-fn open_keys(path: &Path, engine: Engine) -> Result<KeyFolder<KeyNote>> {
-    Ok(KeyFolder::open(path, PURPOSE, engine)?)
+fn open_keys(path: &Path, engine: Engine) -> Result<KeyFolder<Capacity>> {
+    Ok(KeyFolder::open(path, imaging::PURPOSE, engine)?)
 }

@@ -4,7 +4,7 @@ use analytics::{Client, Run};
 use anyhow::Result;
 use ckks_core::{Ciphertext, EvaluationKeys};
 use imaging::jobs::{PROCESS_ROUTE, ProcessRequest};
-use imaging::{Chain, Encrypted};
+use imaging::{Chain, Tiling};
 
 pub struct Remote<'a> {
     pub client: &'a Client,
@@ -18,7 +18,7 @@ impl Remote<'_> {
     /// Takes each tile from `source` and gives its result to `sink`, both in order.
     pub fn process(
         &self,
-        image: &Encrypted,
+        image: &Tiling,
         run: &mut Run,
         mut source: impl FnMut(usize, &mut Run) -> Result<Vec<Ciphertext>> + Send,
         mut sink: impl FnMut(usize, &[Ciphertext], &mut Run) -> Result<()>,

@@ -1,19 +1,17 @@
-//! `tacit image encrypt`, `process` and `decrypt`. An encrypted image is a note, and then its tiles.
+//! `tacit image encrypt`, `process` and `decrypt`.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use analytics::Run;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use caching::Key;
-use ckks_core::Engine;
-use ckks_core::wire::{KeyFolder, OutputFile, Reader, Writer};
-use imaging::{Encrypted, ImageFile, Layout, Raster};
+use ckks_core::wire::{KeyFolder, OutputFile};
+use imaging::{Capacity, EncryptedImage, ImageEncryptor, ImageFile, Layout};
 
 use super::batch::{Batch, Kind};
 use super::remote::Remote;
-use super::{KeyNote, Ops, open_keys};
-use crate::options::{Common, Compute, Encrypting};
+use super::{Ops, open_keys};
+use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
 
 #[derive(clap::Args)]
 struct Files {
@@ -29,25 +27,10 @@ struct Files {
 }
 
 impl Files {
-    fn batch(&self, from: Kind, to: Kind) -> Result<Batch> {
+    fn batch(&self, folder: &KeyFolder<Capacity>, from: Kind, to: Kind) -> Result<Batch> {
+        require_distinct(&self.out, &folder.public_path())?;
         Batch::new((&self.input, from), (&self.out, to))
     }
-}
-
-fn open(path: &Path, folder: &KeyFolder<KeyNote>) -> Result<(Encrypted, Reader<File>)> {
-    let name = path.display().to_string();
-    let file = File::open(path).map_err(|error| anyhow!("{name}: {error}"))?;
-    let mut reader = Reader::under_key(file, &name, folder.context(), folder.id())?;
-    let image: Encrypted = reader.read_note()?;
-    image.validate(folder.context())?;
-    Ok((image, reader))
-}
-
-fn create(path: &Path, folder: &KeyFolder<KeyNote>, image: &Encrypted) -> Result<Writer<OutputFile>> {
-    let mut writer =
-        Writer::new(OutputFile::create(path)?, &path.display().to_string(), folder.context(), folder.id())?;
-    writer.write_note(image)?;
-    Ok(writer)
 }
 
 #[derive(clap::Args)]
@@ -60,31 +43,29 @@ pub struct Encrypt {
     /// How many pixels the filters will reach in all: 1 for mean:3 [default: what the keys were made for]
     #[arg(long, value_name = "PIXELS")]
     reach: Option<usize>,
-    /// The engine: native or seal
-    #[arg(long, value_name = "NAME", default_value = "native")]
-    backend: Engine,
+    #[command(flatten)]
+    backend: Backend,
     #[command(flatten)]
     encrypting: Encrypting,
 }
 
 impl Encrypt {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (choice, folder) = (self.encrypting.choice()?, open_keys(&self.files.keys, self.backend)?);
-        let (key, reach) =
-            (Key::from_folder(&folder)?, self.reach.map_or(folder.note().reach, |reach| [reach; 2]));
-        self.files.batch(Kind::Plain, Kind::Encrypted)?.run(common, "encrypting", |input, out, progress| {
+        let (choice, folder) = (self.encrypting.choice()?, open_keys(&self.files.keys, self.backend.engine)?);
+        let mut capacity = *folder.note();
+        capacity.reach = self.reach.map_or(capacity.reach, |reach| [reach; 2]);
+        let encryptor = ImageEncryptor::new(Key::from_folder(&folder)?, capacity)
+            .with_layout(self.layout)
+            .with_encryptor(choice);
+        let batch = self.files.batch(&folder, Kind::Plain, Kind::Encrypted)?;
+        batch.run(common, "encrypting", |input, out, progress| {
             let mut run = Run::new(folder.context());
-            let file = run.time("read", || ImageFile::read(input))?;
-            let image = Encrypted::new(file.raster().format(), self.layout, reach, folder.context())?;
-            let encryptor = run.time("encrypt", || image.encryptor(choice, key.clone(), file.raster()))?;
-            let mut writer = create(out, &folder, &image)?;
-            for tile in 0..image.tiles() {
-                let ciphertexts =
-                    run.time("encrypt", || image.encrypt_tile(file.raster(), tile, &*encryptor))?;
-                run.time("write", || writer.write_ciphertexts(&ciphertexts))?;
-                progress(tile + 1, image.tiles());
-            }
-            run.time("write", || writer.finish()?.commit())?;
+            let image = run.time("read", || ImageFile::read(input))?;
+            let (mut file, name) = (OutputFile::create(out)?, out.display().to_string());
+            run.time("encrypt", || {
+                encryptor.encrypt_with_progress(image.raster(), &mut file, &name, progress)
+            })?;
+            run.time("write", || file.commit())?;
             Ok(run)
         })
     }
@@ -103,11 +84,15 @@ pub struct Process {
 impl Process {
     pub fn run(self, common: &Common) -> Result<()> {
         let (chain, folder) = (self.ops.chain()?, open_keys(&self.files.keys, self.compute.backend)?);
-        let batch = self.files.batch(Kind::Encrypted, Kind::Encrypted)?;
+        let batch = self.files.batch(&folder, Kind::Encrypted, Kind::Encrypted)?;
         self.compute.with_client(|client| {
             batch.run(common, "processing", |input, out, progress| {
-                let ((image, mut reader), mut run) = (open(input, &folder)?, Run::new(folder.context()));
-                let mut writer = create(out, &folder, &chain.describe(&image)?)?;
+                let (image, mut reader) =
+                    EncryptedImage::open(input, self.compute.backend)?.into_tiles(folder.id())?;
+                let (file, name) = (OutputFile::create(out)?, out.display().to_string());
+                let mut writer =
+                    chain.describe(&image)?.writer(file, &name, folder.context(), folder.id())?;
+                let mut run = Run::new(folder.context());
                 Remote { client: &client, keys: folder.keys(), chain: &chain, finished: false }.process(
                     &image,
                     &mut run,
@@ -132,26 +117,26 @@ pub struct Decrypt {
     /// The original DICOM file, whose tags a DICOM result takes; they are not in the encrypted file
     #[arg(long, value_name = "DICOM")]
     like: Option<PathBuf>,
-    /// The engine: native or seal
-    #[arg(long, value_name = "NAME", default_value = "native")]
-    backend: Engine,
+    #[command(flatten)]
+    backend: Backend,
 }
 
 impl Decrypt {
     pub fn run(self, common: &Common) -> Result<()> {
         let like = self.like.as_deref().map(|like| self.original(like)).transpose()?;
-        let folder = open_keys(&self.files.keys, self.backend)?;
+        let folder = open_keys(&self.files.keys, self.backend.engine)?;
         let secret = folder.secret()?;
-        self.files.batch(Kind::Encrypted, Kind::Plain)?.run(common, "decrypting", |input, out, progress| {
-            let ((image, mut reader), mut run) = (open(input, &folder)?, Run::new(folder.context()));
+        let batch = self.files.batch(&folder, Kind::Encrypted, Kind::Plain)?;
+        batch.run(common, "decrypting", |input, out, progress| {
+            let (image, mut run) =
+                (EncryptedImage::open(input, self.backend.engine)?, Run::new(folder.context()));
             ImageFile::require_writable(out, image.format())?;
-            let mut result = Raster::blank(image.format())?;
-            for tile in 0..image.tiles() {
-                let ciphertexts = run.time("read", || reader.read_ciphertexts(image.tile_len()))?;
-                run.time("decrypt", || image.decrypt_tile(&ciphertexts, tile, &secret, &mut result))?;
-                progress(tile + 1, image.tiles());
-            }
-            reader.finish()?;
+            ensure!(
+                like.is_none() || ImageFile::would_be_dicom(out, image.format()),
+                "only a DICOM result takes the tags of --like; end {} with .dcm, or leave out --like",
+                out.display()
+            );
+            let result = run.time("decrypt", || image.decrypt_with_progress(&secret, progress))?;
             run.time("write", || ImageFile::write(out, &result, like.as_ref()))?;
             Ok(run)
         })
@@ -162,7 +147,7 @@ impl Decrypt {
             !self.files.input.is_dir(),
             "--like would give every image one patient's tags; decrypt them one by one"
         );
-        crate::options::require_distinct(&self.files.out, like)?;
+        require_distinct(&self.files.out, like)?;
         let original = ImageFile::read(like)?;
         ensure!(
             original.is_dicom(),

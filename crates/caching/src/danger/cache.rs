@@ -7,7 +7,7 @@ use ckks_core::{Blank, Ciphertext};
 use crate::{Encryptor, Error, Fresh, Key, Result, Scheme};
 
 /// The most memory that one cache may take, with its pool of zeros: 1 GiB.
-pub const MAX_CACHE_BYTES: usize = 1 << 30;
+const MAX_CACHE_BYTES: usize = 1 << 30;
 
 /// Floats hold every integer up to this one.
 const MAX_INTEGER: u64 = 1 << 53;

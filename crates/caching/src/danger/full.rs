@@ -14,7 +14,7 @@ pub struct Full(Lookup);
 
 impl Full {
     /// Caches every integer of `domain`, and a pool of `zeros`. With no zeros there is no randomisation.
-    /// A 16-bit domain is past [`MAX_CACHE_BYTES`](super::MAX_CACHE_BYTES).
+    /// A 16-bit domain is too large to cache.
     pub fn new(key: &Key, domain: RangeInclusive<i64>, zeros: usize) -> Result<Self> {
         let count =
             if domain.is_empty() { 0 } else { u128::from(domain.end().abs_diff(*domain.start())) + 1 };

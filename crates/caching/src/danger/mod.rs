@@ -1,6 +1,7 @@
 //! The published caching schemes. **Anyone can read what they encrypt.** For research only.
 //!
 //! Each builds all its ciphertexts from a few that it reuses. `tacit audit` reads them without the key.
+//! A cache that would take more than 1 GiB is refused.
 //!
 //! ```
 //! use caching::{Encryptor, danger::Radix};
@@ -21,7 +22,6 @@ mod radix;
 mod radix_float;
 mod scan;
 
-pub use cache::MAX_CACHE_BYTES;
 pub use full::Full;
 pub use nemesis::Nemesis;
 pub use radix::Radix;
@@ -44,7 +44,7 @@ pub(crate) fn encryptor(scheme: Scheme, key: Key, workload: &Workload<'_>) -> Re
     let Workload::Values { values, domain } = workload else {
         return match scheme {
             Scheme::Nemesis => nemesis(key),
-            _ => Err(scheme.unfit("takes single values, and this job packs batches; use fresh or pool")),
+            _ => Err(scheme.packs_no_batches()),
         };
     };
     Ok(match scheme {

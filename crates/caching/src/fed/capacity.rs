@@ -18,6 +18,8 @@ const MAX_INTEGER_RANGE: u64 = 1_000_000_000_000;
 const MAX_SAMPLES: u64 = 1_000_000_000_000_000;
 
 /// The most that one key's sums can hold. It is public, and nothing past it is accepted.
+///
+/// Start from the default, and set the fields that differ.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

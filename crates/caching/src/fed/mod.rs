@@ -29,6 +29,7 @@
 
 mod capacity;
 mod header;
+#[doc(hidden)]
 pub mod remote;
 mod site;
 mod sum;

@@ -19,9 +19,9 @@ pub struct Site {
 }
 
 impl Site {
-    /// `key` must have been made with the [parameters](Capacity::parameters) of `capacity`.
+    /// `key` must have room for `capacity`, as one made with its [parameters](Capacity::parameters) has.
     pub fn new(key: PublicKey, capacity: Capacity) -> Result<Self> {
-        if capacity.parameters()? != *key.context().parameters() {
+        if !capacity.fits(key.context().parameters()) {
             return Err(Error::at("the public key", "was not made for this capacity; make new keys"));
         }
         Ok(Self { key, capacity, encryptor: Choice::default() })

@@ -1,5 +1,6 @@
 //! Reading an update or a sum, which have one format.
 
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -56,8 +57,11 @@ impl<R: Read> Update<R> {
     pub fn decrypt(self, secret: &SecretKey) -> Result<Weights> {
         let Self { name, header, mut reader } = self;
         if reader.key_id() != secret.id() {
-            let wrong = ckks_core::Error::WrongKey { made_under: reader.key_id(), given: secret.id() };
-            return Err(Error::at(&name, wrong));
+            let (own, given) = (reader.key_id(), secret.id());
+            let reason = format!(
+                "was made under key {own}, and this is key {given}; use the keys that it was made with"
+            );
+            return Err(Error::at(&name, reason));
         }
         let mut means = Vec::new();
         header.read_groups(&mut reader, |kind, group| {
@@ -79,6 +83,12 @@ impl<R: Read> Update<R> {
             weights.tensors.insert(tensor.clone(), mean);
         }
         Ok(Weights { format: header.format, ..weights })
+    }
+}
+
+impl<R> fmt::Debug for Update<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Update").field(&self.name).field(&self.header.summary()).finish()
     }
 }
 

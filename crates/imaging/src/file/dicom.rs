@@ -35,7 +35,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Raster, InMemDicomObject)> {
         return Err(unsupported("floating-point DICOM"));
     }
     let data = object.take(tags::PIXEL_DATA).ok_or_else(|| {
-        Error::Invalid("has no pixel data: it is cut short, or is DICOM but not an image".into())
+        Error::Argument("has no pixel data: it is cut short, or is DICOM but not an image".into())
     })?;
     let module = PixelModule::of(&object)?;
     let PixelModule { format, depth, .. } = module;

@@ -30,7 +30,7 @@ impl Kind {
             return Ok(Self::Dicom);
         }
         let kind = match start {
-            [] => return Err(Error::Invalid("is empty".into())),
+            [] => return Err(Error::Argument("is empty".into())),
             [0x89, b'P', b'N', b'G', ..] => Png,
             [0xFF, 0xD8, 0xFF, ..] => Jpeg,
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Tiff,
@@ -43,7 +43,7 @@ impl Kind {
             _ => {
                 return Err(match image::guess_format(start) {
                     Ok(other) if other != Bmp => unsupported(format_args!("the {other:?} format")),
-                    _ => Error::Invalid("is not a PNG, BMP, TIFF, JPEG or DICOM image".into()),
+                    _ => Error::Argument("is not a PNG, BMP, TIFF, JPEG or DICOM image".into()),
                 });
             }
         };
@@ -65,7 +65,7 @@ impl Kind {
             Some((_, Some(loss))) => format!("this kind of file cannot hold {loss}"),
             None => format!("an image cannot be written as .{extension}"),
         };
-        Err(Error::Invalid(format!("{reason}; {}", remedy())))
+        Err(Error::Argument(format!("{reason}; {}", remedy())))
     }
 
     fn named(extension: &str) -> Option<Self> {

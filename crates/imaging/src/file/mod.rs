@@ -72,20 +72,29 @@ impl ImageFile {
     }
 
     /// Whether `path` is a file that begins as one that [`read`](Self::read) knows. A DICOMDIR is not.
+    #[doc(hidden)]
     pub fn is_image(path: &Path) -> bool {
         path.is_file() && open(path).is_ok_and(|(_, start)| Kind::of_content(&start).is_ok())
     }
 
     /// Refuses a name whose extension cannot hold `format`, and says which can. Touches no file.
+    #[doc(hidden)]
     pub fn require_writable(path: &Path, format: Format) -> Result<()> {
         about(path, || Kind::for_output(path, format).map(drop))
+    }
+
+    /// Whether [`write`](Self::write) would make a DICOM file of an image of `format` at `path`.
+    #[doc(hidden)]
+    pub fn would_be_dicom(path: &Path, format: Format) -> bool {
+        matches!(Kind::for_output(path, format), Ok(Kind::Dicom))
     }
 
     /// Writes `raster` as the extension says, whole or not at all.
     ///
     /// A DICOM result is marked as derived and gets a new instance UID. It keeps the tags of `like`, if
     /// that is a DICOM file, and is otherwise a Secondary Capture.
-    pub fn write(path: &Path, raster: &Raster, like: Option<&Self>) -> Result<()> {
+    pub fn write(path: impl AsRef<Path>, raster: &Raster, like: Option<&Self>) -> Result<()> {
+        let path = path.as_ref();
         let bytes = about(path, || match Kind::for_output(path, raster.format())? {
             Kind::Dicom => derived::encode(raster, like),
             Kind::Picture(kind) => picture::encode(raster, kind),
@@ -114,23 +123,26 @@ fn open(path: &Path) -> io::Result<(File, Vec<u8>)> {
 fn about<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(damaged("the codec gave up")))
-        .map_err(|error| Error::File { file: path.display().to_string(), reason: error.to_string() })
+        .map_err(|error| Error::at(&path.display().to_string(), error))
 }
 
 fn unreadable(cause: io::Error) -> Error {
-    Error::Invalid(format!("cannot be read ({cause})"))
+    Error::Argument(format!("cannot be read ({cause})"))
 }
 
 fn unwritable(cause: impl fmt::Display) -> Error {
-    Error::Invalid(format!("cannot be written ({cause})"))
+    Error::Argument(format!("cannot be written ({cause})"))
 }
 
 fn damaged(cause: impl fmt::Display) -> Error {
-    Error::Invalid(format!("is cut short or damaged ({}); copy or export it again", cause.to_string().trim()))
+    Error::Argument(format!(
+        "is cut short or damaged ({}); copy or export it again",
+        cause.to_string().trim()
+    ))
 }
 
 fn unsupported(what: impl fmt::Display) -> Error {
-    Error::Invalid(format!(
+    Error::Argument(format!(
         "{what} is not supported; export one frame of 8 or 16 bits, grey or RGB, as PNG or uncompressed DICOM"
     ))
 }

@@ -97,7 +97,7 @@ fn require_plain_tiff(bytes: &[u8]) -> Result<()> {
 fn explain(error: ImageError) -> Error {
     match error {
         ImageError::Unsupported(what) => unsupported(format_args!("this encoding ({what})")),
-        ImageError::Limits(_) => Error::Invalid("is past the limits of size; crop it".into()),
+        ImageError::Limits(_) => Error::Argument("is past the limits of size; crop it".into()),
         error => damaged(error),
     }
 }
