@@ -102,6 +102,8 @@ fn refusals_name_the_file_and_the_cause() {
     let folder = with_images(&[("a.png", ramp(40, 30, 0)), ("small.png", ramp(4, 3, 0))]);
     folder.text("image apply a.png half.png --op kernel:half.txt");
     folder.refused("image apply half.txt never.png", &["half.txt"]);
+    folder.refused("image apply absent.png never.png", &["absent.png", "check the name"]);
+    folder.refused("image apply a.png never.png --op kernel:absent", &["absent", "check the name"]);
     folder.refused("image apply a.png a.png", &["is an input"]);
     folder.refused("image apply a.png never.xyz", &["never.xyz"]);
     folder.refused("image apply a.png never.png --op mean:4", &["odd"]);

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
+use crate::file::unreadable;
 use crate::{Error, Grid, ImageFile, Op, Result};
 
 const MAX_KERNEL_BYTES: u64 = 1 << 20;
@@ -76,7 +77,7 @@ fn read_kernel(path: &str) -> Result<Op, String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_KERNEL_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| unreadable(error).to_string())?;
     if bytes.len() as u64 > MAX_KERNEL_BYTES {
         return Err("is past the limit of 1 MiB for a kernel; check that it is the right file".into());
     }

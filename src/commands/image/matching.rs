@@ -1,12 +1,14 @@
 //! `tacit image match`.
 
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use analytics::Run;
+use analytics::{Client, Run};
 use anyhow::{Result, ensure};
-use caching::{Scheme, Workload};
-use ckks_core::{Context, SecretKey};
+use caching::{Choice, Scheme, Workload};
+use ckks_core::wire::Reader;
+use ckks_core::{Ciphertext, Context, EvaluationKeys, SecretKey};
 use imaging::matching::{self, MAX_CANDIDATES};
 use imaging::{ImageFile, Plan, Raster, manhattan};
 use serde::Serialize;
@@ -69,7 +71,7 @@ impl Match {
         let context = Context::new(plan.parameters, self.compute.backend)?;
         let (secret, mut run) = (Arc::new(SecretKey::generate(&context)?), Run::new(&context));
         let keys = run.time("keys", || secret.evaluation_keys(&plan.keys))?;
-        let (slots, progress) = (context.parameters().slots(), output::progress("matching"));
+        let progress = output::progress("matching");
         let read = |path: &PathBuf| {
             let file = ImageFile::read(path)?;
             format.require_comparable(file.raster().format()).map_err(|error| naming(path, error.into()))?;
@@ -84,51 +86,20 @@ impl Match {
                 let files = run.time("read", || paths.iter().map(read).collect::<Result<Vec<_>>>())?;
                 let images: Vec<&Raster> =
                     [query].into_iter().chain(files.iter().map(ImageFile::raster)).collect();
-                let (count, parameters, done) = (paths.len(), context.parameters(), matches.len());
-                let (l1, l2) = (
-                    manhattan::Request::new(format, count, parameters),
-                    matching::Request::new(format, count, parameters),
-                );
-                let (route, blocks) = match self.metric {
-                    Metric::L1 => (manhattan::ROUTE, l1.blocks()),
-                    Metric::L2 => (matching::ROUTE, l2.blocks()),
+                let progress = |block: usize, blocks: usize| {
+                    progress(matches.len() * blocks + block * paths.len(), self.candidates.len() * blocks);
                 };
-                let encryptor = choice
-                    .encryptor(Arc::clone(&secret).into(), &Workload::Batches(blocks * images.len()))?;
-                let distances: Vec<_> = client.exchange(
-                    route,
-                    (&context, secret.id()),
-                    &mut run,
-                    |writer, run| {
-                        match self.metric {
-                            Metric::L1 => writer.write_note(&l1)?,
-                            Metric::L2 => writer.write_note(&l2)?,
-                        }
-                        writer.write(&keys)?;
-                        (0..blocks).try_for_each(|block| {
-                            progress(done * blocks + block * count, self.candidates.len() * blocks);
-                            let ciphertexts = run.time("encrypt", || match self.metric {
-                                Metric::L1 => manhattan::encrypt_block(&images, block, &secret),
-                                Metric::L2 => matching::encrypt_block(&images, block, slots, &*encryptor),
-                            })?;
-                            anyhow::Ok(writer.write_ciphertexts(&ciphertexts)?)
-                        })
-                    },
-                    |reader, _| match self.metric {
-                        Metric::L1 => (0..count)
-                            .map(|_| {
-                                let (distance, error_bound) = manhattan::distance(&reader.read()?, &secret)?;
-                                Ok((distance, Some(error_bound)))
-                            })
-                            .collect(),
-                        Metric::L2 => match matching::distances(&reader.read()?, &secret)? {
-                            distances if distances.len() == count => {
-                                Ok(distances.into_iter().map(|distance| (distance, None)).collect())
-                            }
-                            _ => Err(reader.damaged("distances are missing").into()),
-                        },
-                    },
-                )?;
+                let round = Round {
+                    client: &client,
+                    secret: &secret,
+                    keys: &keys,
+                    images: &images,
+                    progress: &progress,
+                };
+                let distances = match self.metric {
+                    Metric::L2 => round.l2(choice, &mut run),
+                    Metric::L1 => round.l1(&mut run),
+                }?;
                 matches.extend(paths.iter().zip(distances).map(|(path, (distance, error_bound))| Found {
                     file: path.display().to_string(),
                     distance,
@@ -148,5 +119,71 @@ impl Match {
             let rows = matches.iter().map(|found| vec![found.file.clone(), shown(found)]);
             format!("{}\n\n{}", output::table(&["candidate", "distance"], rows), output::run(&run))
         })
+    }
+}
+
+/// Each candidate's distance and, for `l1`, its error bound.
+type Distances = Vec<(f64, Option<f64>)>;
+
+/// One request to the server.
+struct Round<'a> {
+    client: &'a Client,
+    secret: &'a Arc<SecretKey>,
+    keys: &'a EvaluationKeys,
+    /// The query, and then the candidates.
+    images: &'a [&'a Raster],
+    progress: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+impl Round<'_> {
+    fn l2(&self, choice: Choice, run: &mut Run) -> Result<Distances> {
+        let (&Self { secret, images, .. }, parameters) = (self, self.secret.context().parameters());
+        let request = matching::Request::new(images[0].format(), images.len() - 1, parameters);
+        let workload = Workload::Batches(request.blocks() * images.len());
+        let encryptor = choice.encryptor(Arc::clone(secret).into(), &workload)?;
+        let encrypt = |block| matching::encrypt_block(images, block, parameters.slots(), &*encryptor);
+        self.exchange(matching::ROUTE, (&request, request.blocks()), run, encrypt, |reader| {
+            let distances = matching::distances(&reader.read()?, secret)?;
+            ensure!(distances.len() == images.len() - 1, reader.damaged("distances are missing"));
+            Ok(distances.into_iter().map(|distance| (distance, None)).collect())
+        })
+    }
+
+    fn l1(&self, run: &mut Run) -> Result<Distances> {
+        let &Self { secret, images, .. } = self;
+        let request =
+            manhattan::Request::new(images[0].format(), images.len() - 1, secret.context().parameters());
+        let encrypt = |block| manhattan::encrypt_block(images, block, secret);
+        self.exchange(manhattan::ROUTE, (&request, request.blocks()), run, encrypt, |reader| {
+            let next = |_| {
+                let (distance, error_bound) = manhattan::distance(&reader.read()?, secret)?;
+                Ok((distance, Some(error_bound)))
+            };
+            (1..images.len()).map(next).collect()
+        })
+    }
+
+    fn exchange(
+        &self,
+        route: &str,
+        (note, blocks): (&(impl Serialize + Sync), usize),
+        run: &mut Run,
+        encrypt: impl Fn(usize) -> imaging::Result<Vec<Ciphertext>> + Sync,
+        receive: impl FnOnce(&mut Reader<&mut dyn Read>) -> Result<Distances>,
+    ) -> Result<Distances> {
+        self.client.exchange(
+            route,
+            (self.secret.context(), self.secret.id()),
+            run,
+            |writer, run| {
+                writer.write_note(note)?;
+                writer.write(self.keys)?;
+                (0..blocks).try_for_each(|block| {
+                    (self.progress)(block, blocks);
+                    Ok(writer.write_ciphertexts(&run.time("encrypt", || encrypt(block))?)?)
+                })
+            },
+            |reader, _| receive(reader),
+        )
     }
 }

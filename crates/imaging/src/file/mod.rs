@@ -126,8 +126,8 @@ fn about<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
         .map_err(|error| Error::at(&path.display().to_string(), error))
 }
 
-fn unreadable(cause: io::Error) -> Error {
-    Error::Argument(format!("cannot be read ({cause})"))
+pub(crate) fn unreadable(cause: io::Error) -> Error {
+    Error::Argument(format!("cannot be read ({cause}); check the name"))
 }
 
 fn unwritable(cause: impl fmt::Display) -> Error {
