@@ -71,24 +71,16 @@ impl From<ckks_core::Error> for Error {
 
 impl From<analytics::Error> for Error {
     fn from(error: analytics::Error) -> Self {
-        use analytics::Error::{Ckks, Refused, Unreachable};
+        use analytics::Error::{Ckks, Io, Refused, Unreachable};
         let message = in_python_words(&error);
         match error {
             Ckks(cause) => cause.into(),
+            Io { cause, .. } => io::Error::new(cause.kind(), message).into(),
             Unreachable { .. } => Self(PyConnectionError::new_err(message)),
             Refused { status: 401 | 403, .. } => Self(PyPermissionError::new_err(message)),
             Refused { status: 404, .. } => Self(PyLookupError::new_err(message)),
             Refused { status: 500.., .. } => Self(PyRuntimeError::new_err(message)),
             _ => invalid(message),
-        }
-    }
-}
-
-impl From<analytics::ModelError> for Error {
-    fn from(error: analytics::ModelError) -> Self {
-        match &error {
-            analytics::ModelError::Io { cause, .. } => io::Error::new(cause.kind(), error.to_string()).into(),
-            _ => invalid(error),
         }
     }
 }
@@ -103,4 +95,4 @@ macro_rules! value_errors {
     )*};
 }
 
-value_errors!(analytics::TableError, caching::Error, imaging::Error, serde_json::Error);
+value_errors!(caching::Error, imaging::Error, serde_json::Error);

@@ -16,6 +16,7 @@ use crate::error::{Result, invalid};
 const VECTORS: &str = "vectors";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct VectorCapacity {
     depth: usize,
     scale_bits: u32,

@@ -5,12 +5,11 @@ use std::collections::HashMap;
 use ckks_core::formula::{Formula, Goal};
 use ckks_core::{Engine, Security};
 use pyo3::prelude::*;
-use serde_json::json;
 
 use crate::bridge::released;
 use crate::error::{Result, invalid};
 
-/// The main fields of `tacit plan --json`.
+/// As `tacit plan --json`.
 #[pyfunction]
 pub fn plan(
     py: Python<'_>,
@@ -42,20 +41,6 @@ pub fn plan(
         if measured.is_some_and(|run| run.error > plan.error_bound) {
             return Err(invalid("the measured error is past the promised bound"));
         }
-        let parameters = &plan.plan.parameters;
-        let limits: Vec<_> = plan
-            .limits
-            .iter()
-            .map(|limit| json!({ "term": limit.term, "holds_from": limit.holds_from }))
-            .collect();
-        let json = json!({
-            "ring": parameters.ring(), "log_qp": parameters.log_qp(), "depth": parameters.depth(), "security": security,
-            "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
-            "promised": { "bits": plan.promised_bits, "error": plan.error_bound, "holds_from": plan.holds_from, "limits": limits },
-            "predicted": { "bits": plan.predicted_bits, "seconds": prediction.seconds, "coverage": prediction.coverage, "calibration": source },
-            "measured": measured.map(|run| json!({ "bits": run.bits, "error": run.error, "seconds": run.seconds })),
-            "explanation": plan.plan.explanation(),
-        });
-        Ok(json.to_string())
+        Ok(analytics::planning::report(&plan, &prediction, &source, measured).to_string())
     })
 }

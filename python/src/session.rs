@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use analytics::dataset::{self, Dataset, NewDataset};
+use analytics::dataset::{self, Dataset, UploadOptions};
 use analytics::{Client, EvalOptions, Model, Table};
 use analytics_server::{Config, Embedded, Limits};
 use ckks_core::Engine;
@@ -42,7 +42,7 @@ pub fn model(json: &str) -> Result<Model> {
 }
 
 pub fn bounds(ranges: Vec<(String, f64, f64)>) -> Vec<dataset::Bound> {
-    ranges.into_iter().map(|(column, low, high)| dataset::Bound { column, low, high }).collect()
+    ranges.into_iter().map(|(column, low, high)| dataset::Bound::new(column, low..=high)).collect()
 }
 
 /// The checked JSON of a model's file, or of its text.
@@ -86,12 +86,12 @@ impl Session {
         let codes = vec![("by".to_owned(), codes.to_vec(py)?)];
         on_table(py, frame, |table| {
             let labels = Table::from_columns("the frame", codes)?.labels("by")?;
-            Ok(to_string(&self.session.groups(&all_columns(table)?, &labels)?.0)?)
+            Ok(to_string(&self.session.groups(&all_columns(table)?, &labels)?)?)
         })
     }
 
     fn correlation(&self, py: Python<'_>, frame: Frame) -> Result<Vec<Vec<Option<f64>>>> {
-        on_table(py, frame, |table| Ok(self.session.correlation(&all_columns(table)?)?.0))
+        on_table(py, frame, |table| Ok(self.session.correlation(&all_columns(table)?)?.matrix))
     }
 
     fn score(&self, py: Python<'_>, frame: Frame, json: &str) -> Result<Vec<u8>> {
@@ -147,11 +147,12 @@ impl Session {
         ranges: Vec<(String, f64, f64)>,
         allow_score: bool,
     ) -> Result<usize> {
-        let mut options = NewDataset::default();
+        let mut options = UploadOptions::default();
+        options.columns.clone_from(&frame.0);
         (options.bounds, options.allow_score) = (bounds(ranges), allow_score);
         on_table(py, frame, |table| {
             let dataset = Dataset::open(name, keys, Engine::Native)?;
-            Ok(self.session.upload(&dataset, table, &all_columns(table)?, &options)?.added)
+            Ok(self.session.upload(&dataset, table, &options)?.added)
         })
     }
 
@@ -163,9 +164,8 @@ impl Session {
 
     fn stored_statistics(&self, py: Python<'_>, name: &str, keys: PathBuf) -> Result<(String, Vec<String>)> {
         released(py, || {
-            let (statistics, warnings) =
-                self.session.stored_statistics(&Dataset::open(name, keys, Engine::Native)?)?;
-            Ok((to_string(&statistics.columns)?, warnings))
+            let statistics = self.session.stored_statistics(&Dataset::open(name, keys, Engine::Native)?)?;
+            Ok((to_string(&statistics.columns)?, statistics.warnings))
         })
     }
 

@@ -137,7 +137,8 @@ class Client:
 
     def datasets(self) -> list[dict[str, Any]]:
         """What the server knows of each data set. A damaged one has only a "name" and an "error"."""
-        return list(json.loads(self._store().datasets()))
+        listing = json.loads(self._store().datasets())
+        return [*listing["datasets"], *listing["damaged"]]
 
     def delete_dataset(self, name: str) -> None:
         """Deletes a data set for good."""

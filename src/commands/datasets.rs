@@ -1,6 +1,6 @@
 //! `tacit datasets`.
 
-use analytics::dataset::Listed;
+use analytics::dataset::{Damaged, Info};
 use anyhow::Result;
 use serde_json::json;
 
@@ -24,32 +24,12 @@ impl Datasets {
     pub fn run(self, common: &Common) -> Result<()> {
         match self {
             Self::List(server) => {
-                let (mut datasets, mut damaged) = (Vec::new(), Vec::new());
-                for listed in server.client()?.datasets()? {
-                    match &listed {
-                        Listed::Readable(info) => datasets.push(info.clone()),
-                        Listed::Damaged { name, error } => {
-                            output::warn(&format!("the data set {name} cannot be read: {error}"));
-                            damaged.push(listed);
-                        }
-                    }
+                let listing = server.client()?.datasets()?;
+                for Damaged { name, error, .. } in &listing.damaged {
+                    output::warn(&format!("the data set {name} cannot be read: {error}"));
                 }
-                output::report(common, &json!({ "datasets": datasets, "damaged": damaged }), || {
-                    let rows = datasets.iter().map(|set| {
-                        let counts =
-                            [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());
-                        let score = if set.allows_score { "yes" } else { "no" };
-                        [set.name.clone()]
-                            .into_iter()
-                            .chain(counts)
-                            .chain([score.into(), set.key.clone()])
-                            .collect()
-                    });
-                    output::table(
-                        &["data set", "rows", "room for", "columns", "uploads", "score", "key"],
-                        rows,
-                    )
-                })
+                let header = ["data set", "rows", "room for", "columns", "uploads", "score", "key"];
+                output::report(common, &listing, || output::table(&header, listing.datasets.iter().map(row)))
             }
             Self::Delete { name, server } => {
                 server.client()?.delete_dataset(&name)?;
@@ -57,4 +37,10 @@ impl Datasets {
             }
         }
     }
+}
+
+fn row(set: &Info) -> Vec<String> {
+    let counts = [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());
+    let score = if set.allows_score { "yes" } else { "no" };
+    [set.name.clone()].into_iter().chain(counts).chain([score.into(), set.key.clone()]).collect()
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use ckks_core::formula::Formula;
 
 use super::plan::Precision;
+use super::score::by_row;
 use crate::options::{Common, Compute, TableFile};
 use crate::output::{self, number};
 
@@ -29,22 +30,16 @@ impl Eval {
             .with_session(Default::default(), |session| session.eval(&formula, &table, &options))
             .map_err(|error| self.precision.explain(error))?;
         result.run.add_time("read", reading);
-        if result.rows_left_out > 0 {
+        if result.rows_dropped > 0 {
             output::warn(&format!(
                 "{} rows lack one of the formula's columns, and are left out",
-                result.rows_left_out
+                result.rows_dropped
             ));
         }
         output::report(common, &result, || {
-            let rows = result
-                .values
-                .iter()
-                .enumerate()
-                .map(|(row, &value)| vec![(row + 1).to_string(), number(value)]);
-            let values = if let [value] = result.values[..] {
-                number(value)
-            } else {
-                output::table(&["row", "value"], rows)
+            let values = match result.values[..] {
+                [value] => number(value),
+                _ => by_row("value", &result.values),
             };
             format!("{values}\n\nwithin {:.1e}\n{}", result.error_bound, output::run(&result.run))
         })

@@ -2,24 +2,19 @@
 
 use std::time::Instant;
 
+use analytics::TrainOptions;
 use analytics::gwas::{Association, GwasOptions, Study};
 use anyhow::Result;
 use serde_json::json;
 
+use super::train::Outcome;
 use crate::options::{Common, Compute, TableFile};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
 pub struct Gwas {
-    /// The column that tells cases from controls
-    #[arg(long, value_name = "COLUMN")]
-    label: String,
-    /// The label's value for cases; needed if it has more than two
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
-    positive: Option<String>,
-    /// Columns that are no SNPs, though they look like ones
-    #[arg(long, value_name = "A,B")]
-    ignore: Vec<String>,
+    #[command(flatten)]
+    outcome: Outcome,
     /// Columns that are SNPs, though they look like covariates
     #[arg(long, value_name = "A,B")]
     include: Vec<String>,
@@ -32,20 +27,18 @@ pub struct Gwas {
 impl Gwas {
     pub fn run(self, common: &Common) -> Result<()> {
         let (start, (table, _)) = (Instant::now(), self.table.read()?);
-        let (mut options, names) = (GwasOptions::new(&self.label), table.names());
-        (options.positive, options.ignore, options.include) = (
-            self.positive,
-            super::column_names(&self.ignore, &names),
-            super::column_names(&self.include, &names),
-        );
+        let TrainOptions { label, positive, ignore, .. } = self.outcome.options(&table);
+        let mut options = GwasOptions::new(label);
+        (options.positive, options.ignore) = (positive, ignore);
+        options.include = super::column_names(&self.include, &table.names());
         let (study, reading) = (Study::new(&table, &options)?, start.elapsed());
         drop(table);
-        study.warnings.iter().for_each(|warning| output::warn(warning));
+        study.warnings().iter().for_each(|warning| output::warn(warning));
         let mut found = self.compute.with_session(Default::default(), |session| session.gwas(&study))?;
         found.run.add_time("read", reading);
 
-        let (Study { positive, rows_dropped, skipped, .. }, cases, controls) =
-            (&study, study.cases(), study.controls());
+        let (positive, cases, controls) = (study.positive(), study.cases(), study.controls());
+        let (rows_dropped, skipped) = (study.rows_dropped(), study.skipped());
         let json = json!({
             "snps": found.snps, "positive": positive, "cases": cases, "controls": controls,
             "rows_dropped": rows_dropped, "skipped": skipped, "run": found.run,
@@ -60,7 +53,7 @@ impl Gwas {
                 ),
                 super::skipped_lines(skipped),
                 found.snps.len(),
-                self.label,
+                options.label,
                 output::run(&found.run)
             )
         })
@@ -70,7 +63,7 @@ impl Gwas {
 fn row(snp: &Association) -> Vec<String> {
     let counts = |[first, second]: [u64; 2]| format!("{first}/{second}");
     let short = |value: Option<f64>| number(value.and_then(|value| format!("{value:.4e}").parse().ok()));
-    let (name, note) = (snp.name.clone(), snp.note.unwrap_or_default().to_owned());
+    let (name, note) = (snp.name.clone(), snp.note.clone().unwrap_or_default());
     vec![
         name,
         snp.alleles.join("/"),

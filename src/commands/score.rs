@@ -70,14 +70,9 @@ impl Score {
             file.commit()?;
         }
         output::report(common, &scores, || {
-            let rows = scores
-                .probabilities
-                .iter()
-                .enumerate()
-                .map(|(row, &p)| vec![(row + 1).to_string(), number(p)]);
             let listing = match &self.out {
                 Some(out) => format!("wrote {}", out.display()),
-                None => output::table(&["row", "probability"], rows) + "\n",
+                None => by_row("probability", &scores.probabilities) + "\n",
             };
             let unscored = scores.probabilities.iter().filter(|p| p.is_none()).count();
             format!(
@@ -87,6 +82,12 @@ impl Score {
             )
         })
     }
+}
+
+/// A table of each row's number and its value.
+pub fn by_row(heading: &str, values: &[Option<f64>]) -> String {
+    let rows = values.iter().enumerate().map(|(row, &value)| vec![(row + 1).to_string(), number(value)]);
+    output::table(&["row", heading], rows)
 }
 
 fn write_csv(

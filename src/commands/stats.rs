@@ -3,9 +3,7 @@
 use std::iter::once;
 
 use analytics::dataset::Dataset;
-use analytics::{
-    ColumnStatistics, Correlation, Groups, MAX_CORRELATED, MAX_GROUPS, Skipped, Statistics, Table,
-};
+use analytics::{ColumnStatistics, Group, MAX_CORRELATED, MAX_GROUPS, Skipped, Statistics, Table, Welch};
 use anyhow::{Result, anyhow, bail};
 use caching::Choice;
 use serde::Serialize;
@@ -38,9 +36,17 @@ struct Report {
     statistics: Statistics,
     skipped: Vec<Skipped>,
     #[serde(flatten)]
-    groups: Option<Groups>,
+    groups: Option<Grouped>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    correlation: Option<Correlation>,
+    correlation: Option<Vec<Vec<Option<f64>>>>,
+}
+
+#[derive(Serialize)]
+struct Grouped {
+    groups: Vec<Group>,
+    ungrouped: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    welch: Option<Vec<Welch>>,
 }
 
 impl Stats {
@@ -87,16 +93,19 @@ impl Stats {
                     self.corr.then(|| session.correlation(&columns)).transpose()?,
                 ))
             })?;
-        let ((groups, of_groups), (correlation, of_correlation)) = (groups.unzip(), correlation.unzip());
-        statistics.run =
-            of_groups.into_iter().chain(of_correlation).fold(statistics.run, analytics::Run::plus);
+        let others =
+            groups.iter().map(|groups| &groups.run).chain(correlation.iter().map(|found| &found.run));
+        statistics.run = others.cloned().fold(statistics.run, analytics::Run::plus);
+        let groups =
+            groups.map(|all| Grouped { groups: all.groups, ungrouped: all.ungrouped, welch: all.welch });
+        let correlation = correlation.map(|found| found.matrix);
         Ok(Report { statistics, skipped, groups, correlation })
     }
 
     fn of_stored(&self, dataset: &Dataset) -> Result<Statistics> {
-        let (mut statistics, warnings) =
+        let mut statistics =
             self.compute.with_session(Default::default(), |session| session.stored_statistics(dataset))?;
-        warnings.iter().for_each(|warning| output::warn(warning));
+        statistics.warnings.iter().for_each(|warning| output::warn(warning));
         if !self.columns.is_empty() {
             let known: Vec<&str> = statistics.columns.iter().map(|column| &column.name[..]).collect();
             let find = |name: String| {
@@ -134,7 +143,7 @@ fn columns_table(columns: &[ColumnStatistics]) -> String {
     output::table(&["column", "count", "mean", "variance", "std"], cells)
 }
 
-fn group_sections(Groups { groups, ungrouped, welch, .. }: &Groups, by: &str) -> Vec<String> {
+fn group_sections(Grouped { groups, ungrouped, welch }: &Grouped, by: &str) -> Vec<String> {
     let mut sections: Vec<_> = groups
         .iter()
         .map(|g| format!("{by} = {}: {} rows\n{}", g.value, g.rows, columns_table(&g.columns)))
@@ -151,7 +160,7 @@ fn group_sections(Groups { groups, ungrouped, welch, .. }: &Groups, by: &str) ->
 }
 
 /// Columns are headed by their numbers, since names would make the table too wide.
-fn correlation_table(matrix: &Correlation, columns: &[ColumnStatistics]) -> String {
+fn correlation_table(matrix: &[Vec<Option<f64>>], columns: &[ColumnStatistics]) -> String {
     let numbers: Vec<_> = (1..=columns.len()).map(|number| number.to_string()).collect();
     let header: Vec<_> = once("column").chain(numbers.iter().map(String::as_str)).collect();
     let rows = matrix.iter().zip(columns).zip(&numbers).map(|((row, column), number)| {

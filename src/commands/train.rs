@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use analytics::nesterov::{MAX_STEPS, STEPS, Stage, Training};
-use analytics::{Run, TrainOptions, Trained};
+use analytics::nesterov::{MAX_STEPS, STEPS};
+use analytics::{Table, TrainOptions, Trained, Training, TrainingStage};
 use anyhow::{Result, ensure};
 use ckks_core::wire::OutputFile;
 use indicatif::HumanBytes;
@@ -13,17 +13,33 @@ use serde_json::json;
 use crate::options::{Common, Compute, TableFile, require_distinct};
 use crate::output;
 
+/// What `train` and `gwas` set the other columns against.
 #[derive(clap::Args)]
-pub struct Train {
-    /// The column to predict
+pub struct Outcome {
+    /// The column with each row's outcome
     #[arg(long, value_name = "COLUMN")]
     label: String,
-    /// The label's value whose probability the model gives [default: 1, true or yes]
+    /// The label's value for cases, against all others [default: 1, true, yes or case]
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     positive: Option<String>,
-    /// Columns that are not features, such as an id
+    /// Columns to leave out, such as an id
     #[arg(long, value_name = "A,B")]
     ignore: Vec<String>,
+}
+
+impl Outcome {
+    pub fn options(&self, table: &Table) -> TrainOptions {
+        let mut options = TrainOptions::new(&self.label);
+        (options.positive, options.ignore) =
+            (self.positive.clone(), super::column_names(&self.ignore, &table.names()));
+        options
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Train {
+    #[command(flatten)]
+    outcome: Outcome,
     /// Where to write the model, as JSON
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
@@ -51,9 +67,7 @@ impl Train {
         );
         require_distinct(&self.out, &self.table.path)?;
         let (table, reading) = self.table.read()?;
-        let mut options = TrainOptions::new(&self.label);
-        (options.positive, options.ignore) =
-            (self.positive.clone(), super::column_names(&self.ignore, &table.names()));
+        let options = self.outcome.options(&table);
         // A path that cannot be written must show before the long work, and an interrupt must leave no file.
         drop(OutputFile::create(&self.out)?);
         let (mut json, mut footer) = (json!({}), String::new());
@@ -65,15 +79,16 @@ impl Train {
                 footer = "\ndry run: nothing was encrypted".into();
                 training.in_plaintext()?
             } else {
-                let (trained, mut run) = self.on_server(&training)?;
-                run.add_time("read", reading);
-                (json["run"], footer) = (json!(run), format!("\n{}", output::run(&run)));
-                trained
+                self.on_server(&training)?
             }
         } else {
             analytics::train(&table, &options)?
         };
-        let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, .. } = trained;
+        let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, run, .. } = trained;
+        if let Some(mut run) = run {
+            run.add_time("read", reading);
+            (json["run"], footer) = (json!(run), format!("\n{}", output::run(&run)));
+        }
         let mut file = OutputFile::create(&self.out)?;
         file.write_all(model.to_json().as_bytes())?;
         file.commit()?;
@@ -88,20 +103,20 @@ impl Train {
                  cells)\naccuracy on those rows: {:.1}%\nwrote {out}{footer}",
                 super::skipped_lines(&skipped),
                 features.len(),
-                self.label,
+                options.label,
                 100.0 * accuracy
             )
         })
     }
 
     /// Progress is in lines, so that it shows in a log too.
-    fn on_server(&self, training: &Training<'_>) -> Result<(Trained, Run)> {
+    fn on_server(&self, training: &Training<'_>) -> Result<Trained> {
         let progress = |stage| {
             let line = match stage {
-                Stage::Keys { bytes } => {
+                TrainingStage::Keys { bytes, .. } => {
                     format!("making keys, which take {} on the server", HumanBytes(bytes as u64))
                 }
-                Stage::Step(step) => format!("step {step} of {} done", self.steps),
+                TrainingStage::Step(step) => format!("step {step} of {} done", self.steps),
                 _ => "sending the keys and the table".into(),
             };
             let _ = writeln!(std::io::stderr(), "{line}");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use analytics::Skipped;
-use analytics::dataset::{Bound, Dataset, NewDataset, Uploaded};
+use analytics::dataset::{Bound, Dataset, UploadOptions, Uploaded};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -54,11 +54,12 @@ impl Upload {
             (self.encrypting.choice()?, Dataset::open(&self.dataset, &self.keys, self.compute.backend)?);
         let (table, reading) = self.table.read()?;
         let (columns, mut skipped) = super::choose_columns(&self.columns, &table)?;
-        let mut options = NewDataset::default();
+        let mut options = UploadOptions::default();
+        options.columns = columns.iter().map(|column| column.name.to_owned()).collect();
         (options.bounds, options.allow_score) = (self.bound, self.allow_score);
         let mut uploaded = self.compute.with_session(encryptor, |session| match self.append {
             true => session.append(&dataset, &table, self.batch.as_deref().unwrap_or_default()),
-            false => session.upload(&dataset, &table, &columns, &options),
+            false => session.upload(&dataset, &table, &options),
         })?;
         uploaded.run.add_time("read", reading);
         for column in columns.iter().filter(|column| !uploaded.columns.iter().any(|name| name == column.name))

@@ -1,7 +1,5 @@
 use std::fs;
-use std::sync::Arc;
 
-use analytics::store::Store;
 use serde_json::json;
 
 use super::*;
@@ -17,7 +15,7 @@ impl Study {
         let folder = Folder::with(files);
         folder.text(&format!("keygen --out owner {keygen}"));
         let mut config = Config::default();
-        config.store = Some(Arc::new(Store::open(folder.path().join("store"), Default::default()).unwrap()));
+        config.data_dir = Some(folder.path().join("store"));
         Self { folder, server: Embedded::start(config).unwrap() }
     }
 
@@ -113,12 +111,9 @@ fn nothing_is_overwritten_or_let_past_its_bounds() {
         &format!("upload first.csv --dataset ../escape --keys owner --server {url}"),
         &["not a name"],
     );
-    assert!(
-        Store::open(study.folder.path().join("store"), Default::default())
-            .unwrap_err()
-            .to_string()
-            .contains("another server")
-    );
+    let mut config = Config::default();
+    config.data_dir = Some(study.folder.path().join("store"));
+    assert!(Embedded::start(config).unwrap_err().to_string().contains("another server"));
 
     assert_eq!(study.folder.json(&format!("datasets list --server {url}"))["datasets"][0]["rows"], 5);
     study.folder.text(&format!("datasets delete cohort --server {url}"));
@@ -219,7 +214,7 @@ fn a_mean_that_its_bounds_blur_gets_a_warning() {
     let dataset =
         analytics::dataset::Dataset::open("cohort", study.folder.path().join("owner"), Default::default());
     let session = Session::new(analytics::Client::new(&study.server.url(), None).unwrap());
-    let (_, warnings) = session.stored_statistics(&dataset.unwrap()).unwrap();
+    let warnings = session.stored_statistics(&dataset.unwrap()).unwrap().warnings;
     assert!(
         matches!(&warnings[..], [only] if only.contains("\"age\"") && only.contains("its mean")),
         "{warnings:?}"

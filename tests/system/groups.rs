@@ -25,7 +25,7 @@ fn a_narrow_or_constant_group_is_as_precise_as_a_wide_one() {
         ("gaps", shaped(2, rows, |_, x| if x > 0.3 { NAN } else { x })),
     ];
     let table = table(&columns);
-    let (got, _) = session.groups(&table.numeric().0, &table.labels("by").unwrap()).unwrap();
+    let got = session.groups(&table.numeric().0, &table.labels("by").unwrap()).unwrap();
     assert_eq!((got.groups.len(), got.ungrouped, got.welch), (3, 1250, None));
     for (index, group) in got.groups.iter().enumerate() {
         assert_eq!((&group.value, group.rows), (&index.to_string(), 1250));
@@ -44,7 +44,7 @@ fn a_narrow_or_constant_group_is_as_precise_as_a_wide_one() {
 #[track_caller]
 fn assert_correlated(columns: &[(&str, Vec<f64>)]) {
     let (session, _server) = session();
-    let (got, _) = session.correlation(&table(columns).numeric().0).unwrap();
+    let got = session.correlation(&table(columns).numeric().0).unwrap().matrix;
     for (i, j) in (0..columns.len()).flat_map(|i| (0..columns.len()).map(move |j| (i, j))) {
         let shared = columns[i].1.iter().zip(&columns[j].1).filter(|(x, y)| !(*x + *y).is_nan());
         let (x, y): (Vec<f64>, Vec<f64>) = shared.unzip();

@@ -137,15 +137,7 @@ fn scoring_request(blocks: usize) -> Vec<u8> {
 }
 
 #[test]
-fn another_address_needs_a_token_and_tokens_must_make_sense() {
-    let mut config = Config::default();
-    for (address, is_allowed) in
-        [("127.0.0.1", true), ("::1", true), ("0.0.0.0", false), ("::", false), ("192.0.2.1", false)]
-    {
-        assert_eq!(config.allows(address.parse().unwrap()).is_ok(), is_allowed, "{address}");
-    }
-    config.tokens = Tokens::new(Some(MAIN), None).unwrap();
-    assert!(config.allows("0.0.0.0".parse().unwrap()).is_ok());
+fn tokens_must_make_sense() {
     assert!(Tokens::new(Some(MAIN), Some(MAIN)).is_err() && Tokens::new(Some(" "), None).is_err());
     let server = Server::start(Folder::with(&[]), "", &TOKENS[1..]);
     assert!(server.url.contains("without TACIT_TOKEN"), "{}", server.url);

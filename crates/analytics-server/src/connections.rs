@@ -30,8 +30,9 @@ const MAX_CONNECTIONS: u32 = 512;
 const STRANGER_TIME: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// What every connection needs.
 #[derive(Clone)]
-struct Server {
+struct Shared {
     router: Router,
     limits: Limits,
     tls: Option<Tls>,
@@ -40,7 +41,7 @@ struct Server {
 
 pub(crate) async fn serve(listener: TcpListener, config: Config, stop: impl Future<Output = ()>) {
     let (router, stopping) = (routes::router(&config), CancellationToken::new());
-    let server = Server { router, limits: config.limits, tls: config.tls, stopping };
+    let server = Shared { router, limits: config.limits, tls: config.tls, stopping };
     let (places, mut stop) = (Arc::new(Semaphore::new(MAX_CONNECTIONS as usize)), pin!(stop));
     while let Either::Right((Some((stream, place)), _)) =
         select(&mut stop, pin!(accept(&listener, &places))).await
@@ -48,7 +49,7 @@ pub(crate) async fn serve(listener: TcpListener, config: Config, stop: impl Futu
         let server = server.clone();
         tokio::spawn(async move {
             // Once for the request, and once for a client that takes its reply by drops.
-            let life = 2 * (STRANGER_TIME + seconds(server.limits.request_seconds));
+            let life = 2 * (STRANGER_TIME + seconds(server.limits.max_seconds));
             drop(timeout(life, server.connect(stream)).await);
             drop(place);
         });
@@ -79,7 +80,7 @@ async fn accept(
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
-impl Server {
+impl Shared {
     fn greeting_time(&self) -> Duration {
         STRANGER_TIME.min(seconds(self.limits.stall_seconds))
     }

@@ -1,31 +1,40 @@
 //! A server inside another program.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::thread::{self, JoinHandle};
 
-use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-use crate::Config;
+use crate::{Config, Server};
 
-/// A server on a free loopback port, on a thread of its own. It stops when dropped.
+/// A server on a free loopback port, on a thread of its own. It stops when dropped; if it has a data folder, the drop
+/// waits for the requests under way, so that another server can take the folder.
 #[derive(Debug)]
 pub struct Embedded {
     url: String,
-    _stop_on_drop: oneshot::Sender<()>,
+    stop: CancellationToken,
+    to_wait_for: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Embedded {
     /// Starts it. It takes connections as soon as this returns.
     pub fn start(config: Config) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (url, (stop, stopped)) = (config.url(listener.local_addr()?), oneshot::channel());
-        let serve = move || crate::serve(listener, config, async { drop(stopped.await) });
-        std::thread::Builder::new().name("analytics-server".into()).spawn(serve)?;
-        Ok(Self { url, _stop_on_drop: stop })
+        let (has_folder, server) = (config.data_dir.is_some(), Server::bind("127.0.0.1:0", config)?);
+        let (url, stop) = (server.url(), CancellationToken::new());
+        let stopped = stop.clone().cancelled_owned();
+        let thread = thread::Builder::new().name("analytics-server".into()).spawn(|| server.run(stopped))?;
+        Ok(Self { url, stop, to_wait_for: has_folder.then_some(thread) })
     }
 
     /// Where it listens.
     pub fn url(&self) -> String {
         self.url.clone()
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        drop(self.to_wait_for.take().map(JoinHandle::join));
     }
 }

@@ -1,12 +1,18 @@
 //! Tacit's untrusted server. It computes on ciphertexts, and never holds a secret key.
 //!
-//! ```
-//! use analytics_server::{Config, Embedded};
+//! [`Server`] listens where it is told, and [`Embedded`] runs one beside the program that is its client.
 //!
-//! // On a free loopback port, until it is dropped.
-//! let server = Embedded::start(Config::default())?;
-//! assert!(server.url().starts_with("http://127.0.0.1:"));
-//! # Ok::<(), std::io::Error>(())
+//! ```
+//! use analytics::Client;
+//! use analytics_server::{Config, Embedded, Tokens};
+//!
+//! let mut config = Config::default();
+//! config.tokens = Tokens::new(Some("a-long-random-word"), None)?;
+//! let server = Embedded::start(config)?;
+//!
+//! let stranger = Client::new(&server.url(), None)?;
+//! assert!(matches!(stranger.models(), Err(analytics::Error::Refused { status: 401, .. })));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod access;
@@ -19,12 +25,13 @@ mod limits;
 mod metrics;
 mod paper;
 mod routes;
+mod server;
 mod stored;
 mod tls;
 mod training;
 
 use std::io;
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use analytics::store::Store;
@@ -33,6 +40,7 @@ use ckks_core::Engine;
 pub use access::Tokens;
 pub use embedded::Embedded;
 pub use limits::Limits;
+pub use server::Server;
 pub use tls::Tls;
 
 /// How a server runs. Nothing here comes from the environment.
@@ -41,7 +49,10 @@ pub use tls::Tls;
 pub struct Config {
     /// The engine that computes.
     pub engine: Engine,
-    /// Where it keeps data sets and models; with none, it keeps nothing.
+    /// Where it keeps data sets and models; with none, it keeps nothing. One server uses a folder at a time.
+    pub data_dir: Option<PathBuf>,
+    /// That folder, once it is open.
+    #[doc(hidden)]
     pub store: Option<Arc<Store>>,
     /// Who may use it.
     pub tokens: Tokens,
@@ -49,51 +60,6 @@ pub struct Config {
     pub tls: Option<Tls>,
     /// What it allows a client.
     pub limits: Limits,
-}
-
-impl Config {
-    /// Refuses an address other than loopback, unless there is a token.
-    pub fn allows(&self, address: IpAddr) -> io::Result<()> {
-        match is_loopback(address) || self.tokens.are_needed() {
-            true => Ok(()),
-            false => Err(invalid(format!(
-                "{address} is open to other machines, and there is no token; set TACIT_TOKEN, or listen on 127.0.0.1"
-            ))),
-        }
-    }
-
-    /// The URL of such a server at `address`.
-    pub fn url(&self, address: SocketAddr) -> String {
-        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
-    }
-}
-
-/// Serves on `listener` until `stop` resolves and the requests under way are answered, or their grace is
-/// over. It blocks this thread meanwhile.
-pub fn serve(
-    listener: TcpListener,
-    config: Config,
-    stop: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
-    let address = listener.local_addr()?.ip();
-    config.allows(address)?;
-    if !is_loopback(address) && config.tls.is_none() {
-        tracing::warn!("tokens cross the network in the clear; give --tls-cert and --tls-key");
-    }
-    listener.set_nonblocking(true)?;
-    // One thread moves the bytes; jobs run on threads of their own, and on rayon's.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(async {
-        connections::serve(tokio::net::TcpListener::from_std(listener)?, config, stop).await;
-        Ok(())
-    });
-    // Work that is left has nobody to answer, and the store is safe to leave at any moment.
-    runtime.shutdown_background();
-    served
-}
-
-fn is_loopback(address: IpAddr) -> bool {
-    address.to_canonical().is_loopback()
 }
 
 fn invalid(message: impl Into<String>) -> io::Error {

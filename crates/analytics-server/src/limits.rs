@@ -15,16 +15,16 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::error::Refusal;
 
-/// What a server allows its clients.
+/// What a server allows its clients. Each is the flag of the same name.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Limits {
     /// The largest request, in MiB.
-    pub body_mib: u32,
+    pub max_body_mib: u32,
     /// How many jobs run at once. One more gets a 503.
-    pub jobs: u16,
+    pub max_jobs: u16,
     /// The longest that a request may take to arrive and be computed.
-    pub request_seconds: u32,
+    pub max_seconds: u32,
     /// The longest that a client may stall.
     pub stall_seconds: u32,
     /// How long requests may go on once the server is told to stop.
@@ -33,7 +33,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { body_mib: 8192, jobs: 8, request_seconds: 3600, stall_seconds: 60, grace_seconds: 30 }
+        Self { max_body_mib: 8192, max_jobs: 8, max_seconds: 3600, stall_seconds: 60, grace_seconds: 30 }
     }
 }
 
@@ -42,22 +42,22 @@ impl Limits {
     pub fn none() -> Self {
         const WEEK: u32 = 7 * 24 * 3600;
         Self {
-            body_mib: u32::MAX,
-            jobs: u16::MAX,
-            request_seconds: WEEK,
+            max_body_mib: u32::MAX,
+            max_jobs: u16::MAX,
+            max_seconds: WEEK,
             stall_seconds: WEEK,
             ..Self::default()
         }
     }
 
     fn body_bytes(self) -> u64 {
-        u64::from(self.body_mib) << 20
+        u64::from(self.max_body_mib) << 20
     }
 
     fn too_large(self) -> Refusal {
         let message = format!(
             "the request is past the limit of {} MiB; send it in parts, or raise the server's --max-body-mib",
-            self.body_mib
+            self.max_body_mib
         );
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
@@ -65,7 +65,7 @@ impl Limits {
     fn too_long(self) -> Refusal {
         unavailable(format!(
             "the request took more than {} s; send it in parts, or raise the server's --max-seconds",
-            self.request_seconds
+            self.max_seconds
         ))
     }
 
@@ -119,11 +119,11 @@ pub(crate) struct Jobs {
 
 impl Jobs {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, free: Arc::new(Semaphore::new(limits.jobs.into())) }
+        Self { limits, free: Arc::new(Semaphore::new(limits.max_jobs.into())) }
     }
 
     pub fn running(&self) -> usize {
-        usize::from(self.limits.jobs) - self.free.available_permits()
+        usize::from(self.limits.max_jobs) - self.free.available_permits()
     }
 
     pub async fn run(&self, request: Request, next: Next) -> Result<Response, Refusal> {
@@ -134,11 +134,10 @@ impl Jobs {
         let permit = Arc::new(self.free.clone().try_acquire_owned().map_err(|_| {
             unavailable(format!(
                 "the server is busy, at its limit of {} at once; try again, or raise its --max-jobs",
-                limits.jobs
+                limits.max_jobs
             ))
         })?);
-        let (deadline, breach) =
-            (Instant::now() + seconds(limits.request_seconds), Arc::new(OnceLock::new()));
+        let (deadline, breach) = (Instant::now() + seconds(limits.max_seconds), Arc::new(OnceLock::new()));
         let request = request.map(|body| limited(body, limits, deadline, breach.clone()));
         let job = PERMIT.scope(permit.clone(), next.run(request));
         let (head, reply) = timeout_at(deadline, job).await.map_err(|_| limits.too_long())?.into_parts();

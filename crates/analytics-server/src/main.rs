@@ -2,15 +2,12 @@
 
 mod log;
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use analytics::store::Store;
-use analytics_server::{Config, Limits, Tls, Tokens};
-use anyhow::anyhow;
+use analytics_server::{Config, Limits, Server, Tls, Tokens};
 use ckks_core::Engine;
 use clap::{Parser, value_parser};
 
@@ -41,13 +38,13 @@ struct Arguments {
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// The largest request
-    #[arg(long, value_name = "MIB", default_value_t = Limits::default().body_mib, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "MIB", default_value_t = Limits::default().max_body_mib, value_parser = value_parser!(u32).range(1..))]
     max_body_mib: u32,
     /// How many jobs run at once
-    #[arg(long, value_name = "N", default_value_t = Limits::default().jobs, value_parser = value_parser!(u16).range(1..=256))]
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_jobs, value_parser = value_parser!(u16).range(1..=256))]
     max_jobs: u16,
     /// The longest that a request may take to arrive and be computed
-    #[arg(long, value_name = "S", default_value_t = Limits::default().request_seconds, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "S", default_value_t = Limits::default().max_seconds, value_parser = value_parser!(u32).range(1..))]
     max_seconds: u32,
     /// The longest that a client may stall
     #[arg(long, value_name = "S", default_value_t = Limits::default().stall_seconds, value_parser = value_parser!(u32).range(1..))]
@@ -68,34 +65,27 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (mut config, listen) = (arguments.config()?, &arguments.listen);
-    let cannot_listen =
-        |error| anyhow!("cannot listen on {listen} ({error}); choose another address with --listen");
-    let addresses: Vec<SocketAddr> = listen.to_socket_addrs().map_err(cannot_listen)?.collect();
-    addresses.iter().try_for_each(|address| config.allows(address.ip()))?;
     let threads = arguments.threads.map_or(0, |threads| threads.get().into());
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-    let store = arguments.data_dir.map(|folder| Store::open(folder, config.engine)).transpose()?;
-    config.store = store.map(Into::into);
-    let listener = TcpListener::bind(&addresses[..]).map_err(cannot_listen)?;
-    eprintln!("listening on {}", config.url(listener.local_addr()?));
+    let server = Server::bind(&arguments.listen, arguments.config()?)?;
+    eprintln!("listening on {}", server.url());
     let _log = log::Log::start()?;
-    Ok(analytics_server::serve(listener, config, told_to_stop())?)
+    Ok(server.run(told_to_stop())?)
 }
 
 impl Arguments {
     fn config(&self) -> anyhow::Result<Config> {
         let variable = |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let mut config = Config::default();
-        config.engine = self.backend;
+        (config.engine, config.data_dir) = (self.backend, self.data_dir.clone());
         config.tokens =
             Tokens::new(variable("TACIT_TOKEN").as_deref(), variable("TACIT_APPEND_TOKEN").as_deref())?;
         if let (Some(certificates), Some(key)) = (&self.tls_cert, &self.tls_key) {
             config.tls = Some(Tls::from_files(certificates, key)?);
         }
-        config.limits.body_mib = self.max_body_mib;
-        config.limits.jobs = self.max_jobs;
-        config.limits.request_seconds = self.max_seconds;
+        config.limits.max_body_mib = self.max_body_mib;
+        config.limits.max_jobs = self.max_jobs;
+        config.limits.max_seconds = self.max_seconds;
         config.limits.stall_seconds = self.stall_seconds;
         config.limits.grace_seconds = self.grace_seconds;
         Ok(config)

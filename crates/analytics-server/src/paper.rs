@@ -8,7 +8,6 @@ use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ckks_core::tenseal::{ClientContext, ClientVector};
 use ckks_core::{Accumulator, Ciphertext, Engine, KeySet, Plaintext};
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::{Value, json};
@@ -120,12 +119,10 @@ fn sum_over_rows(
     let (mut sum, mut len) = (client.evaluator().accumulator(), None);
     for (first, batch) in (0..).step_by(BATCH).zip(rows.chunks(BATCH)) {
         let name = |index: usize| format!("rows[{}]", first + index);
-        let read = |(index, row): (usize, &Base64<'_>)| {
+        let read = |(index, row): (usize, &Base64<'_>)| -> Result<_> {
             Ok(client.read_vector(&row.decode(&name(index))?, &name(index), bound)?)
         };
-        for (index, row) in
-            batch.par_iter().enumerate().map(read).collect::<Vec<Result<_>>>().into_iter().enumerate()
-        {
+        for (index, row) in fan_out::map(batch.iter().enumerate(), read).into_iter().enumerate() {
             let row = row?;
             require_len(&name(index), row.len, *len.get_or_insert(row.len))?;
             add(&mut sum, &row)?;

@@ -31,12 +31,11 @@ struct Storage {
 }
 
 pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<(&'static str, MethodRouter<S>)> {
-    let models = get(async |State(storage): State<Storage>, Name(name)| {
-        storage
-            .call(move |store| {
-                Ok(serde_json::from_str::<Value>(&store.model(&name)?.to_json()).unwrap_or_default())
-            })
-            .await
+    let models = get(async |State(storage): State<Storage>| {
+        storage.call(|store| Ok(json!({ "models": store.models()? }))).await
+    });
+    let model = get(async |State(storage): State<Storage>, Name(name)| {
+        storage.call(move |store| store.model(&name)).await
     });
     let dataset = get(async |State(storage): State<Storage>, Name(name)| {
         storage.call(move |store| store.dataset(&name)).await
@@ -47,8 +46,8 @@ pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<(&'sta
         (ROWS, job(Store::append)),
         ("/v1/datasets/{name}/statistics", job(Store::statistics)),
         ("/v1/datasets/{name}/score", job(Store::score)),
-        ("/v1/models", get(async |State(storage): State<Storage>| storage.call(Store::models).await)),
-        ("/v1/models/{name}", models.put(put_model).merge(delete(Store::delete_model))),
+        ("/v1/models", models),
+        ("/v1/models/{name}", model.put(put_model).merge(delete(Store::delete_model))),
     ];
     let storage = Storage { store, engine };
     routes.into_iter().map(|(path, route)| (path, route.with_state(storage.clone()))).collect()

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use ckks_core::Approximate;
+use serde::Serialize;
 
 use crate::products::Term;
 use crate::scaling::Scaling;
@@ -15,8 +16,16 @@ pub const MAX_CORRELATED: usize = 100;
 /// The most noise in a coefficient. Six times this, and the rounding, stay within 1e-5.
 const MAX_NOISE: f64 = 5e-7;
 
-/// A symmetric matrix, with `None` where two columns share under two rows, or one is constant on them.
-pub type Correlation = Vec<Vec<Option<f64>>>;
+/// Pearson's correlation of each pair of some columns.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Correlation {
+    /// Symmetric, and in the order asked for. `None` where two columns share under two rows, or one is constant on
+    /// them.
+    pub matrix: Vec<Vec<Option<f64>>>,
+    /// How the job ran.
+    pub run: Run,
+}
 
 /// A scaled column, less the rows that `partner` lacks.
 #[derive(Clone, Copy)]
@@ -54,8 +63,8 @@ enum Input {
 }
 
 impl Session {
-    /// Has the server compute the correlation of each pair of `columns`, within 1e-5.
-    pub fn correlation(&self, columns: &[Column<'_>]) -> Result<(Correlation, Run)> {
+    /// Has the server compute the correlation of each pair of up to 100 `columns`, within 1e-5.
+    pub fn correlation(&self, columns: &[Column<'_>]) -> Result<Correlation> {
         let (rows, count) = (common_rows(columns)?, columns.len());
         if count > MAX_CORRELATED {
             return Err(Error::Argument(format!(
@@ -93,7 +102,7 @@ impl Session {
                 (matrix[i][j], matrix[j][i]) = (found, found);
             }
         }
-        Ok((matrix, run))
+        Ok(Correlation { matrix, run })
     }
 
     /// Each pair's coefficient, or `None` where it is undefined or too noisy.

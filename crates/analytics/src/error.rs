@@ -1,55 +1,92 @@
-//! What can go wrong in a job.
+//! What can go wrong.
 
-use crate::{ModelError, TableError};
+use std::io;
 
-/// The result of a job.
+use crate::table::quote;
+
+/// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a job gave no result.
+/// Why there is no result. The message names the cause, the place and the remedy; its wording may change.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message documents its variant")]
+#[allow(missing_docs, reason = "each variant documents its fields")]
 pub enum Error {
-    #[error(transparent)]
-    Table(#[from] TableError),
+    /// A table's or a model's `file` cannot be opened or read.
+    #[error("cannot read {file}: {cause}")]
+    #[non_exhaustive]
+    Io { file: String, cause: io::Error },
 
+    /// The contents are no table, are ambiguous or are past a limit. `line` is the line or sheet row, from 1.
+    #[error("{table}{}: {reason}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Table { table: String, line: Option<usize>, reason: String },
+
+    /// No column has the name. `hint` gives the nearest one, or those that there are.
+    #[error("{table} has no column {}; {hint}", quote(column))]
+    #[non_exhaustive]
+    UnknownColumn { table: String, column: String, hint: String },
+
+    /// The column has a cell that is neither a number nor missing.
+    #[error("{table}: column {} is not numeric: {reason}", quote(column))]
+    #[non_exhaustive]
+    NotNumeric { table: String, column: String, reason: String },
+
+    /// The column's values do not suit the job.
+    #[error("column {column:?} {reason}")]
+    #[non_exhaustive]
+    Column { column: String, reason: String },
+
+    /// The file or the parts do not make a model.
+    #[error("{name} is not a valid model: {reason}")]
+    #[non_exhaustive]
+    Model { name: String, reason: String },
+
+    /// No model can be fitted to the table.
+    #[error("cannot train on {table}: {reason}")]
+    #[non_exhaustive]
+    Train { table: String, reason: String },
+
+    /// The scheme refused: a range, a precision, a key or damaged bytes.
     #[error(transparent)]
     Ckks(#[from] ckks_core::Error),
 
+    /// The session's encryptor cannot do the job.
     #[error(transparent)]
     Encryptor(#[from] caching::Error),
 
-    #[error("column {column:?} {reason}")]
-    Column { column: String, reason: String },
-
-    #[error(transparent)]
-    Model(#[from] ModelError),
-
-    #[error(transparent)]
-    Train(#[from] crate::TrainError),
-
+    /// Any other argument is wrong, or is past a limit.
     #[error("{0}")]
     Argument(String),
 
-    #[error("{0}")]
-    Absent(String),
-
+    /// The data set exists already, or is full.
     #[error("{0}")]
     Conflict(String),
 
-    #[error("{0}")]
-    Forbidden(String),
-
-    #[error("{0}")]
-    Storage(String),
-
+    /// The server gave no answer.
     #[error(
         "no answer from the server at {url} ({cause}); check the address, and that analytics-server runs there"
     )]
+    #[non_exhaustive]
     Unreachable { url: String, cause: String },
 
+    /// The server answered with this HTTP `status`.
     #[error("the server at {url} answered {status}: {message}")]
+    #[non_exhaustive]
     Refused { url: String, status: u16, message: String },
+
+    // These arise on a server, and reach a client as `Refused`.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Absent(String),
+
+    #[doc(hidden)]
+    #[error("{0}")]
+    Forbidden(String),
+
+    #[doc(hidden)]
+    #[error("{0}")]
+    Storage(String),
 }
 
 impl Error {

@@ -39,6 +39,19 @@ impl Default for EvalOptions {
     }
 }
 
+impl EvalOptions {
+    /// What to ask of the planner, for this many rows of columns within `ranges`.
+    #[doc(hidden)]
+    pub fn goal(&self, ranges: Vec<RangeInclusive<f64>>, rows: usize, engine: Engine) -> Goal {
+        let mut goal = Goal::new(ranges, rows);
+        (goal.bits, goal.gap_bits, goal.batch) = (self.bits, self.gap_bits, self.batch);
+        (goal.flooding, goal.planner) = (self.flooding, self.planner.clone());
+        goal.headroom_bits = self.headroom_bits.unwrap_or(goal.headroom_bits);
+        goal.planner.seal_profile |= engine == Engine::Seal;
+        goal
+    }
+}
+
 /// A formula's values.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -51,7 +64,7 @@ pub struct Evaluated {
     /// No value errs by more than this.
     pub error_bound: f64,
     /// How many rows lack one of the formula's columns, and so count in no total.
-    pub rows_left_out: usize,
+    pub rows_dropped: usize,
     /// How the job ran.
     pub run: Run,
 }
@@ -135,7 +148,7 @@ impl Session {
             values,
             by_row: plan.is_by_row(),
             error_bound,
-            rows_left_out: table.rows() - whole.len(),
+            rows_dropped: table.rows() - whole.len(),
             run,
         })
     }
@@ -148,11 +161,7 @@ impl Session {
         rows: usize,
         options: &EvalOptions,
     ) -> Result<(FormulaPlan, f64)> {
-        let mut goal = Goal::new(ranges, rows);
-        (goal.bits, goal.gap_bits, goal.batch, goal.planner) =
-            (options.bits, options.gap_bits, options.batch, options.planner.clone());
-        goal.flooding = options.flooding;
-        goal.planner.seal_profile |= self.engine == Engine::Seal;
+        let goal = options.goal(ranges, rows, self.engine);
         if options.headroom_bits.is_none() {
             for bits in SPARE_HEADROOM_BITS {
                 let mut roomy = goal.clone();
@@ -162,7 +171,6 @@ impl Session {
                 }
             }
         }
-        goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
         Ok((formula.plan(&goal)?, goal.headroom_bits))
     }
 }

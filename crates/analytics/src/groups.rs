@@ -22,6 +22,8 @@ pub struct Groups {
     /// With exactly two groups, a test for each column, of the first against the second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub welch: Option<Vec<Welch>>,
+    /// How the job ran.
+    pub run: Run,
 }
 
 /// The rows that share a label.
@@ -45,8 +47,8 @@ enum Input {
 }
 
 impl Session {
-    /// Has the server compute the statistics of `columns` in each of the groups that `labels` make.
-    pub fn groups(&self, columns: &[Column<'_>], labels: &Labels) -> Result<(Groups, Run)> {
+    /// Has the server compute the statistics of `columns` in each of the 1 to 50 groups that `labels` make.
+    pub fn groups(&self, columns: &[Column<'_>], labels: &Labels) -> Result<Groups> {
         let (rows, count) = (common_rows(columns)?, labels.values.len());
         if labels.rows.len() != rows || labels.rows.iter().flatten().any(|&group| group >= count) {
             return Err(Error::Argument(
@@ -59,7 +61,7 @@ impl Session {
             )));
         }
         let scalings = columns.iter().map(|&column| scalings(column, labels)).collect::<Result<Vec<_>>>()?;
-        let gaps: Vec<_> = columns.iter().map(|column| column.values.iter().any(|x| x.is_nan())).collect();
+        let gaps: Vec<_> = columns.iter().map(|column| column.has_gaps()).collect();
         let terms = |column: usize, group: usize| {
             let present = gaps[column].then_some(Input::Present(column));
             [present, Some(Input::Value(column)), Some(Input::Square(column))]
@@ -101,7 +103,7 @@ impl Session {
         };
         let welch = (count == 2).then(|| columns.iter().enumerate().map(test).collect());
         let ungrouped = groups.iter().fold(rows, |left, group| left.saturating_sub(group.rows));
-        Ok((Groups { groups, ungrouped, welch }, run))
+        Ok(Groups { groups, ungrouped, welch, run })
     }
 }
 

@@ -1,7 +1,8 @@
-//! Statistics and logistic scores of encrypted tables.
+//! Statistics, formulas, logistic models and association studies of encrypted tables.
 //!
-//! The trusted side reads a [`Table`] and works through a [`Session`] with a server, which runs the
-//! functions in [`jobs`] and sees only ciphertext.
+//! The trusted side reads a [`Table`] and works through a [`Session`] with a server, which sees only ciphertext.
+//! [`dataset`] has the server keep the rows. Items that are hidden from these pages serve Tacit's own programs, and may
+//! change in any release.
 //!
 //! ```
 //! use analytics::{Client, Session, Table};
@@ -23,9 +24,13 @@ mod error;
 mod eval;
 mod groups;
 pub mod gwas;
+#[doc(hidden)]
 pub mod jobs;
 mod model;
+#[doc(hidden)]
 pub mod nesterov;
+#[doc(hidden)]
+pub mod planning;
 mod products;
 mod run;
 pub mod sample;
@@ -33,21 +38,27 @@ mod scaling;
 mod score;
 mod session;
 mod statistics;
+#[doc(hidden)]
 pub mod store;
-pub mod table;
+mod stored_models;
+mod table;
 mod train;
 mod welch;
 
 pub use client::Client;
-pub use correlation::{Correlation, MAX_CORRELATED};
+pub use correlation::Correlation;
 pub use error::{Error, Result};
 pub use eval::{EvalOptions, Evaluated};
-pub use groups::{Group, Groups, MAX_GROUPS};
-pub use model::{Model, ModelError};
+pub use groups::{Group, Groups};
+pub use model::Model;
+#[doc(inline)]
+pub use nesterov::{Training, TrainingStage};
 pub use run::Run;
 pub use score::Scores;
 pub use session::Session;
 pub use statistics::{ColumnStatistics, Statistics};
-pub use table::{Column, Labels, ReadOptions, Skipped, Table, TableError, spreadsheet_safe};
-pub use train::{TrainError, TrainOptions, Trained, train};
+pub use table::{Column, Labels, ReadOptions, Skipped, Table};
+pub use train::{TrainOptions, Trained, train};
 pub use welch::Welch;
+#[doc(hidden)]
+pub use {correlation::MAX_CORRELATED, groups::MAX_GROUPS, table::spreadsheet_safe};

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::table::quote;
-use crate::{Table, TableError};
+use crate::{Error, Result, Table};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -44,60 +44,33 @@ struct ModelFile {
     scale: Option<Vec<f64>>,
 }
 
-/// Why a model cannot be read or made.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ModelError {
-    /// The file cannot be opened or read.
-    #[error("cannot read {file}: {cause}")]
-    Io {
-        /// The file's name.
-        file: String,
-        /// What the system reported.
-        cause: io::Error,
-    },
-    /// The file does not hold a valid model.
-    #[error("{file} is not a valid model: {cause}")]
-    File {
-        /// The file's name.
-        file: String,
-        /// What is wrong, and where.
-        cause: String,
-    },
-    /// The parts do not make a valid model.
-    #[error("the model is not valid: {0}")]
-    Invalid(String),
-}
-
 impl Model {
     /// A model of features as they are, with means of 0 and scales of 1.
-    pub fn new(features: Vec<String>, weights: Vec<f64>, intercept: f64) -> Result<Self, ModelError> {
+    pub fn new(features: Vec<String>, weights: Vec<f64>, intercept: f64) -> Result<Self> {
         Self::checked(ModelFile { features, weights, intercept, mean: None, scale: None })
-            .map_err(ModelError::Invalid)
+            .map_err(invalid("this"))
     }
 
     /// The same weights, applied to `(x - mean) / scale`.
-    pub fn standardised(self, mean: Vec<f64>, scale: Vec<f64>) -> Result<Self, ModelError> {
+    pub fn standardised(self, mean: Vec<f64>, scale: Vec<f64>) -> Result<Self> {
         let Self { features, weights, intercept, .. } = self;
         Self::checked(ModelFile { features, weights, intercept, mean: Some(mean), scale: Some(scale) })
-            .map_err(ModelError::Invalid)
+            .map_err(invalid("this"))
     }
 
     /// Reads a JSON file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, ModelError> {
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let file = path.as_ref().display().to_string();
         let mut bytes = Vec::new();
         match File::open(path).and_then(|input| input.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
             Ok(_) => Self::from_json(&file, &bytes),
-            Err(cause) => Err(ModelError::Io { file, cause }),
+            Err(cause) => Err(Error::Io { file, cause }),
         }
     }
 
     /// Reads JSON in UTF-8 or UTF-16. Messages call it `name`.
-    pub fn from_json(name: &str, bytes: &[u8]) -> Result<Self, ModelError> {
-        parse(bytes)
-            .and_then(Self::checked)
-            .map_err(|cause| ModelError::File { file: name.to_owned(), cause })
+    pub fn from_json(name: &str, bytes: &[u8]) -> Result<Self> {
+        parse(bytes).and_then(Self::checked).map_err(invalid(name))
     }
 
     /// The model as JSON, from which [`Model::from_json`] gets the same numbers back.
@@ -166,7 +139,7 @@ impl Model {
     }
 
     /// Scores each row in plaintext. A row that lacks a feature has no score, even at a weight of zero.
-    pub fn probabilities(&self, table: &Table) -> Result<Vec<Option<f64>>, TableError> {
+    pub fn probabilities(&self, table: &Table) -> Result<Vec<Option<f64>>> {
         let mut logits = vec![Some(self.intercept); table.rows()];
         for (at, feature) in self.features.iter().enumerate() {
             let (factor, mean) = (self.weights[at] / self.scale[at], self.mean[at]);
@@ -175,15 +148,15 @@ impl Model {
             }
         }
         if let Some(row) = logits.iter().position(|logit| logit.is_some_and(f64::is_nan)) {
-            let cause = "the logit overflows; rescale the features or the weights".into();
-            return Err(TableError::Invalid {
-                table: table.name().into(),
-                line: Some(table.line(row)),
-                cause,
-            });
+            let reason = "the logit overflows; rescale the features or the weights".into();
+            return Err(Error::Table { table: table.name().into(), line: Some(table.line(row)), reason });
         }
         Ok(logits.into_iter().map(|logit| logit.map(sigmoid)).collect())
     }
+}
+
+fn invalid(name: &str) -> impl Fn(String) -> Error {
+    move |reason| Error::Model { name: name.to_owned(), reason }
 }
 
 fn parse(bytes: &[u8]) -> Result<ModelFile, String> {

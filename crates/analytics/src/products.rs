@@ -6,7 +6,7 @@ use std::hash::Hash;
 use ckks_core::{Approximate, KeySet, Totals};
 
 use crate::jobs::{GROUP, MAX_PASSES, PRODUCTS_ROUTE, Pass, ProductsRequest};
-use crate::session::send_encrypted;
+use crate::session::{self, send_encrypted};
 use crate::{Result, Run, Session, statistics};
 
 /// With the largest parameters that a table gets, a pass of this size fits the server's limit.
@@ -63,10 +63,10 @@ impl Session {
                     writer.write_note(&request)?;
                     writer.write(&keys)?;
                     for (inputs, _) in batch {
-                        for start in (0..rows).step_by(slots) {
+                        for block in session::blocks(rows, slots) {
                             for inputs in inputs.chunks(GROUP) {
                                 send_encrypted(writer, &*encryptor, run, inputs, |&input| {
-                                    (start..rows.min(start + slots)).map(|row| value(input, row)).collect()
+                                    block.clone().map(|row| value(input, row)).collect()
                                 })?;
                             }
                             done += 1;

@@ -24,13 +24,14 @@ pub struct Run {
     pub bytes_up: u64,
     /// The bytes of the replies.
     pub bytes_down: u64,
-    /// Wall time by stage. The server works while the client encrypts, so `server` is the time that
-    /// the client spent sending and waiting.
+    /// Wall time by stage; which stages there are depends on the job. The server works while the client
+    /// encrypts, so `server` is the time that the client spent sending and waiting.
     pub seconds: BTreeMap<&'static str, f64>,
 }
 
 impl Run {
     /// An empty record for work in `context`.
+    #[doc(hidden)]
     pub fn new(context: &Context) -> Self {
         let parameters = context.parameters();
         Self {
@@ -46,6 +47,7 @@ impl Run {
     }
 
     /// Does `work`, and adds its time to `stage`.
+    #[doc(hidden)]
     pub fn time<T>(&mut self, stage: &'static str, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
@@ -54,12 +56,14 @@ impl Run {
     }
 
     /// Adds `time` to `stage`.
+    #[doc(hidden)]
     pub fn add_time(&mut self, stage: &'static str, time: Duration) {
         *self.seconds.entry(stage).or_default() += time.as_secs_f64();
     }
 
     /// The record of this job and another: their bytes and times together, and the weaker one's parameters.
     #[must_use]
+    #[doc(hidden)]
     pub fn plus(self, other: Self) -> Self {
         let (mut sum, rest) = if self.security <= other.security { (self, other) } else { (other, self) };
         (sum.bytes_up, sum.bytes_down) = (sum.bytes_up + rest.bytes_up, sum.bytes_down + rest.bytes_down);

@@ -6,6 +6,7 @@ use crate::{Column, Error, Result};
 
 /// The map `x -> (x - centre) / radius`. It stays on the trusted side.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Scaling {
     /// The middle of the range, rounded to an eighth of its half-width or so.
     pub centre: f64,
@@ -42,6 +43,15 @@ impl Scaling {
         let per_radius = self.radius.max(f64::MIN_POSITIVE).recip();
         values.iter().map(|x| if x.is_nan() { 0.0 } else { (x - self.centre) * per_radius }).collect()
     }
+}
+
+/// A column as it is sent.
+#[derive(Clone, Copy)]
+pub(crate) struct Scaled<'a> {
+    pub column: Column<'a>,
+    pub scaling: Scaling,
+    /// Whether a mask follows its values, with 1 for each cell that is not missing.
+    pub masked: bool,
 }
 
 /// The least and the greatest value that is not missing; with none, they are infinite and crossed.

@@ -5,11 +5,11 @@ use caching::portable_planner;
 use ckks_core::{Approximate, Chebyshev, Ciphertext, DryRun, Outcome, Plan};
 use serde::Serialize;
 
-use crate::jobs::{GROUP, MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
+use crate::jobs::{MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
 use crate::model::sigmoid;
-use crate::scaling::Scaling;
-use crate::session::send_encrypted;
-use crate::{Column, Error, Model, Result, Run, Session, Table};
+use crate::scaling::{Scaled, Scaling};
+use crate::session::{blocks, send_block};
+use crate::{Error, Model, Result, Run, Session, Table};
 
 /// The error in a logit that moves a probability by 1e-5.
 pub(crate) const MAX_LOGIT_ERROR: f64 = 4e-5;
@@ -45,7 +45,7 @@ pub(crate) fn probability(logit: f64, noise: f64) -> f64 {
 
 /// A model as it applies to scaled columns.
 struct Linear<'a> {
-    features: Vec<(Column<'a>, Scaling)>,
+    features: Vec<Scaled<'a>>,
     weights: Vec<f64>,
     intercept: f64,
 }
@@ -54,9 +54,11 @@ impl<'a> Linear<'a> {
     fn new(model: &Model, table: &'a Table) -> Result<Self> {
         let columns =
             model.features().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
-        let features: Vec<_> = fan_out::try_map(columns, |c| Scaling::of(c).map(|scaling| (c, scaling)))?;
+        let features = fan_out::try_map(columns, |column| {
+            Scaling::of(column).map(|scaling| Scaled { column, scaling, masked: false })
+        })?;
         let (mut weights, mut intercept, mut total) = (Vec::new(), model.intercept(), 0.0);
-        for (at, (column, scaling)) in features.iter().enumerate() {
+        for (at, Scaled { column, scaling, .. }) in features.iter().enumerate() {
             let (weight, offset) = model.on_scaled(at, *scaling);
             weights.push(weight);
             intercept += offset;
@@ -75,7 +77,7 @@ impl<'a> Linear<'a> {
     /// An error about the column that does most to widen the logit.
     fn blame(&self, reason: impl Into<String>) -> Error {
         let heaviest = self.features.iter().zip(&self.weights).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
-        Error::in_column(heaviest.map_or("", |((column, _), _)| column.name), reason)
+        Error::in_column(heaviest.map_or("", |(feature, _)| feature.column.name), reason)
     }
 
     /// The request whose sums fill -1..1 at most, and whose series takes them to probabilities.
@@ -96,7 +98,7 @@ impl<'a> Linear<'a> {
     }
 
     fn is_whole(&self, row: usize) -> bool {
-        self.features.iter().all(|(column, _)| !column.values[row].is_nan())
+        self.features.iter().all(|feature| !feature.column.values[row].is_nan())
     }
 }
 
@@ -146,7 +148,7 @@ impl Session {
         let (secret, keys, mut run) = self.keys(plan.parameters, &plan.keys)?;
         let (rows, slots) = (table.rows(), secret.context().parameters().slots());
         let encryptor = self.encryptor(&secret, rows, linear.features.len())?;
-        let blocks: Vec<_> = (0..rows).step_by(slots).map(|start| start..rows.min(start + slots)).collect();
+        let blocks: Vec<_> = blocks(rows, slots).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
             request.blocks = batch.len();
@@ -158,11 +160,7 @@ impl Session {
                     writer.write_note(&request)?;
                     writer.write(&keys)?;
                     for block in batch {
-                        for group in linear.features.chunks(GROUP) {
-                            send_encrypted(writer, &*encryptor, run, group, |(column, scaling)| {
-                                scaling.apply(&column.values[block.clone()])
-                            })?;
-                        }
+                        send_block(writer, &*encryptor, run, &linear.features, block.clone())?;
                         (self.progress)(block.end, rows);
                     }
                     Ok(())

@@ -1,6 +1,8 @@
 //! The trusted side of a job.
 
+use std::fmt;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,6 +10,8 @@ use caching::{Choice, Encryptor, Workload};
 use ckks_core::wire::Writer;
 use ckks_core::{Ciphertext, Context, DryRun, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
 
+use crate::jobs::GROUP;
+use crate::scaling::Scaled;
 use crate::{Client, Result, Run};
 
 /// Encrypts, has a server compute, and decrypts. Each job makes keys that fit it, and drops them.
@@ -75,6 +79,40 @@ impl Session {
         run.add_time("keys", start.elapsed());
         Ok((Arc::new(secret), keys, run))
     }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("client", &self.client)
+            .field("engine", &self.engine)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The rows of each block, when `slots` of them fill one.
+pub(crate) fn blocks(rows: usize, slots: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    (0..rows).step_by(slots).map(move |start| start..start + slots.min(rows - start))
+}
+
+/// Writes one block of `rows`: each column's values, and then its mask if it has one.
+pub(crate) fn send_block(
+    writer: &mut Writer<impl Write>,
+    encryptor: &dyn Encryptor,
+    run: &mut Run,
+    columns: &[Scaled<'_>],
+    rows: Range<usize>,
+) -> Result<()> {
+    columns.chunks(GROUP).try_for_each(|group| {
+        let items = group.iter().flat_map(|scaled| [(scaled, false), (scaled, true)]);
+        let items: Vec<_> = items.filter(|&(scaled, is_mask)| scaled.masked || !is_mask).collect();
+        send_encrypted(writer, encryptor, run, &items, |&(scaled, is_mask)| {
+            match &scaled.column.values[rows.clone()] {
+                values if is_mask => values.iter().map(|value| f64::from(!value.is_nan())).collect(),
+                values => scaled.scaling.apply(values),
+            }
+        })
+    })
 }
 
 /// Encrypts `values(item)`, which lie in [-1, 1], for all items in parallel, and writes them in order.

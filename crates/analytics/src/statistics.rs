@@ -1,15 +1,15 @@
 //! Counts, means and variances: the trusted side.
 
-use std::io::{Read, Write};
+use std::io::Read;
 
-use caching::{Encryptor, portable_planner};
-use ckks_core::wire::{Reader, Writer};
+use caching::portable_planner;
+use ckks_core::wire::Reader;
 use ckks_core::{Approximate, Ciphertext, Evaluator, KeySet, Outcome, Parameters, SecretKey, Totals};
 use serde::Serialize;
 
 use crate::jobs::{GROUP, Moments, STATISTICS_ROUTE, StatisticsRequest};
-use crate::scaling::Scaling;
-use crate::session::send_encrypted;
+use crate::scaling::{Scaled, Scaling};
+use crate::session::{blocks, send_block};
 use crate::{Column, Error, Result, Run, Session};
 
 /// The noise that a total may have. The hardest column is constant but for one outlier: its squared
@@ -24,12 +24,14 @@ pub struct Statistics {
     pub rows: usize,
     /// In the order asked for.
     pub columns: Vec<ColumnStatistics>,
+    /// Each column of a stored set whose bounds blur its mean or its variance. Show these to the user.
+    pub warnings: Vec<String>,
     /// How the job ran.
     pub run: Run,
 }
 
 /// One column's statistics, rounded to their precision. Means are within 1e-6 of a standard deviation,
-/// and variances within 1e-6 of themselves.
+/// and variances within 1e-6 of themselves; in a group or a stored set, within 1e-5.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ColumnStatistics {
@@ -45,76 +47,45 @@ pub struct ColumnStatistics {
     pub std: Option<f64>,
 }
 
-/// A column, and what the trusted side knows of it before it is sent.
-struct Prepared<'a> {
-    column: Column<'a>,
-    scaling: Scaling,
-    gaps: bool,
-}
-
 impl Session {
     /// Has the server compute the statistics of `columns`, which must be equally long.
     pub fn statistics(&self, columns: &[Column<'_>]) -> Result<Statistics> {
         let rows = common_rows(columns)?;
-        let prepare = |&column: &Column<'_>| -> Result<_> {
-            Ok((Scaling::of(column)?, column.values.iter().any(|x| x.is_nan())))
-        };
-        let found: Vec<_> = fan_out::try_map(columns.iter(), prepare)?;
-        let columns =
-            columns.iter().zip(found).map(|(&column, (scaling, gaps))| Prepared { column, scaling, gaps });
-        let columns: Vec<_> = columns.collect();
+        let columns = fan_out::try_map(columns, |&column| {
+            Scaling::of(column).map(|scaling| Scaled { column, scaling, masked: column.has_gaps() })
+        })?;
 
         let (secret, keys, mut run) =
             self.keys(parameters(self, rows)?, &KeySet::new().products().totals())?;
         let (slots, encryptor) =
             (secret.context().parameters().slots(), self.encryptor(&secret, rows, columns.len())?);
-        let blocks = rows.div_ceil(slots);
-        let columns = self.client.exchange(
+        let request = StatisticsRequest {
+            blocks: rows.div_ceil(slots),
+            gaps: columns.iter().map(|c| c.masked).collect(),
+        };
+        let columns = self.client.exchange::<_, Error>(
             STATISTICS_ROUTE,
             (secret.context(), secret.id()),
             &mut run,
             |writer, run| {
-                writer.write_note(&StatisticsRequest {
-                    blocks,
-                    gaps: columns.iter().map(|c| c.gaps).collect(),
-                })?;
+                writer.write_note(&request)?;
                 writer.write(&keys)?;
-                self.send_columns(writer, &*encryptor, run, &columns, slots)
+                let (mut done, steps) = (0, columns.len().div_ceil(GROUP) * request.blocks);
+                for group in columns.chunks(GROUP) {
+                    for block in blocks(rows, slots) {
+                        send_block(writer, &*encryptor, run, group, block)?;
+                        done += 1;
+                        (self.progress)(done, steps);
+                    }
+                }
+                Ok(())
             },
             |reader, run| {
                 let groups = columns.chunks(GROUP).map(|group| receive_group(reader, &secret, run, group));
                 Ok(groups.collect::<Result<Vec<_>>>()?.concat())
             },
         )?;
-        Ok(Statistics { rows, columns, run })
-    }
-
-    fn send_columns(
-        &self,
-        writer: &mut Writer<impl Write>,
-        encryptor: &dyn Encryptor,
-        run: &mut Run,
-        columns: &[Prepared<'_>],
-        slots: usize,
-    ) -> Result<()> {
-        let (blocks, groups) = (columns[0].column.values.len().div_ceil(slots), columns.chunks(GROUP));
-        let steps = groups.len() * blocks;
-        for (index, group) in groups.enumerate() {
-            let with_mask = |column| [(column, false), (column, true)];
-            let items: Vec<(&Prepared<'_>, bool)> =
-                group.iter().flat_map(with_mask).filter(|(c, mask)| c.gaps || !mask).collect();
-            for block in 0..blocks {
-                send_encrypted(writer, encryptor, run, &items, |&(prepared, mask)| {
-                    let values = prepared.column.values.chunks(slots).nth(block).unwrap_or_default();
-                    match mask {
-                        true => values.iter().map(|x| f64::from(!x.is_nan())).collect(),
-                        false => prepared.scaling.apply(values),
-                    }
-                })?;
-                (self.progress)(index * blocks + block + 1, steps);
-            }
-        }
-        Ok(())
+        Ok(Statistics { rows, columns, warnings: Vec::new(), run })
     }
 }
 
@@ -154,15 +125,15 @@ fn receive_group(
     reader: &mut Reader<impl Read>,
     secret: &SecretKey,
     run: &mut Run,
-    group: &[Prepared<'_>],
+    group: &[Scaled<'_>],
 ) -> Result<Vec<ColumnStatistics>> {
     let totals: Totals = reader.read()?;
     let mut totals = run.time("decrypt", || secret.decrypt_totals(&totals))?.into_iter();
     let mut next = || totals.next().ok_or_else(|| reader.damaged("totals are missing"));
-    let summarise = |prepared: &Prepared<'_>| {
+    let summarise = |scaled: &Scaled<'_>| {
         let (sum, squares) = (next()?, next()?);
-        let count = if prepared.gaps { next()?.value.round() as usize } else { prepared.column.values.len() };
-        ColumnStatistics::from_sums(prepared.column.name, prepared.scaling, count, sum, squares)
+        let count = if scaled.masked { next()?.value.round() as usize } else { scaled.column.values.len() };
+        ColumnStatistics::from_sums(scaled.column.name, scaled.scaling, count, sum, squares)
     };
     group.iter().map(summarise).collect()
 }

@@ -6,7 +6,7 @@ use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2};
 
 use crate::table::{list, quote};
-use crate::{Column, Labels, Model, Skipped, Table, TableError};
+use crate::{Column, Error, Labels, Model, Result, Run, Skipped, Table};
 
 /// Negative and positive values that need no `--positive`.
 const USUAL_CLASSES: [(&str, &str); 9] = [
@@ -60,33 +60,8 @@ pub struct Trained {
     pub skipped: Vec<Skipped>,
     /// The share of the rows used that it gets right. New rows will usually fare worse.
     pub accuracy: f64,
-}
-
-/// Why no model can be fitted.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum TrainError {
-    /// A column is unknown or unreadable.
-    #[error(transparent)]
-    Table(#[from] TableError),
-    /// The positive value is not given and not obvious, or is not in the label's column.
-    #[error("{table}: {cause}; pass --positive with one of {}", list(values))]
-    Positive {
-        /// The table's name.
-        table: String,
-        /// What is wrong.
-        cause: String,
-        /// The label's values.
-        values: Vec<String>,
-    },
-    /// The table has too little to learn from, or the solver failed.
-    #[error("cannot train on {table}: {cause}")]
-    Unfit {
-        /// The table's name.
-        table: String,
-        /// The cause and the remedy.
-        cause: String,
-    },
+    /// How the job ran, if a server trained it.
+    pub run: Option<Run>,
 }
 
 /// Fits a logistic regression with an L2 penalty on standardised features.
@@ -96,9 +71,9 @@ pub enum TrainError {
 /// let mut options = analytics::TrainOptions::new("diagnosis");
 /// options.positive = Some("M".into());
 /// assert!(analytics::train(&table, &options)?.accuracy > 0.98);
-/// # Ok::<(), analytics::TrainError>(())
+/// # Ok::<(), analytics::Error>(())
 /// ```
-pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained, TrainError> {
+pub fn train(table: &Table, options: &TrainOptions) -> Result<Trained> {
     let examples = Examples::new(table, options)?;
     let (rows, features) = (examples.rows.len(), examples.features.len());
     let records = Array2::from_shape_fn((rows, features), |(row, at)| examples.standardised(row, at));
@@ -128,8 +103,8 @@ pub(crate) struct Examples<'a> {
 }
 
 impl<'a> Examples<'a> {
-    pub fn new(table: &'a Table, options: &TrainOptions) -> Result<Self, TrainError> {
-        let unfit = |cause: String| TrainError::Unfit { table: table.name().to_owned(), cause };
+    pub fn new(table: &'a Table, options: &TrainOptions) -> Result<Self> {
+        let unfit = |reason: String| Error::Train { table: table.name().to_owned(), reason };
         let label = table.resolve(&options.label)?;
         let mut excluded =
             options.ignore.iter().map(|name| table.resolve(name)).collect::<Result<Vec<_>, _>>()?;
@@ -142,9 +117,7 @@ impl<'a> Examples<'a> {
             )));
         }
         let (positive, is_positive) =
-            positive_class(&labels, label, options.positive.as_deref()).map_err(|cause| {
-                TrainError::Positive { table: table.name().to_owned(), cause, values: labels.values.clone() }
-            })?;
+            positive_class(&labels, label, options.positive.as_deref()).map_err(unfit)?;
 
         let (mut features, mut skipped) = table.numeric();
         features.retain(|column| !excluded.contains(&column.name));
@@ -189,12 +162,12 @@ impl<'a> Examples<'a> {
         (self.features[feature].values[self.rows[example]] - self.mean[feature]) / self.scale[feature]
     }
 
-    pub fn unfit(&self, cause: String) -> TrainError {
-        TrainError::Unfit { table: self.table.name().to_owned(), cause }
+    pub fn unfit(&self, reason: String) -> Error {
+        Error::Train { table: self.table.name().to_owned(), reason }
     }
 
     /// The model with these weights of the standardised features.
-    pub fn trained(&self, weights: Vec<f64>, intercept: f64) -> Result<Trained, TrainError> {
+    pub fn trained(&self, weights: Vec<f64>, intercept: f64) -> Result<Trained> {
         let names = self.features.iter().map(|column| column.name.to_owned()).collect();
         let model = Model::new(names, weights, intercept)
             .and_then(|model| model.standardised(self.mean.clone(), self.scale.clone()))
@@ -212,6 +185,7 @@ impl<'a> Examples<'a> {
             rows_dropped: self.table.rows() - rows.len(),
             skipped: self.skipped.clone(),
             accuracy: right as f64 / rows.len() as f64,
+            run: None,
         })
     }
 }
@@ -224,15 +198,15 @@ pub(crate) fn positive_class(
 ) -> Result<(String, Vec<bool>), String> {
     let folded: Vec<String> = labels.values.iter().map(|value| value.to_lowercase()).collect();
     let place = |value: &str| folded.iter().position(|known| known == value);
-    let label = quote(label);
+    let (label, remedy) = (quote(label), format!("pass --positive with one of {}", list(&labels.values)));
     let at = match positive {
         Some(value) => (labels.position(value).or_else(|| place(&value.trim().to_lowercase())))
-            .ok_or_else(|| format!("column {label} has no value {}", quote(value)))?,
-        None => {
-            (USUAL_CLASSES.iter().filter(|(no, yes)| folded.iter().all(|value| value == no || value == yes)))
-                .find_map(|(_, yes)| place(yes))
-                .ok_or_else(|| format!("it is not clear which value of column {label} to predict"))?
-        }
+            .ok_or_else(|| format!("column {label} has no value {}; {remedy}", quote(value)))?,
+        None => (USUAL_CLASSES
+            .iter()
+            .filter(|(no, yes)| folded.iter().all(|value| value == no || value == yes)))
+        .find_map(|(_, yes)| place(yes))
+        .ok_or_else(|| format!("it is not clear which value of column {label} to predict; {remedy}"))?,
     };
     let mut is_positive: Vec<bool> = folded.iter().map(|value| *value == folded[at]).collect();
     if is_positive.iter().all(|&positive| positive) {

@@ -1,12 +1,12 @@
 //! Model files and training.
 
-use analytics::{Model, ReadOptions, Table, TrainError, TrainOptions, Trained, sample, train};
+use analytics::{Error, Model, ReadOptions, Table, TrainOptions, Trained, sample, train};
 
 fn table(text: &str) -> Table {
     Table::parse("t.csv", text.as_bytes(), &ReadOptions::default()).unwrap()
 }
 
-fn fit(table: &Table, label: &str, positive: Option<&str>) -> Result<Trained, TrainError> {
+fn fit(table: &Table, label: &str, positive: Option<&str>) -> Result<Trained, Error> {
     let mut options = TrainOptions::new(label);
     options.positive = positive.map(String::from);
     train(table, &options)

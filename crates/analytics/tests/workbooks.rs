@@ -2,10 +2,10 @@
 
 use std::io::{Cursor, Write};
 
-use analytics::{ReadOptions, Table, TableError};
+use analytics::{Error, ReadOptions, Table};
 use rust_xlsxwriter::{Format, Formula, Workbook, XlsxError};
 
-fn read(workbook: &mut Workbook, sheet: Option<&str>) -> Result<Table, TableError> {
+fn read(workbook: &mut Workbook, sheet: Option<&str>) -> Result<Table, Error> {
     let mut options = ReadOptions::default();
     options.sheet = sheet.map(String::from);
     Table::parse("book.xlsx", &workbook.save_to_buffer().unwrap(), &options)

@@ -8,8 +8,9 @@ use ckks_core::{Ciphertext, Evaluator, Result, Totals};
 
 use super::protocol::Part;
 use super::schema::Field;
-use crate::jobs::{GROUP, Moments};
-use crate::session::send_encrypted;
+use crate::jobs::Moments;
+use crate::scaling::Scaled;
+use crate::session::{blocks, send_block};
 use crate::{Column, Run};
 
 /// For each column its values, and its mask if it has one.
@@ -17,7 +18,7 @@ pub(crate) type Block<'a> = Vec<&'a [Ciphertext]>;
 
 impl Part {
     pub(super) fn of(dataset: &str, id: String, columns: &[Column<'_>]) -> Self {
-        let gaps = columns.iter().map(|column| column.values.iter().any(|value| value.is_nan())).collect();
+        let gaps = columns.iter().map(|column| column.has_gaps()).collect();
         Self { dataset: dataset.to_owned(), id, rows: columns[0].values.len(), gaps }
     }
 
@@ -30,20 +31,12 @@ impl Part {
         run: &mut Run,
         progress: impl Fn(usize),
     ) -> crate::Result<()> {
-        let items: Vec<(usize, bool)> = (0..columns.len())
-            .flat_map(|at| [(at, false), (at, true)])
-            .filter(|&(at, mask)| self.gaps[at] || !mask)
-            .collect();
+        let scaled =
+            |at: usize| Scaled { column: columns[at], scaling: fields[at].scaling, masked: self.gaps[at] };
+        let columns: Vec<_> = (0..columns.len()).map(scaled).collect();
         writer.write_note(self)?;
-        for block in (0..self.rows).step_by(slots).map(|start| start..self.rows.min(start + slots)) {
-            for group in items.chunks(GROUP) {
-                send_encrypted(writer, encryptor, run, group, |&(at, mask)| {
-                    match &columns[at].values[block.clone()] {
-                        values if mask => values.iter().map(|value| f64::from(!value.is_nan())).collect(),
-                        values => fields[at].scaling.apply(values),
-                    }
-                })?;
-            }
+        for block in blocks(self.rows, slots) {
+            send_block(writer, encryptor, run, &columns, block.clone())?;
             progress(block.end);
         }
         Ok(())

@@ -2,11 +2,34 @@
 //!
 //! The owner makes keys and the first upload. That fixes the columns and their bounds, which are written to
 //! the key folder and never sent. Anyone with a copy of the folder's public files can then append.
+//!
+//! ```
+//! use analytics::dataset::{Capacity, Dataset, UploadOptions};
+//! use analytics::{Client, Session, Table};
+//! use analytics_server::{Config, Embedded};
+//! use ckks_core::Engine;
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let (data, keys) = (scratch.path().join("data"), scratch.path().join("keys"));
+//! let mut config = Config::default();
+//! config.data_dir = Some(data);
+//! let server = Embedded::start(config)?;
+//! let session = Session::new(Client::new(&server.url(), None)?);
+//!
+//! analytics::dataset::create_keys(&keys, Capacity::default(), Engine::Native)?;
+//! let cohort = Dataset::open("cohort", &keys, Engine::Native)?;
+//! let ages = |values| Table::from_columns("ward", vec![("age".into(), values)]);
+//! session.upload(&cohort, &ages(vec![31.0, 45.0])?, &UploadOptions::default())?;
+//! session.append(&cohort, &ages(vec![62.0])?, "march")?;
+//! assert!((session.stored_statistics(&cohort)?.columns[0].mean.unwrap() - 46.0).abs() < 1e-4);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub(crate) mod blocks;
 pub(crate) mod protocol;
 mod query;
 mod schema;
+#[doc(hidden)]
 pub mod shards;
 mod upload;
 
@@ -14,11 +37,11 @@ use std::path::{Path, PathBuf};
 
 use caching::portable_planner;
 use ckks_core::wire::KeyFolder;
-use ckks_core::{Engine, KeySet, Parameters, Values};
+use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey, Values};
 use serde::{Deserialize, Serialize};
 
-pub use protocol::{Info, Listed};
-pub use upload::{Bound, NewDataset, Uploaded};
+pub use protocol::{Damaged, Info, Listing};
+pub use upload::{Bound, UploadOptions, Uploaded};
 
 use self::schema::Schema;
 use crate::jobs::Moments;
@@ -26,6 +49,7 @@ use crate::statistics::totals_outcome;
 use crate::{Client, Error, Result};
 
 /// What `keygen --for stats` writes in a key folder.
+#[doc(hidden)]
 pub const PURPOSE: &str = "stats";
 
 const MAX_ROWS: usize = 1_000_000_000;
@@ -37,9 +61,10 @@ const TOTAL_NOISE: f64 = 2.5e-10;
 
 /// What keys have room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Capacity {
-    /// The most rows in one data set.
+    /// The most rows in one data set: 10,000,000 unless set, and up to a billion.
     pub rows: usize,
 }
 
@@ -51,6 +76,7 @@ impl Default for Capacity {
 
 impl Capacity {
     /// Parameters that hold 1e-5 under the public key, with bounds 16 times as wide as the data.
+    #[doc(hidden)]
     pub fn parameters(self) -> Result<Parameters> {
         if !(1..=MAX_ROWS).contains(&self.rows) {
             return Err(Error::Argument(format!(
@@ -71,9 +97,16 @@ impl Capacity {
     }
 
     /// The evaluation keys that a server needs.
+    #[doc(hidden)]
     pub fn keys(self) -> KeySet {
         KeySet::new().products().totals()
     }
+}
+
+/// Makes a key folder for data sets, as `tacit keygen` does. It never overwrites.
+pub fn create_keys(folder: impl AsRef<Path>, capacity: Capacity, engine: Engine) -> Result<()> {
+    let secret = SecretKey::generate(&Context::new(capacity.parameters()?, engine)?)?;
+    Ok(KeyFolder::create(folder, PURPOSE, capacity, &secret, &capacity.keys()).map(drop)?)
 }
 
 /// A data set's name, and the key folder that goes with it.
@@ -85,7 +118,7 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Opens the public files in the folder `keys`.
+    /// Opens the public files in the folder `keys`. A name is up to 64 letters, digits, `-` and `_`.
     pub fn open(name: &str, keys: impl AsRef<Path>, engine: Engine) -> Result<Self> {
         let (name, path) = (protocol::valid_name(name)?.to_owned(), keys.as_ref().to_owned());
         Ok(Self { name, folder: KeyFolder::open(&path, PURPOSE, engine)?, path })
@@ -111,7 +144,7 @@ impl Dataset {
 
 impl Client {
     /// Every data set on the server.
-    pub fn datasets(&self) -> Result<Vec<Listed>> {
+    pub fn datasets(&self) -> Result<Listing> {
         self.call("GET", "/v1/datasets", None)
     }
 

@@ -43,19 +43,24 @@ pub struct Info {
     pub allows_score: bool,
 }
 
-/// One entry in a server's list of data sets.
+/// A server's data sets, in the order of their names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Listed {
-    /// A set whose index can be read. Its uploads are checked only when they are used.
-    Readable(Info),
-    /// A set whose index is damaged or lost.
-    Damaged {
-        /// Its name.
-        name: String,
-        /// What is wrong with it.
-        error: String,
-    },
+#[non_exhaustive]
+pub struct Listing {
+    /// Those whose index can be read. Their uploads are checked only when they are used.
+    pub datasets: Vec<Info>,
+    /// The others.
+    pub damaged: Vec<Damaged>,
+}
+
+/// A data set whose index is damaged or lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Damaged {
+    /// Its name.
+    pub name: String,
+    /// What is wrong with it.
+    pub error: String,
 }
 
 /// What is fixed when a set is created. Evaluation keys follow it, and then the first part.
@@ -102,6 +107,7 @@ pub(crate) struct StatisticsQuery {
 
 /// Totals follow: each column's sum, its sum of squares and, if any upload had gaps in it, the count of those uploads.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct StatisticsReply {
     pub rows: usize,
     /// For each column, the rows of the uploads in which it had no gaps.

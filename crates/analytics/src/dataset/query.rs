@@ -16,9 +16,9 @@ use crate::{ColumnStatistics, Error, Model, Result, Run, Scores, Session, Statis
 const MAX_RELATIVE_NOISE: f64 = 1e-5 / 35.0;
 
 impl Session {
-    /// The statistics of every column of a stored set, within 1e-5. For a column that varies too little
-    /// for its bounds to hold that, there is a warning too.
-    pub fn stored_statistics(&self, dataset: &Dataset) -> Result<(Statistics, Vec<String>)> {
+    /// The statistics of every column of a stored set, within 1e-5. A column that varies too little
+    /// for its bounds to hold that gets one of [`Statistics::warnings`].
+    pub fn stored_statistics(&self, dataset: &Dataset) -> Result<Statistics> {
         let (secret, (_, schema)) = (dataset.folder.secret()?, dataset.find(&self.client)?);
         let mut run = Run::new(secret.context());
         let (reply, totals): (StatisticsReply, Totals) = self.client.exchange::<_, Error>(
@@ -30,7 +30,7 @@ impl Session {
         )?;
         let totals = run.time("decrypt", || secret.decrypt_totals(&totals))?;
         let (columns, warnings) = summarise(&schema.columns, &reply, totals)?;
-        Ok((Statistics { rows: reply.rows, columns, run }, warnings))
+        Ok(Statistics { rows: reply.rows, columns, warnings, run })
     }
 
     /// The score of every row of a stored set that allows it, in the order of upload.

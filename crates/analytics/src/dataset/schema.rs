@@ -16,6 +16,7 @@ use crate::{Column, Error, Result, Table};
 const ROOM: f64 = 16.0;
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Schema {
     pub id: String,
     /// Keys the hash that names an upload, so that the server cannot test guesses at its rows.
@@ -24,6 +25,7 @@ pub(super) struct Schema {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Field {
     pub name: String,
     low: f64,
@@ -125,9 +127,9 @@ impl Schema {
         self.columns.iter().map(admit).collect()
     }
 
-    /// The same for the same rows and label, and for no others.
-    pub fn fingerprint(&self, columns: &[Column<'_>], label: &str) -> String {
-        let mut hash = Sha256::new().chain_update(self.salt).chain_update(Sha256::digest(label));
+    /// The same for the same rows and batch, and for no others. Servers store it, so it must never change.
+    pub fn fingerprint(&self, columns: &[Column<'_>], batch: &str) -> String {
+        let mut hash = Sha256::new().chain_update(self.salt).chain_update(Sha256::digest(batch));
         for values in columns.iter().flat_map(|column| column.values.chunks(1024)) {
             let canonical = |value: &f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() };
             hash.update(values.iter().map(canonical).flat_map(u64::to_le_bytes).collect::<Vec<_>>());

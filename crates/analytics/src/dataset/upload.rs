@@ -1,5 +1,6 @@
 //! Creating a stored set, and appending to it.
 
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use caching::{Key, Workload};
@@ -11,6 +12,7 @@ use crate::{Column, Error, Result, Run, Session, Table};
 
 /// The values that a column may ever take. Parses from `NAME=LOW..HIGH`.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Bound {
     /// The column's name.
     pub column: String,
@@ -18,6 +20,13 @@ pub struct Bound {
     pub low: f64,
     /// The greatest.
     pub high: f64,
+}
+
+impl Bound {
+    /// The bound of the column of this name.
+    pub fn new(column: impl Into<String>, range: RangeInclusive<f64>) -> Self {
+        Self { column: column.into(), low: *range.start(), high: *range.end() }
+    }
 }
 
 impl FromStr for Bound {
@@ -45,7 +54,9 @@ impl FromStr for Bound {
 /// What can be chosen only when a set is created.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct NewDataset {
+pub struct UploadOptions {
+    /// The columns to store, up to 200. With none named, it is every numeric one.
+    pub columns: Vec<String>,
     /// Declared bounds. Any other column gets 16 times its range in the first upload.
     pub bounds: Vec<Bound>,
     /// Whether to allow `score`, through which the key's holder can read any column row by row.
@@ -69,21 +80,19 @@ pub struct Uploaded {
 }
 
 impl Session {
-    /// Creates `dataset` from some `columns` of `table`, and writes their names and bounds to its key folder.
+    /// Creates `dataset` from `table`, and writes the columns' names and bounds to its key folder.
     /// It never replaces a set.
-    pub fn upload(
-        &self,
-        dataset: &Dataset,
-        table: &Table,
-        columns: &[Column<'_>],
-        options: &NewDataset,
-    ) -> Result<Uploaded> {
+    pub fn upload(&self, dataset: &Dataset, table: &Table, options: &UploadOptions) -> Result<Uploaded> {
         match self.client.dataset(&dataset.name) {
             Ok(info) => return Err(crate::store::already_exists(&dataset.name, info.rows)),
             Err(Error::Refused { status: 404, .. }) => {}
             Err(error) => return Err(error),
         }
-        let schema = Schema::new(columns, &options.bounds)?;
+        let columns = match &options.columns[..] {
+            [] => table.numeric().0,
+            names => names.iter().map(|name| table.column(name)).collect::<Result<_>>()?,
+        };
+        let schema = Schema::new(&columns, &options.bounds)?;
         let (columns, max_rows) = (schema.admit(table)?, dataset.folder.note().rows);
         crate::store::require_room(&dataset.name, 0, table.rows(), max_rows)?;
         let charter = Charter {
@@ -104,11 +113,11 @@ impl Session {
         })
     }
 
-    /// Adds the rows of `table`, with the public key alone. The same rows under the same `label` land only
+    /// Adds the rows of `table`, with the public key alone. The same rows under the same `batch` land only
     /// once, so it is safe to try again.
-    pub fn append(&self, dataset: &Dataset, table: &Table, label: &str) -> Result<Uploaded> {
+    pub fn append(&self, dataset: &Dataset, table: &Table, batch: &str) -> Result<Uploaded> {
         let (_, schema) = dataset.find(&self.client)?;
-        self.send_part(dataset, &schema, None, &schema.admit(table)?, label)
+        self.send_part(dataset, &schema, None, &schema.admit(table)?, batch)
     }
 
     fn send_part(
@@ -117,7 +126,7 @@ impl Session {
         schema: &Schema,
         charter: Option<Charter>,
         columns: &[Column<'_>],
-        label: &str,
+        batch: &str,
     ) -> Result<Uploaded> {
         let (folder, rows, scheme) = (&dataset.folder, columns[0].values.len(), self.choice.scheme());
         if scheme.levels() > 0 {
@@ -125,7 +134,7 @@ impl Session {
                 "the {scheme} encryptor uses a level, and a stored set has none to spare; use fresh or pool"
             )));
         }
-        let part = Part::of(&schema.id, schema.fingerprint(columns, label), columns);
+        let part = Part::of(&schema.id, schema.fingerprint(columns, batch), columns);
         let key = Key::from_folder(folder)?;
         let (slots, mut run) = (folder.context().parameters().slots(), Run::new(folder.context()));
         let encryptor = self

@@ -12,7 +12,6 @@ use std::time::Instant;
 use caching::portable_planner;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Accumulator, Ciphertext, Complex64, Evaluator, Plan, SecretKey, Values};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Study;
@@ -60,11 +59,10 @@ pub fn serve(
         let labels: Ciphertext = request.read()?;
         for tallies in tallies.chunks_mut(GROUP) {
             let tiles = request.read_ciphertexts(tallies.len())?;
-            tallies.par_iter_mut().zip(&tiles).try_for_each(|(tally, tile)| tally.add(tile, &labels))?;
+            fan_out::try_map(tallies.iter_mut().zip(&tiles), |(tally, tile)| tally.add(tile, &labels))?;
         }
     }
-    let counts: ckks_core::Result<Vec<_>> =
-        tallies.into_par_iter().map(|tally| tally.finish(&evaluator, width)).collect();
+    let counts = fan_out::try_map(tallies, |tally| tally.finish(&evaluator, width));
     reply.write_ciphertexts(counts?.as_flattened())
 }
 
@@ -192,10 +190,9 @@ impl Session {
                                 Some(group) => tiling.encrypt_tile(&secret, groups[group], block),
                             }
                         };
-                        let all = (0..firsts.len() * parts).into_par_iter().map(encrypt);
-                        writer.write_ciphertexts(
-                            &run.time("encrypt", || all.collect::<Result<Vec<_>, _>>())?,
-                        )?;
+                        let all =
+                            run.time("encrypt", || fan_out::try_map(0..firsts.len() * parts, encrypt))?;
+                        writer.write_ciphertexts(&all)?;
                         sent += firsts.len() * groups.len();
                         (self.progress)(sent, tiles);
                     }

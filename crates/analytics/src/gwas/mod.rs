@@ -20,6 +20,7 @@ mod study;
 
 use serde::Serialize;
 
+#[doc(hidden)]
 pub use counting::{ROUTE, serve};
 pub use study::{GwasOptions, Study};
 
@@ -43,7 +44,7 @@ pub struct Association {
     pub controls: [u64; 2],
     /// Why there is no test.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<&'static str>,
+    pub note: Option<String>,
 }
 
 /// The result of a study.
@@ -66,7 +67,7 @@ impl Association {
             (a + b == 0.0, "no calls in cases"),
             (c + d == 0.0, "no calls in controls"),
         ];
-        let note = note.into_iter().find_map(|(holds, note)| holds.then_some(note));
+        let note = note.into_iter().find_map(|(holds, note)| holds.then(|| note.to_owned()));
         let margins = (a + b) * (c + d) * (a + c) * (b + d);
         let chi2 = note.is_none().then(|| (a + b + c + d) * (a * d - b * c).powi(2) / margins);
         let p = chi2.map(|chi2| libm::erfc((chi2 / 2.0).sqrt()));

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use rayon::prelude::*;
-
 use super::calls::Calls;
 use crate::table::{list, quote};
 use crate::train::positive_class;
@@ -32,14 +30,10 @@ impl GwasOptions {
 
 /// The labels and genotypes of the people who have a label.
 pub struct Study {
-    /// The label's value for cases.
-    pub positive: String,
-    /// What may not be as the user meant it. Show these.
-    pub warnings: Vec<String>,
-    /// How many rows were left out for lack of a label.
-    pub rows_dropped: usize,
-    /// The columns that are no SNPs.
-    pub skipped: Vec<Skipped>,
+    positive: String,
+    warnings: Vec<String>,
+    rows_dropped: usize,
+    skipped: Vec<Skipped>,
     pub(super) is_case: Vec<bool>,
     pub(super) snps: Vec<Snp>,
 }
@@ -69,7 +63,7 @@ impl Study {
     /// Reads each column as genotypes, or gives the reason for skipping it.
     pub fn new(table: &Table, options: &GwasOptions) -> Result<Self> {
         let resolve = |names: &[String]| -> Result<HashSet<&str>> {
-            names.iter().map(|name| Ok(table.resolve(name)?)).collect()
+            names.iter().map(|name| table.resolve(name)).collect()
         };
         let (ignored, included) = (resolve(&options.ignore)?, resolve(&options.include)?);
         let label = table.resolve(&options.label)?;
@@ -84,16 +78,14 @@ impl Study {
             Err(_) if options.positive.is_none() && labels.values.len() == 2 => {
                 (labels.values[1].clone(), vec![false, true])
             }
-            found => found.map_err(|cause| {
-                refuse(format!("{cause}; pass --positive with one of {}", list(&labels.values)))
-            })?,
+            found => found.map_err(refuse)?,
         };
         let (people, is_case): (Vec<usize>, Vec<bool>) =
             labels.rows.iter().enumerate().filter_map(|(row, at)| Some((row, is_positive[(*at)?]))).unzip();
 
         let mut names = table.names();
         names.retain(|name| *name != label && !ignored.contains(name));
-        let columns: Vec<_> = names.par_iter().map(|name| Snp::read(table, name, &people)).collect();
+        let columns = fan_out::map(&names, |name| Snp::read(table, name, &people));
         let context = Neighbours::new(columns.iter().flatten());
         let (mut snps, mut skipped) = (Vec::new(), Vec::new());
         for (name, column) in names.into_iter().zip(columns) {
@@ -135,6 +127,26 @@ impl Study {
                 .push(format!("column {name} is named like a SNP but skipped ({count} in all): {reason}"));
         }
         Ok(Self { positive, warnings, rows_dropped: table.rows() - people.len(), skipped, is_case, snps })
+    }
+
+    /// The label's value for cases.
+    pub fn positive(&self) -> &str {
+        &self.positive
+    }
+
+    /// What may not be as the user meant it. Show these.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// How many rows were left out for lack of a label.
+    pub fn rows_dropped(&self) -> usize {
+        self.rows_dropped
+    }
+
+    /// The columns that are no SNPs.
+    pub fn skipped(&self) -> &[Skipped] {
+        &self.skipped
     }
 
     /// How many cases there are.

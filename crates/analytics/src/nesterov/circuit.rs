@@ -8,13 +8,12 @@
 use ckks_core::{
     Accumulator, Ciphertext, DryRun, Error, Evaluator, KeySet, Parameters, Result, SecretKey, Values, danger,
 };
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::schedule::{STEP_SIZE, Schedule};
 
 /// The most features, which with the intercept fill a width of 128.
-pub const MAX_FEATURES: usize = 127;
+pub(super) const MAX_FEATURES: usize = 127;
 /// The most ciphertexts in a table. All are held through every step.
 const MAX_DIAGONALS: usize = 256;
 const SCALE_BITS: u32 = 40;
@@ -156,21 +155,20 @@ impl Circuit {
         let (mut logits, mut turned) = (sums(diagonals.len() / self.width), weights.clone());
         for k in 0..self.width {
             turned = evaluator.rotate(&turned, i64::from(k > 0))?;
-            let blocks = logits.par_iter_mut().zip(diagonals.par_chunks(self.width));
-            blocks.try_for_each(|(logits, block)| logits.add_product(&block[k], &turned))?;
+            let blocks = logits.iter_mut().zip(diagonals.chunks(self.width));
+            fan_out::try_map(blocks, |(logits, block)| logits.add_product(&block[k], &turned))?;
         }
         let mut pulls = sums(self.width);
         for (logits, block) in logits.into_iter().zip(diagonals.chunks(self.width)) {
             let chances =
                 evaluator.polynomial(&logits.finish()?.assume_bound(1.0)?, &self.schedule.series)?;
             let chances = evaluator.rescale(&chances)?;
-            pulls
-                .par_iter_mut()
-                .zip(block)
-                .try_for_each(|(pull, diagonal)| pull.add_product(diagonal, &chances))?;
+            fan_out::try_map(pulls.iter_mut().zip(block), |(pull, diagonal)| {
+                pull.add_product(diagonal, &chances)
+            })?;
         }
         // Diagonal k is turned by width - k, which brings each product to its own column's place.
-        let pulls = pulls.into_par_iter().map(Accumulator::finish).collect::<Result<Vec<_>>>()?;
+        let pulls = fan_out::try_map(pulls, Accumulator::finish)?;
         let turn = |sum: Ciphertext, pull| evaluator.rotate(&evaluator.add(&sum, pull)?, 1);
         let mut sum = pulls[1..].iter().try_fold(evaluator.rotate(&pulls[0], 1)?, turn)?;
         // Four repeats at a time: a key costs far more than a rotation at this level.

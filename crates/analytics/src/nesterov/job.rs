@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, Error, EvaluationKeys, Evaluator, SecretKey};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Training;
@@ -40,8 +39,9 @@ enum Event {
 /// How far [`Session::train`] has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Stage {
+pub enum TrainingStage {
     /// It is making keys, which take this much of the server's memory.
+    #[non_exhaustive]
     Keys {
         /// With bootstrapping's tables.
         bytes: usize,
@@ -72,7 +72,7 @@ impl Job {
         let keys: EvaluationKeys = request.read()?;
         if !keys.cover(&needed) {
             return Err(Error::Argument(
-                "a key that training needs is missing; send all of `Training::keys`".into(),
+                "a key that training needs is missing; use a client of the same release as the server".into(),
             ));
         }
         let (start, diagonals) = (request.read()?, request.read_ciphertexts(circuit.blocks * circuit.width)?);
@@ -92,7 +92,7 @@ impl Job {
 impl Session {
     /// Has the server train, under new keys. It takes gigabytes and minutes, and tells `progress` of each
     /// stage. The server learns the numbers of rows, features and steps. Encryption is always fresh.
-    pub fn train(&self, training: &Training<'_>, progress: impl Fn(Stage) + Sync) -> Result<(Trained, Run)> {
+    pub fn train(&self, training: &Training<'_>, progress: impl Fn(TrainingStage) + Sync) -> Result<Trained> {
         let (size, parameters) = (training.size, training.parameters()?);
         let secret = SecretKey::generate(&Context::new(parameters.clone(), self.engine)?)?;
         let (circuit, mut run) = (Circuit::new(size, &parameters)?, Run::new(secret.context()));
@@ -106,9 +106,9 @@ impl Session {
             |_, _| Ok(()),
         )?;
 
-        progress(Stage::Keys { bytes: needed.memory_bytes(&parameters) });
+        progress(TrainingStage::Keys { bytes: needed.memory_bytes(&parameters) });
         let keys = run.time("keys", || secret.evaluation_keys(&needed))?;
-        progress(Stage::Sending);
+        progress(TrainingStage::Sending);
         let weights = self.client.exchange::<_, crate::Error>(
             ROUTE,
             owner,
@@ -119,9 +119,8 @@ impl Session {
                 drop(keys);
                 writer.write(&circuit.encrypt_start(&secret)?)?;
                 for batch in (0..circuit.blocks * circuit.width).collect::<Vec<_>>().chunks(BATCH) {
-                    let all =
-                        batch.par_iter().map(|&at| circuit.encrypt_diagonal(&secret, &training.rows, at));
-                    writer.write_ciphertexts(&run.time("encrypt", || all.collect::<Result<Vec<_>, _>>())?)?;
+                    let encrypt = |&at: &usize| circuit.encrypt_diagonal(&secret, &training.rows, at);
+                    writer.write_ciphertexts(&run.time("encrypt", || fan_out::try_map(batch, encrypt))?)?;
                 }
                 Ok(())
             },
@@ -135,7 +134,7 @@ impl Session {
                         ))
                     };
                     match reader.read_note() {
-                        Ok(Event::Step(_)) => progress(Stage::Step(step)),
+                        Ok(Event::Step(_)) => progress(TrainingStage::Step(step)),
                         Ok(Event::Error(cause)) => return Err(stopped(&cause)),
                         Err(_) => {
                             return Err(stopped(
@@ -148,6 +147,6 @@ impl Session {
                 Ok(run.time("decrypt", || circuit.decrypt(&secret, &weights))?)
             },
         )?;
-        Ok((training.finish(weights)?, run))
+        Ok(Trained { run: Some(run), ..training.finish(weights)? })
     }
 }

@@ -1,17 +1,4 @@
 //! Logistic regression by Nesterov's steps, with the table and the weights encrypted throughout.
-//!
-//! [`Session::train`](crate::Session::train) has a server take the steps of a [`Training`].
-//! [`Training::in_plaintext`] takes the same ones on plain floats.
-//!
-//! ```
-//! use analytics::TrainOptions;
-//! use analytics::nesterov::{STEPS, Training};
-//!
-//! let (table, mut options) = (analytics::sample::breast_cancer()?, TrainOptions::new("diagnosis"));
-//! options.positive = Some("M".into());
-//! assert!(Training::new(&table, &options, STEPS)?.in_plaintext()?.accuracy > 0.97);
-//! # Ok::<(), analytics::Error>(())
-//! ```
 
 mod circuit;
 mod job;
@@ -20,14 +7,12 @@ mod schedule;
 mod tests;
 mod whitening;
 
-pub use circuit::MAX_FEATURES;
 use circuit::{Circuit, Size};
 use ckks_core::{Evaluator, KeySet, Parameters, SecretKey};
-pub use job::{Job, ROUTE, Stage};
-use rayon::prelude::*;
+pub use job::{Job, ROUTE, TrainingStage};
 pub use schedule::MAX_STEPS;
 use schedule::{SERIES_ERROR, Schedule, dot};
-use whitening::Whitening;
+use whitening::{Whitening, map_rows};
 
 use crate::table::list;
 use crate::train::Examples;
@@ -39,7 +24,19 @@ pub const STEPS: usize = 16;
 /// A column that is damped this much learns several times slower than the others.
 const SLOW_DAMPING: f64 = 25.0;
 
-/// A table made ready for some number of steps.
+/// A table made ready for logistic regression by Nesterov's steps, with the rows and the weights encrypted throughout.
+///
+/// [`Session::train`](crate::Session::train) has a server take the steps. [`Training::in_plaintext`] takes the same
+/// ones on plain floats.
+///
+/// ```
+/// use analytics::{TrainOptions, Training};
+///
+/// let (table, mut options) = (analytics::sample::breast_cancer()?, TrainOptions::new("diagnosis"));
+/// options.positive = Some("M".into());
+/// assert!(Training::new(&table, &options, 16)?.in_plaintext()?.accuracy > 0.97);
+/// # Ok::<(), analytics::Error>(())
+/// ```
 pub struct Training<'a> {
     examples: Examples<'a>,
     size: Size,
@@ -51,6 +48,7 @@ pub struct Training<'a> {
 
 impl<'a> Training<'a> {
     /// Chooses rows and features as [`train`](crate::train) does, and refuses a size past the limits.
+    /// It takes 1 to 50 `steps`, of which 16 are usual.
     pub fn new(table: &'a Table, options: &TrainOptions, steps: usize) -> Result<Self> {
         let examples = Examples::new(table, options)?;
         let size = Size { rows: examples.targets.len(), features: examples.features.len(), steps };
@@ -60,9 +58,9 @@ impl<'a> Training<'a> {
             let cells = (0..size.features).map(|at| examples.standardised(row, at));
             std::iter::once(1.0).chain(cells).map(|x| if target { x } else { -x }).collect()
         };
-        let mut rows: Vec<Vec<f64>> = examples.targets.par_iter().enumerate().map(signed).collect();
+        let rows: Vec<Vec<f64>> = examples.targets.iter().enumerate().map(signed).collect();
         let whitening = Whitening::new(&rows, schedule.row_norm);
-        rows.par_iter_mut().for_each(|row| *row = whitening.apply(row));
+        let rows = map_rows(&rows, |row| whitening.apply(row));
         Ok(Self { examples, size, schedule, whitening, rows })
     }
 
@@ -92,21 +90,25 @@ impl<'a> Training<'a> {
     }
 
     /// No logit passes this in any step, on any table with as many features. The sigmoid holds that far.
+    #[doc(hidden)]
     pub fn logit_bound(&self) -> f64 {
         self.schedule.reach()
     }
 
     /// The degree of the polynomial that stands in for the sigmoid.
+    #[doc(hidden)]
     pub fn degree(&self) -> usize {
         self.schedule.series.degree()
     }
 
     /// The 128-bit parameters that it runs on. Any that can bootstrap and are as deep will do.
+    #[doc(hidden)]
     pub fn parameters(&self) -> Result<Parameters> {
         Ok(self.size.parameters(&self.schedule)?)
     }
 
     /// The evaluation keys that it needs on `parameters`.
+    #[doc(hidden)]
     pub fn keys(&self, parameters: &Parameters) -> Result<KeySet> {
         Ok(Circuit::new(self.size, parameters)?.keys(parameters)?)
     }
@@ -117,12 +119,12 @@ impl<'a> Training<'a> {
     }
 
     /// Both sides in this process, with no server: for a [`DryRun`](ckks_core::DryRun), or a benchmark.
+    #[doc(hidden)]
     pub fn with_keys(&self, secret: &SecretKey, evaluator: &Evaluator) -> Result<Trained> {
         let circuit = Circuit::new(self.size, secret.context().parameters())?;
         let encrypt = |at| circuit.encrypt_diagonal(secret, &self.rows, at);
-        let diagonals: Result<Vec<_>, _> =
-            (0..circuit.blocks * circuit.width).into_par_iter().map(encrypt).collect();
-        let weights = circuit.run(evaluator, &diagonals?, circuit.encrypt_start(secret)?, |_| Ok(()))?;
+        let diagonals = fan_out::try_map(0..circuit.blocks * circuit.width, encrypt)?;
+        let weights = circuit.run(evaluator, &diagonals, circuit.encrypt_start(secret)?, |_| Ok(()))?;
         self.finish(circuit.decrypt(secret, &weights)?)
     }
 
@@ -134,10 +136,10 @@ impl<'a> Training<'a> {
             && self.rows.iter().map(|row| loss(dot(row, &weights))).sum::<f64>() <= self.schedule.worst_loss;
         if !is_sound {
             let cause = "the weights have diverged, which sound steps cannot do; check the server".into();
-            return Err(self.examples.unfit(cause).into());
+            return Err(self.examples.unfit(cause));
         }
         let weights = self.whitening.restore(weights);
-        Ok(self.examples.trained(weights[1..].to_vec(), weights[0])?)
+        self.examples.trained(weights[1..].to_vec(), weights[0])
     }
 }
 

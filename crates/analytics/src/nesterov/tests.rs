@@ -1,5 +1,6 @@
 use ckks_core::{Context, DryRun, Engine, ParameterSpec, danger};
 
+use super::circuit::MAX_FEATURES;
 use super::*;
 
 /// Seeded values in [-1, 1].

@@ -2,8 +2,6 @@
 //!
 //! It is linear and does not look at the labels, so the regression is the same one in other units.
 
-use rayon::prelude::*;
-
 use super::schedule::dot;
 
 const MAX_ROUNDS: usize = 40;
@@ -12,6 +10,12 @@ const OVERSHOOT: f64 = 1.2;
 /// On the scale of a sum over rows: the curvature bound of plain training's penalty. It keeps repeated
 /// columns harmless.
 const RIDGE: f64 = 4.0;
+
+/// `work` of each row, in parallel. One row alone is too little to hand to a thread.
+pub(super) fn map_rows<T: Send>(rows: &[Vec<f64>], work: impl Fn(&[f64]) -> T + Sync) -> Vec<T> {
+    let runs = fan_out::map(rows.chunks(1024), |run| run.iter().map(|row| work(row)).collect::<Vec<_>>());
+    runs.into_iter().flatten().collect()
+}
 
 /// A lower triangular `L`. A row `x` becomes `L^-1 x`.
 pub(super) struct Whitening {
@@ -34,8 +38,8 @@ impl Whitening {
                 }
             }
             let mut whitening = Self::cholesky(&moments);
-            let excess = |row: &Vec<f64>| whitening.apply(row).iter().map(|x| (x / limit).powi(2)).sum();
-            let excesses: Vec<f64> = rows.par_iter().map(excess).collect();
+            let excess = |row: &[f64]| whitening.apply(row).iter().map(|x| (x / limit).powi(2)).sum();
+            let excesses: Vec<f64> = map_rows(rows, excess);
             let worst = excesses.iter().copied().fold(1.0, f64::max);
             round += 1;
             if worst == 1.0 || round == MAX_ROUNDS {

@@ -10,14 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Store, failed, rename, stored, sync};
 use crate::dataset::Capacity;
-use crate::dataset::protocol::{Charter, Info, Listed, MAX_COLUMNS, Part, Receipt, valid_name};
+use crate::dataset::protocol::{Charter, Damaged, Info, Listing, MAX_COLUMNS, Part, Receipt, valid_name};
 use crate::jobs::GROUP;
+use crate::session::blocks;
 use crate::{Error, Result};
 
 const MAX_PARTS: usize = 100_000;
 const MAX_CIPHERTEXT_BYTES: usize = 512 << 10;
 
+/// Unknown fields are refused: an append writes the index anew, and would drop them.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Index {
     pub charter: Charter,
     /// Each part's id and rows, in the order that they landed.
@@ -112,13 +115,16 @@ impl Store {
     }
 
     /// Describes every data set, or says what is wrong with it.
-    pub fn datasets(&self) -> Result<Vec<Listed>> {
-        let describe = |name: String| match self.dataset(&name) {
-            Ok(info) => Some(Listed::Readable(info)),
-            Err(Error::Absent(_)) => None,
-            Err(error) => Some(Listed::Damaged { name, error: error.to_string() }),
-        };
-        Ok(self.names("datasets", "")?.into_iter().filter_map(describe).collect())
+    pub fn datasets(&self) -> Result<Listing> {
+        let (mut datasets, mut damaged) = (Vec::new(), Vec::new());
+        for name in self.names("datasets", "")? {
+            match self.dataset(&name) {
+                Ok(info) => datasets.push(info),
+                Err(Error::Absent(_)) => {}
+                Err(error) => damaged.push(Damaged { name, error: error.to_string() }),
+            }
+        }
+        Ok(Listing { datasets, damaged })
     }
 
     /// Deletes a data set, even a damaged one.
@@ -229,7 +235,7 @@ fn receive_part(
         (context.parameters().slots(), context.parameters().depth(), part.ciphertexts_a_block());
     write_file(&folder.join(part_file(&part.id)?), &context, request.key_id(), |file| {
         file.write_note(part).map_err(stored)?;
-        for len in (0..part.rows).step_by(slots).map(|start| slots.min(part.rows - start)) {
+        for len in blocks(part.rows, slots).map(|block| block.len()) {
             for start in (0..each).step_by(GROUP) {
                 let ciphertexts = request.read_ciphertexts(GROUP.min(each - start))?;
                 let is_fresh = |c: &Ciphertext| {

@@ -1,14 +1,12 @@
-//! Models that a server holds by name, in the clear, and the calls that reach them.
+//! Models that a server holds by name, in the clear.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use serde::de::IgnoredAny;
-
 use super::{Store, failed, rename, sync};
 use crate::dataset::protocol::valid_name;
-use crate::{Client, Error, Model, Result};
+use crate::{Error, Model, Result};
 
 impl Store {
     fn model_path(&self, name: &str) -> Result<PathBuf> {
@@ -46,32 +44,5 @@ fn absent_or_failed(name: &str, error: std::io::Error) -> Error {
     match error.kind() {
         ErrorKind::NotFound => Error::Absent(format!("there is no model {name}; see `tacit models list`")),
         _ => failed(error),
-    }
-}
-
-fn route(name: &str) -> Result<String> {
-    Ok(format!("/v1/models/{}", valid_name(name)?))
-}
-
-impl Client {
-    /// The names of the server's models.
-    pub fn models(&self) -> Result<Vec<String>> {
-        self.call("GET", "/v1/models", None)
-    }
-
-    /// The server's current model of this name.
-    pub fn model(&self, name: &str) -> Result<Model> {
-        let json: serde_json::Value = self.call("GET", &route(name)?, None)?;
-        Ok(Model::from_json(&format!("the server's model {name}"), json.to_string().as_bytes())?)
-    }
-
-    /// Makes `model` the server's current one of this name. The server sees all of it.
-    pub fn put_model(&self, name: &str, model: &Model) -> Result<()> {
-        self.call::<IgnoredAny>("PUT", &route(name)?, Some(model.to_json())).map(drop)
-    }
-
-    /// Deletes a model from the server.
-    pub fn delete_model(&self, name: &str) -> Result<()> {
-        self.call::<IgnoredAny>("DELETE", &route(name)?, None).map(drop)
     }
 }

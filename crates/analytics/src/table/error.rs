@@ -2,49 +2,7 @@
 
 use std::io;
 
-/// Why a table or one of its columns cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum TableError {
-    /// The file cannot be opened or read.
-    #[error("cannot read {table}: {cause}")]
-    Io {
-        /// The table's name.
-        table: String,
-        /// What the system reported.
-        cause: io::Error,
-    },
-    /// The contents are not a table, are ambiguous or are past a limit.
-    #[error("{table}{}: {cause}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
-    Invalid {
-        /// The table's name.
-        table: String,
-        /// The line or sheet row, from 1, if one is at fault.
-        line: Option<usize>,
-        /// The cause and the remedy.
-        cause: String,
-    },
-    /// No column has the name.
-    #[error("{table} has no column {}; {hint}", quote(column))]
-    UnknownColumn {
-        /// The table's name.
-        table: String,
-        /// The name that was asked for.
-        column: String,
-        /// The nearest name, or the names that there are.
-        hint: String,
-    },
-    /// The column has a cell that is neither a number nor missing.
-    #[error("{table}: column {} is not numeric: {reason}", quote(column))]
-    NotNumeric {
-        /// The table's name.
-        table: String,
-        /// The column's name.
-        column: String,
-        /// The cell and its row.
-        reason: String,
-    },
-}
+use crate::Error;
 
 /// An error that has yet to be given its table's name.
 #[derive(Debug)]
@@ -62,11 +20,10 @@ impl Fault {
         Self::Invalid(Some(line), cause.into())
     }
 
-    pub fn in_table(self, name: &str) -> TableError {
-        let table = name.to_owned();
+    pub fn in_table(self, name: &str) -> Error {
         match self {
-            Self::Io(cause) => TableError::Io { table, cause },
-            Self::Invalid(line, cause) => TableError::Invalid { table, line, cause },
+            Self::Io(cause) => Error::Io { file: name.to_owned(), cause },
+            Self::Invalid(line, reason) => Error::Table { table: name.to_owned(), line, reason },
         }
     }
 }

@@ -1,14 +1,4 @@
 //! Reads CSV, TSV and xlsx tables as people save them.
-//!
-//! ```
-//! use analytics::{ReadOptions, Table};
-//!
-//! let table = Table::parse("visits.csv", b"ward;weight\nA;71,5\nB;NA\n", &ReadOptions::default())?;
-//! let weight = table.column("weight")?.values;
-//! assert!(weight[0] == 71.5 && weight[1].is_nan());
-//! assert_eq!(table.labels("ward")?.values, ["A", "B"]);
-//! # Ok::<(), analytics::TableError>(())
-//! ```
 
 mod build;
 mod cell;
@@ -32,15 +22,26 @@ use serde::Serialize;
 
 use column::Stored;
 use error::Fault;
-pub use error::TableError;
 pub(crate) use error::{list, quote};
 pub use labels::Labels;
 pub use options::ReadOptions;
 
+use crate::{Error, Result};
+
 /// How much of a file is looked at to tell its format, encoding and delimiter.
 const PREFIX_BYTES: u64 = 1 << 20;
 
-/// Named columns of equal length.
+/// Named columns of equal length, from a CSV, TSV or xlsx file as people save them.
+///
+/// ```
+/// use analytics::{ReadOptions, Table};
+///
+/// let table = Table::parse("visits.csv", b"ward;weight\nA;71,5\nB;NA\n", &ReadOptions::default())?;
+/// let weight = table.column("weight")?.values;
+/// assert!(weight[0] == 71.5 && weight[1].is_nan());
+/// assert_eq!(table.labels("ward")?.values, ["A", "B"]);
+/// # Ok::<(), analytics::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Table {
     name: String,
@@ -52,6 +53,7 @@ pub struct Table {
 
 /// A numeric column.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Column<'a> {
     /// The name, unique in its table.
     pub name: &'a str,
@@ -59,8 +61,20 @@ pub struct Column<'a> {
     pub values: &'a [f64],
 }
 
+impl<'a> Column<'a> {
+    /// A column of values that are in no table.
+    pub fn new(name: &'a str, values: &'a [f64]) -> Self {
+        Self { name, values }
+    }
+
+    pub(crate) fn has_gaps(self) -> bool {
+        self.values.iter().any(|value| value.is_nan())
+    }
+}
+
 /// A column that was left out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Skipped {
     /// The column's name.
     pub name: String,
@@ -70,7 +84,7 @@ pub struct Skipped {
 
 impl Table {
     /// Reads a file or a pipe. Text is streamed: only the values stay in memory.
-    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self, TableError> {
+    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
         let load = || {
             if path.is_dir() {
@@ -82,14 +96,14 @@ impl Table {
     }
 
     /// Reads a file's bytes. Messages call it `name`.
-    pub fn parse(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<Self, TableError> {
+    pub fn parse(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<Self> {
         Self::named(name, Self::load(bytes, options))
     }
 
     /// Makes a table of numbers, in which NaN is a missing cell.
     ///
     /// Refuses infinities, unequal lengths, repeated names and a table without cells.
-    pub fn from_columns(name: &str, columns: Vec<(String, Vec<f64>)>) -> Result<Self, TableError> {
+    pub fn from_columns(name: &str, columns: Vec<(String, Vec<f64>)>) -> Result<Self> {
         Self::named(name, build::from_columns(columns))
     }
 
@@ -109,7 +123,7 @@ impl Table {
         Self { name: String::new(), columns, positions, lines, warnings }
     }
 
-    fn named(name: &str, table: Result<Self, Fault>) -> Result<Self, TableError> {
+    fn named(name: &str, table: Result<Self, Fault>) -> Result<Self> {
         table.map(|table| Self { name: name.to_owned(), ..table }).map_err(|fault| fault.in_table(name))
     }
 
@@ -140,13 +154,11 @@ impl Table {
     }
 
     /// The numeric column of that name. All of its cells may be missing.
-    pub fn column(&self, name: &str) -> Result<Column<'_>, TableError> {
+    pub fn column(&self, name: &str) -> Result<Column<'_>> {
         let (name, stored) = self.find(name)?;
         match stored.why_not_numeric(&self.lines) {
             None => Ok(Column { name, values: &stored.numbers }),
-            Some(reason) => {
-                Err(TableError::NotNumeric { table: self.name.clone(), column: name.clone(), reason })
-            }
+            Some(reason) => Err(Error::NotNumeric { table: self.name.clone(), column: name.clone(), reason }),
         }
     }
 
@@ -164,7 +176,7 @@ impl Table {
     }
 
     /// Any column, as categories.
-    pub fn labels(&self, name: &str) -> Result<Labels, TableError> {
+    pub fn labels(&self, name: &str) -> Result<Labels> {
         let (name, stored) = self.find(name)?;
         Labels::of(stored).map_err(|row| {
             let cause = format!(
@@ -176,13 +188,13 @@ impl Table {
     }
 
     /// The table's own spelling of a column's name.
-    pub(crate) fn resolve(&self, name: &str) -> Result<&str, TableError> {
+    pub(crate) fn resolve(&self, name: &str) -> Result<&str> {
         Ok(&self.find(name)?.0)
     }
 
-    fn find(&self, name: &str) -> Result<&(String, Stored), TableError> {
+    fn find(&self, name: &str) -> Result<&(String, Stored)> {
         let position = self.positions.get(name).or_else(|| self.positions.get(&build::tidy(name)));
-        position.map(|&at| &self.columns[at]).ok_or_else(|| TableError::UnknownColumn {
+        position.map(|&at| &self.columns[at]).ok_or_else(|| Error::UnknownColumn {
             table: self.name.clone(),
             column: name.to_owned(),
             hint: error::suggest(name, &self.names()),

@@ -19,6 +19,7 @@ const BYTE_STEP: f64 = 1.0 / 256.0;
 
 /// A table's column names, the ranges that all its shards share, and their rows. Keep it from workers.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Layout {
     listing: Listing,
     pub(super) fields: Vec<Field>,

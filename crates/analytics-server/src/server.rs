@@ -1,0 +1,87 @@
+//! A server's life, from its address to its last answer.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
+
+use analytics::store::Store;
+
+use crate::{Config, Tokens, connections, invalid};
+
+/// A server that has its address and its data folder. Clients can connect, and wait for [`Server::run`].
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    config: Config,
+}
+
+impl Server {
+    /// Listens on `address`, such as `127.0.0.1:8000`; port 0 is any free one. Any address but loopback needs a token.
+    pub fn bind(address: &str, mut config: Config) -> io::Result<Self> {
+        let cannot_listen = |error: io::Error| {
+            let message =
+                format!("cannot listen on {address} ({error}); choose another address with --listen");
+            io::Error::new(error.kind(), message)
+        };
+        let addresses: Vec<_> = address.to_socket_addrs().map_err(cannot_listen)?.collect();
+        addresses.iter().try_for_each(|address| require_guarded(address.ip(), &config.tokens))?;
+        if let Some(folder) = &config.data_dir {
+            config.store = Some(Store::open(folder, config.engine).map_err(io::Error::other)?.into());
+        }
+        let listener = TcpListener::bind(&addresses[..]).map_err(cannot_listen)?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { address: listener.local_addr()?, listener, config })
+    }
+
+    /// Where it listens.
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.config.tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    /// Serves until `stop` resolves and the requests under way are answered, or their grace is over. It blocks this
+    /// thread meanwhile, so asynchronous code must give it one of its own.
+    pub fn run(self, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+        let Self { listener, address, config } = self;
+        if !is_loopback(address.ip()) && config.tls.is_none() {
+            tracing::warn!("tokens cross the network in the clear; give --tls-cert and --tls-key");
+        }
+        // One thread moves the bytes; jobs run on threads of their own, and on rayon's.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let served = runtime.block_on(async {
+            connections::serve(tokio::net::TcpListener::from_std(listener)?, config, stop).await;
+            Ok(())
+        });
+        // Work that is left has nobody to answer, and the store is safe to leave at any moment.
+        runtime.shutdown_background();
+        served
+    }
+}
+
+fn require_guarded(address: IpAddr, tokens: &Tokens) -> io::Result<()> {
+    match is_loopback(address) || tokens.are_needed() {
+        true => Ok(()),
+        false => Err(invalid(format!(
+            "{address} is open to other machines, and there is no token; set TACIT_TOKEN, or listen on 127.0.0.1"
+        ))),
+    }
+}
+
+fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_address_but_loopback_needs_a_token() {
+        let (none, some) = (Tokens::default(), Tokens::new(Some("a-word"), None).unwrap());
+        for (address, is_local) in
+            [("127.0.0.1", true), ("::1", true), ("0.0.0.0", false), ("::", false), ("192.0.2.1", false)]
+        {
+            assert_eq!(require_guarded(address.parse().unwrap(), &none).is_ok(), is_local, "{address}");
+            assert!(require_guarded(address.parse().unwrap(), &some).is_ok());
+        }
+    }
+}
