@@ -68,7 +68,8 @@ def encrypt(
     written: list[str] = []
     try:
         with _trusted(scheduler) as trusted:
-            parts = frame[labels].to_delayed()
+            # pandas takes a list of True and False for a mask of rows.
+            parts = (frame if pd.Index(labels).inferred_type == "boolean" else frame[labels]).to_delayed()
             surveys = _compute((_task(_survey, part, labels, at) for at, part in enumerate(parts)), trusted)
             rows, lows, highs = zip(*surveys, strict=True)
             # A column with no values has no range, and any will do.

@@ -66,6 +66,14 @@ def test_any_fsspec_path_will_do(keys: tacit.Keys) -> None:
     assert_statistics(keys.decrypt(tacit.dask.aggregate("memory://registry/2024", keys.public)), SMALL)
 
 
+@pytest.mark.parametrize("columns", [[True], [True, False]])
+def test_columns_may_be_called_true_and_false(columns: list[bool], keys: tacit.Keys, tmp_path: Path) -> None:
+    frame = pd.DataFrame({True: [1.0, 3.0], False: [10.0, 30.0]})
+    tacit.dask.encrypt(dd.from_pandas(frame, npartitions=1), keys.public, tmp_path, columns=columns)
+    for got in (keys.decrypt(tacit.dask.aggregate(tmp_path, keys.public)), tacit.stats(frame, columns)):
+        assert got["mean"].tolist() == pytest.approx([2, 20][: len(columns)])
+
+
 def test_workers_are_sent_no_name_and_no_secret(shards: Path, keys: tacit.Keys) -> None:
     sent = [file.read_bytes() for file in shards.iterdir()]
 
