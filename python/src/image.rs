@@ -6,7 +6,7 @@ use analytics::{Client, Run};
 use caching::Choice;
 use ckks_core::{Context, Engine, SecretKey};
 use imaging::jobs::{PROCESS_ROUTE, ProcessRequest};
-use imaging::{Chain, Encrypted, Layout, Op, Plan, Raster};
+use imaging::{Chain, Layout, Op, Plan, Raster, Tiling};
 
 use crate::error::{Error, Result};
 
@@ -19,7 +19,7 @@ pub fn filter(client: &Client, image: &Raster, ops: &[String]) -> Result<Raster>
     let secret = Arc::new(SecretKey::generate(&context)?);
     let keys = secret.evaluation_keys(&plan.keys)?;
 
-    let before = Encrypted::new(image.format(), Layout::Packed, chain.reach(), &context)?;
+    let before = Tiling::new(image.format(), Layout::Packed, chain.reach(), &context)?;
     let (after, encryptor) =
         (chain.describe(&before)?, before.encryptor(choice, Arc::clone(&secret).into(), image)?);
     let mut result = Raster::blank(after.format())?;

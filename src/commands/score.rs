@@ -7,7 +7,7 @@ use analytics::{Model, Table};
 use anyhow::{Result, ensure};
 use ckks_core::wire::OutputFile;
 
-use crate::options::{Common, Compute, Encrypting, Rows, Source, require_distinct};
+use crate::options::{Common, Compute, Encrypting, Rows, Source, Usage, require_distinct};
 use crate::output::{self, number};
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Score {
     pub fn run(self, common: &Common) -> Result<()> {
         ensure!(
             !self.server_sigmoid || self.source.path.is_some(),
-            "--server-sigmoid does not work with --dataset, whose keys have too few levels; leave it out, or score a table"
+            Usage("a data set's keys have too few levels for --server-sigmoid; leave it out, or give a table for --dataset".into())
         );
         let encryptor = self.encrypting.choice()?;
         if let Some(out) = &self.out {

@@ -10,7 +10,7 @@ use ckks_core::wire::OutputFile;
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::options::{Common, Compute, TableFile, require_distinct};
+use crate::options::{Common, Compute, TableFile, Usage, require_distinct};
 use crate::output;
 
 /// What `train` and `gwas` set the other columns against.
@@ -63,7 +63,7 @@ impl Train {
     pub fn run(self, common: &Common) -> Result<()> {
         ensure!(
             self.encrypted || !self.compute.names_a_server(),
-            "plain training runs on this machine; add --encrypted, or leave out --server"
+            Usage("plain training runs on this machine; add --encrypted, or leave out --server".into())
         );
         require_distinct(&self.out, &self.table.path)?;
         let (table, reading) = self.table.read()?;
