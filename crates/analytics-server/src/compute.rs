@@ -1,6 +1,7 @@
 //! Running a job on a request, off the thread that moves the bytes.
 
 use std::io::{self, Read, Write};
+use std::pin::pin;
 
 use axum::Json;
 use axum::body::Body;
@@ -9,14 +10,17 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_LENGTH;
 use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
-use futures_util::TryStreamExt;
+use futures_util::future::{Either, select};
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncReadExt};
+use tokio::sync::mpsc;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::error::Refusal;
 use crate::limits::blocking;
 
+const PIECES_AHEAD: usize = 64;
 const MAX_KEY_BYTES: usize = 256 << 20;
 /// A JSON request is held whole. The medical paper's largest is 135 MB.
 const MAX_JSON_BYTES: u64 = 256 << 20;
@@ -53,9 +57,9 @@ pub(crate) async fn run_json(job: JsonJob, engine: Engine, request: Request) -> 
         .get(CONTENT_LENGTH)
         .and_then(|length| length.to_str().ok()?.parse().ok())
         .unwrap_or(0);
-    let (mut source, mut bytes) = (reader(request.into_body()), Vec::new());
+    let mut bytes = Vec::new();
     if claimed <= MAX_JSON_BYTES {
-        let read = (&mut source).take(MAX_JSON_BYTES + 1).read_to_end(&mut bytes).await;
+        let read = reader(request.into_body()).take(MAX_JSON_BYTES + 1).read_to_end(&mut bytes).await;
         read.map_err(|error| {
             Refusal::new(StatusCode::BAD_REQUEST, format!("the request broke off ({error})"))
         })?;
@@ -66,8 +70,19 @@ pub(crate) async fn run_json(job: JsonJob, engine: Engine, request: Request) -> 
     blocking(move || job(&bytes, engine)).await.map(Json)
 }
 
+/// A body comes in pieces of about 10 KiB. A task reads ahead, so that a job's thread is not woken for each.
 pub(crate) fn reader(body: Body) -> impl AsyncBufRead + Unpin {
-    StreamReader::new(body.into_data_stream().map_err(io::Error::other))
+    let ((sender, mut receiver), mut pieces) = (mpsc::channel(PIECES_AHEAD), body.into_data_stream());
+    tokio::spawn(async move {
+        while let Either::Right((Some(piece), _)) = select(pin!(sender.closed()), pieces.next()).await {
+            drop(sender.send(piece.map_err(io::Error::other)).await);
+        }
+    });
+    let batches = stream::poll_fn(move |context| {
+        let mut batch = Vec::new();
+        receiver.poll_recv_many(context, &mut batch, PIECES_AHEAD).map(|count| (count > 0).then_some(batch))
+    });
+    StreamReader::new(batches.flat_map(stream::iter))
 }
 
 fn reply(job: impl WholeJob, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {

@@ -1,5 +1,7 @@
 //! The one HTTP client. Requests and replies are streams in Tacit's wire format, and are never held whole.
 
+mod pipe;
+
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
@@ -20,6 +22,8 @@ use crate::{Error, Result, Run};
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// How long a server may stay silent in the middle of a job.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// Each write wakes the server, which costs more than copying a small one.
+const SEND_BYTES: usize = 1 << 20;
 const MAX_ERROR_BYTES: u64 = 4096;
 const MAX_JSON_BYTES: u64 = 64 << 20;
 const NOT_TACIT: &str = "that is not Tacit's answer; check the address";
@@ -80,6 +84,7 @@ impl Client {
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .output_buffer_size(SEND_BYTES)
             .tls_config(tls.build())
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_per_read(Some(PATIENCE))
@@ -114,7 +119,7 @@ impl Client {
         receive: impl FnOnce(&mut Reader<&mut dyn Read>, &mut Run) -> Result<T, E>,
     ) -> Result<T, E> {
         let (start, accounted) = (Instant::now(), run.total_seconds());
-        let (source, sink) = io::pipe().map_err(|error| self.unreachable(&error))?;
+        let (source, sink) = pipe::new();
         let (mut source, hung_up) = (Counted { inner: source, bytes: 0 }, AtomicBool::new(false));
         let mut sink = Watched { pipe: sink, hung_up: &hung_up, tap: self.tap.as_deref() };
         let (response, written) = std::thread::scope(|scope| {
@@ -228,7 +233,7 @@ fn bearer(token: &str) -> Result<HeaderValue> {
 
 /// The writing end of a request, which notes whether its reader went away.
 struct Watched<'a> {
-    pipe: io::PipeWriter,
+    pipe: pipe::Sink,
     hung_up: &'a AtomicBool,
     tap: Option<&'a Tap>,
 }
