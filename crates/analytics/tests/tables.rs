@@ -274,3 +274,18 @@ fn formulas_stay_text() {
         assert_eq!(spreadsheet_safe(text), text);
     }
 }
+
+#[test]
+fn a_long_table_keeps_every_row_in_order_and_reports_its_first_fault() {
+    const ROWS: usize = 20_000;
+    // Every row calls itself a total, so one is held back at the end of each batch.
+    let rows = |count| String::from_iter((0..count).map(|row| format!("total,{row},1,2,3,{}\n", ROWS - row)));
+    let table = read(format!("kind,up,a,b,c,down\n{}", rows(ROWS)));
+    assert_eq!(table.column("up").unwrap().values, Vec::from_iter((0..ROWS).map(|row| row as f64)));
+    assert_eq!(table.column("down").unwrap().values, Vec::from_iter((1..=ROWS).rev().map(|row| row as f64)));
+    assert_eq!(table.line(ROWS - 1), ROWS + 1);
+    for between in [0, ROWS] {
+        let text = format!("kind,up,a,b,c,down\n{}short,1\n{}\"open\n", rows(ROWS), rows(between));
+        refused(text, &["20002", "found 2"]);
+    }
+}

@@ -5,12 +5,14 @@ use std::collections::{HashMap, HashSet};
 use super::cell::{self, Cell, Mark, Notation};
 use super::column::{Growing, Stored};
 use super::error::{Fault, quote};
-use super::record::{Record, Source, usual_len};
+use super::record::{Batch, Record, Source, usual_len};
 use super::{ReadOptions, Table, layout};
 
 const MAX_TEXT_CELLS: usize = 1_000_000_000;
 /// Lower, since a few bytes can place a cell at a sheet's far corner.
 const MAX_SHEET_CELLS: usize = 20_000_000;
+/// The columns are shared among threads in this many parts.
+const PARTS: usize = 4;
 const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
 
 /// Where rows come from. Those of a sheet end at their last value; those of text must be of one length.
@@ -41,11 +43,17 @@ pub(super) fn table(source: &mut impl Source, origin: Origin, options: &ReadOpti
         warnings,
     };
     builder.widen(builder.width);
-    data.iter().try_for_each(|record| builder.offer(record))?;
-    let mut record = Record::default();
-    while source.next(&mut record)? {
-        builder.offer(&record)?;
+    builder.offer(data)?;
+    let (mut batch, mut next) = (Batch::default(), Batch::default());
+    let mut more = batch.fill(source);
+    while let Ok(true) = more {
+        let offered;
+        (offered, more) = rayon::join(|| builder.offer(batch.records()), || next.fill(source));
+        offered?;
+        std::mem::swap(&mut batch, &mut next);
     }
+    // The first fault in the file is the one to report.
+    builder.offer(batch.records()).and(more)?;
     builder.warnings.extend(source.warnings());
     builder.finish(header)
 }
@@ -65,22 +73,37 @@ struct Builder {
 }
 
 impl Builder {
-    fn offer(&mut self, record: &Record) -> Result<(), Fault> {
-        if let Some(earlier) = self.total.take() {
-            self.push(&earlier)?;
-        }
-        let first = record.filled().next().map_or(&[][..], |at| record.raw(at));
+    fn offer(&mut self, records: &[Record]) -> Result<(), Fault> {
+        let Some((last, others)) = records.split_last() else { return Ok(()) };
+        let earlier = self.total.take();
+        self.push(earlier.as_slice())?;
+        let first = last.filled().next().map_or(&[][..], |at| last.raw(at));
         let first = first.strip_suffix(b":").unwrap_or(first);
         if TOTALS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(first)) {
-            self.total = Some(record.clone());
-            return Ok(());
+            self.total = Some(last.clone());
+            return self.push(others);
         }
-        self.push(record)
+        self.push(records)
     }
 
-    fn push(&mut self, record: &Record) -> Result<(), Fault> {
+    fn push(&mut self, records: &[Record]) -> Result<(), Fault> {
+        for (record, rows) in records.iter().zip(self.lines.len() + 1..) {
+            self.make_room(record, rows)?;
+        }
+        let part = self.columns.len().div_ceil(PARTS).max(1);
+        fan_out::map(self.columns.chunks_mut(part).zip((0..).step_by(part)), |(columns, first)| {
+            for record in records {
+                columns.iter_mut().zip(first..).for_each(|(column, at)| column.push(record, at));
+            }
+        });
+        self.lines.extend(records.iter().map(|record| record.line));
+        Ok(())
+    }
+
+    /// Checks that `record` can be the last of so many `rows`, and adds any column that it brings.
+    fn make_room(&mut self, record: &Record, rows: usize) -> Result<(), Fault> {
         let limit = if self.origin == Origin::Sheet { MAX_SHEET_CELLS } else { MAX_TEXT_CELLS };
-        if (self.lines.len() + 1).saturating_mul(self.columns.len().max(record.len())) > limit {
+        if rows.saturating_mul(self.columns.len().max(record.len())) > limit {
             let cause = format!(
                 "the table spans more than the limit of {limit} cells; split it, or clear stray cells"
             );
@@ -90,10 +113,6 @@ impl Builder {
             Origin::Sheet => self.widen(record.len()),
             Origin::Text { delimiter } => self.check_len(record, delimiter.into())?,
         }
-        for (at, column) in self.columns.iter_mut().enumerate() {
-            column.push(record, at);
-        }
-        self.lines.push(record.line);
         Ok(())
     }
 
@@ -164,7 +183,7 @@ impl Builder {
             return Ok(());
         }
         self.warnings.push(format!("row {} is read as data; remove it if it holds totals", total.line));
-        self.push(total)
+        self.push(std::slice::from_ref(total))
     }
 
     /// Settles what `1,234` and `1.234` mean in each column, from the other numbers.

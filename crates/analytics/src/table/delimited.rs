@@ -13,7 +13,7 @@ use super::options::can_delimit;
 use super::record::{HEAD_ROWS, MAX_ROW_BYTES, Record, Source, row_too_long, usual_len};
 use super::{PREFIX_BYTES, ReadOptions, Table, encoding};
 
-pub(super) fn read(mut text: impl Read, options: &ReadOptions) -> Result<Table, Fault> {
+pub(super) fn read(mut text: impl Read + Send, options: &ReadOptions) -> Result<Table, Fault> {
     if options.sheet.is_some() {
         return Err(Fault::file("this is a text file, which has no sheets; leave out --sheet"));
     }
@@ -199,7 +199,7 @@ impl<R: BufRead> Rows<R> {
     }
 }
 
-impl<R: BufRead> Source for Rows<R> {
+impl<R: BufRead + Send> Source for Rows<R> {
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault> {
         while self.lines.next(&mut self.line)? {
             if self.lines.number <= self.skip {

@@ -107,7 +107,7 @@ impl Table {
         Self::named(name, build::from_columns(columns))
     }
 
-    fn load(mut input: impl Read, options: &ReadOptions) -> Result<Self, Fault> {
+    fn load(mut input: impl Read + Send, options: &ReadOptions) -> Result<Self, Fault> {
         options.check()?;
         let mut prefix = Vec::new();
         input.by_ref().take(PREFIX_BYTES).read_to_end(&mut prefix)?;

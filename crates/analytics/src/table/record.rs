@@ -14,8 +14,11 @@ pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 /// How many rows are looked at to tell the delimiter, the sheet and the header.
 pub(super) const HEAD_ROWS: usize = 200;
 
+/// The bytes of a batch, which should stay in the cache.
+const BATCH_SIZE: usize = 512 << 10;
+
 /// Rows in file order.
-pub(super) trait Source {
+pub(super) trait Source: Send {
     /// Reads the next row that is not blank. Returns false at the end.
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault>;
 
@@ -31,6 +34,37 @@ pub(super) trait Source {
 
     /// What the user should know about the rows read so far.
     fn warnings(&self) -> Vec<String>;
+}
+
+/// Rows that are parsed while the next ones are read. Its records are reused from batch to batch.
+#[derive(Default)]
+pub(super) struct Batch {
+    records: Vec<Record>,
+    len: usize,
+}
+
+impl Batch {
+    /// Replaces its rows with the next ones, and says whether more may follow. After a fault it has those before.
+    pub fn fill(&mut self, source: &mut impl Source) -> Result<bool, Fault> {
+        let mut size = 0;
+        self.len = 0;
+        while size < BATCH_SIZE {
+            if self.len == self.records.len() {
+                self.records.push(Record::default());
+            }
+            let record = &mut self.records[self.len];
+            if !source.next(record)? {
+                return Ok(false);
+            }
+            size += size_of::<Record>() + record.bytes.len() + size_of_val(&record.cells[..]);
+            self.len += 1;
+        }
+        Ok(true)
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records[..self.len]
+    }
 }
 
 /// A row's cells. Its buffers are reused from row to row.

@@ -132,7 +132,7 @@ struct Rows<'a, F> {
     bytes: u64,
 }
 
-impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault>> Source for Rows<'a, F> {
+impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault> + Send> Source for Rows<'a, F> {
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault> {
         record.reset(0);
         while !self.ended {
