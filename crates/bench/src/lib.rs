@@ -1,5 +1,7 @@
 //! The `bench` program, and the suite that it shares with the Criterion benches.
 //!
+//! This library is internal to Tacit, and makes no promise of stability.
+//!
 //! A [`suite::Case`] under a [`Setting`] gives a [`Task`]: the measured region, with its set-up done. A
 //! circuit is written once against a [`Rig`], and runs dry in a [`Rehearsal`] or on real keys. Every
 //! measurement checks its decrypted result, and fails if it is wrong.

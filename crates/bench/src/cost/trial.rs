@@ -14,7 +14,8 @@ use crate::{Rehearsal, Rig, Task};
 /// In each round, a circuit is called so many times, or until it has had so many seconds.
 const CALLS: usize = 5;
 const SECONDS: f64 = 1.0;
-const ROUNDS: u32 = 6;
+/// A long circuit needs more tries than a short probe to meet a quiet moment.
+const ROUNDS: u32 = 10;
 
 /// A circuit, rehearsed and ready to run.
 pub struct Subject {

@@ -4,7 +4,6 @@ use analytics::Run;
 use anyhow::Result;
 use caching::{Encryptor, Fresh, Key, Pool};
 use ckks_core::{Blank, Ciphertext, SecretKey, danger};
-use rayon::prelude::*;
 
 use super::rerun::Cell;
 use crate::Checked;
@@ -60,8 +59,9 @@ impl Trial<'_> {
             pairs.clear();
             for held in batches.chunks(HELD) {
                 let ciphertexts = encrypt(held, &mut run)?;
-                let decrypted = ciphertexts.par_iter().map(|ciphertext| unrounded(self.secret, ciphertext));
-                let (got, want) = (decrypted.collect::<Result<Vec<_>>>()?.concat(), held.concat());
+                let decrypted =
+                    fan_out::try_map(&ciphertexts, |ciphertext| unrounded(self.secret, ciphertext))?;
+                let (got, want) = (decrypted.concat(), held.concat());
                 Checked::compare(&got, &want, self.tolerance, &run)?;
                 pairs.extend(got.into_iter().zip(want));
             }

@@ -5,7 +5,6 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::{Ciphertext, Context, Engine, Evaluator, KeySet, Parameters, SecretKey};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::images::Images;
@@ -75,13 +74,13 @@ pub fn classify(
     engine: Option<Engine>,
 ) -> Result<Classification> {
     let chosen = images.first(count)?;
-    let plain: Vec<_> = chosen.par_iter().map(|image| model.plain(image)).collect();
+    let plain = fan_out::map(&chosen, |image| model.plain(image));
     let (start, bar) = (Instant::now(), progress("On plain floats", count));
-    let dry = chosen.par_iter().map(|image| model.polynomial(image)).inspect(|_| bar.inc(1));
+    let dry = fan_out::map(&chosen, |image| model.polynomial(image).inspect(|_| bar.inc(1)));
     let placed = |(index, logits): (usize, Result<_>)| {
         logits.map_err(|error| anyhow!("{}, image {index}: {error}", images.name))
     };
-    let dry = dry.collect::<Vec<_>>().into_iter().enumerate().map(placed).collect::<Result<Vec<_>>>()?;
+    let dry = dry.into_iter().enumerate().map(placed).collect::<Result<Vec<_>>>()?;
     drop(bar);
     let (logits, seconds, run) = match engine {
         None => (dry, start.elapsed().as_secs_f64(), None),

@@ -32,9 +32,9 @@ const MADE_UP_IMAGES: usize = 20;
 #[derive(Subcommand)]
 pub(crate) enum Workload {
     /// The shallow CIFAR-10 classifier: a polynomial of each pixel, summed into ten scores
-    Cifar(Inputs),
+    Cifar10(Inputs),
     /// Fit the shallow classifier's weights to labelled images, in the clear
-    CifarFit {
+    Cifar10Fit {
         /// A safetensors file with `images` and `labels`
         #[arg(long, value_name = "FILE")]
         images: PathBuf,
@@ -92,12 +92,12 @@ impl Inputs {
 pub(crate) fn run(workload: Workload, engine: Engine, json: bool) -> Result<()> {
     let engine = |inputs: &Inputs| (!inputs.dry_run).then_some(engine);
     match workload {
-        Workload::Cifar(inputs) => {
+        Workload::Cifar10(inputs) => {
             let images = inputs.images()?;
             let model = Shallow::new(inputs.weights(|| made_up_shallow()?.to_weights())?, &images)?;
             report::print(&classify(&model, &images, inputs.count, engine(&inputs))?, json)
         }
-        Workload::CifarFit { images: path, out, degree, epochs } => {
+        Workload::Cifar10Fit { images: path, out, degree, epochs } => {
             let images = Images::read(&path)?;
             let is_input =
                 out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out));

@@ -83,6 +83,7 @@ impl Grid {
 
 impl Calibration {
     /// One with no times yet, for the threads of the current rayon pool.
+    #[doc(hidden)]
     pub fn new(engine: Engine) -> Result<Self> {
         let machine = Machine::this(engine, rayon::current_num_threads())?;
         Ok(Self { machine, samples: Vec::new(), watts: BTreeMap::new() })
@@ -90,6 +91,7 @@ impl Calibration {
 
     /// Times every primitive over `grid`, and keeps the least time that it has seen of each. Several passes
     /// outlast what else the machine was doing.
+    #[doc(hidden)]
     pub fn measure(&mut self, grid: Grid) -> Result<()> {
         self.measure_on(grid.chains(), true)
     }
@@ -118,6 +120,7 @@ impl Calibration {
 
     /// Notes the power that each primitive draws on a middling ring. `meter` must call the work that it is
     /// given, and return the mean watts meanwhile. If it ever returns `None`, no energy is predicted.
+    #[doc(hidden)]
     pub fn measure_power(&mut self, mut meter: impl FnMut(&mut dyn FnMut()) -> Option<f64>) -> Result<()> {
         self.measure_power_on(1 << 14, POWER_TIME, &mut meter)
     }
@@ -158,7 +161,7 @@ impl Calibration {
         Ok(())
     }
 
-    /// The calibration at [`Store::path`] if that has one for this machine, and otherwise a glance: one small
+    /// What `bench calibrate` stored, if it has run on this machine, and otherwise a glance: one small
     /// ring, timed now in a fraction of a second, for the operations in `counts`.
     pub fn stored_or_glance(engine: Engine, threads: usize, counts: &Counts) -> Result<(Self, Source)> {
         use Operation::*;

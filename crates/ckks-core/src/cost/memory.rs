@@ -23,6 +23,7 @@ pub struct Memory {
 
 impl Memory {
     /// For so many switching keys, and so many ciphertexts at the top level.
+    #[doc(hidden)]
     pub fn of(parameters: &Parameters, switching_keys: u16, ciphertexts: u16) -> Self {
         let keys = std::iter::repeat_n(Purpose::Relinearise, switching_keys.into());
         Self::with_rows(parameters, keys, usize::from(ciphertexts) * 2 * parameters.data_primes())

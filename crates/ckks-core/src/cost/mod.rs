@@ -1,6 +1,6 @@
 //! What a circuit will cost, without running it.
 //!
-//! A [`Calibration`] times every primitive on a grid of rings, depths and digits. A prediction multiplies
+//! `bench calibrate` times every primitive on a grid of rings, depths and digits. A prediction multiplies
 //! the [`DryRun::counts`](crate::DryRun::counts) of a circuit by costs that are fitted to those times.
 //!
 //! ```
@@ -33,17 +33,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Counts, Error, Operation, Parameters, Result};
 use fit::Fit;
+#[doc(hidden)]
 pub use grid::Grid;
 use layout::Layout;
 pub use memory::Memory;
 use sample::Sample;
+#[doc(hidden)]
 pub use sample::timed;
-pub use store::{Machine, Source, Store};
+pub use store::Source;
+#[doc(hidden)]
+pub use store::{Machine, Store};
 
 /// The times of the primitives, on one backend and number of threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
     /// What it was measured on.
+    #[doc(hidden)]
     pub machine: Machine,
     samples: Vec<Sample>,
     /// Empty unless [`Calibration::measure_power`] could read it.
@@ -81,6 +86,7 @@ pub struct Share {
 /// How near a calibration came to a set of parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Coverage {
     /// It has this ring at this depth, with these digits and widths of primes.
     Measured,
@@ -135,6 +141,7 @@ impl Calibration {
     }
 
     /// The rings that were measured, each with its greatest number of data primes.
+    #[doc(hidden)]
     pub fn rings(&self) -> BTreeMap<usize, usize> {
         let mut rings = BTreeMap::new();
         for Sample { layout, .. } in &self.samples {

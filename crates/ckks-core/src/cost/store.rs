@@ -13,7 +13,7 @@ use super::{Calibration, Sample};
 use crate::wire::OutputFile;
 use crate::{Engine, Error, Result};
 
-/// It changes whenever the probes do.
+/// Of the file's layout. The probes may change without it, since each calibration names its release.
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
 /// Past any probe's seconds and any machine's watts.
@@ -69,6 +69,7 @@ impl Machine {
 /// Where a prediction's calibration came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Source {
     /// The file at this path.
     Stored(String),

@@ -12,7 +12,6 @@ use ckks_core::wire::Stored;
 use ckks_core::{
     Ciphertext, Context, Engine, EvaluationKeys, KeySet, ParameterSpec, SecretKey, Totals, Values,
 };
-use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
@@ -259,7 +258,7 @@ fn post<T: Stored>(
 ) -> Result<T> {
     let key = keys.public_key();
     let encrypt = |input: &Vec<f64>| key.encrypt(&Values::new(input, 1.0).with_slots(slots));
-    let ciphertexts = inputs.par_iter().map(encrypt).collect::<Result<Vec<_>, _>>()?;
+    let ciphertexts = fan_out::try_map(inputs, encrypt)?;
     client.exchange(
         route,
         (key.context(), key.id()),

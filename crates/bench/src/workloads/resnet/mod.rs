@@ -10,7 +10,6 @@ use std::f64::consts::PI;
 
 use anyhow::{Result, bail, ensure};
 use ckks_core::{Chebyshev, Ciphertext, DryRun, Engine, Evaluator, KeySet, Parameters, SecretKey};
-use rayon::prelude::*;
 
 pub use network::{Network, made_up};
 
@@ -84,8 +83,8 @@ impl ResNet {
         ensure!(classes <= side * side * width, "{classes} classes are too many for images of side {side}");
         let mut model =
             Self { network, settings, parameters, side: *side, ranges: Vec::new(), relu: relu()? };
-        let images = calibration.all().into_par_iter().take(CALIBRATION_IMAGES);
-        let peaks: Vec<Vec<f64>> = images.map(|image| model.exact(image).1).collect();
+        let images = calibration.all().into_iter().take(CALIBRATION_IMAGES);
+        let peaks = fan_out::map(images, |image| model.exact(image).1);
         for (index, layer) in model.network.layers.iter().enumerate() {
             let peak = peak(peaks.iter().map(|peaks| &peaks[index]));
             ensure!(

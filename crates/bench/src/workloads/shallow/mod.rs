@@ -9,7 +9,6 @@ use caching::fed::{Dtype, Tensor, Weights};
 use ckks_core::{
     Ciphertext, Engine, Evaluator, KeySet, Outcome, Parameters, Plaintext, Planner, SecretKey, Totals, Values,
 };
-use rayon::prelude::*;
 
 pub use fit::{Fit, fit};
 
@@ -82,7 +81,7 @@ impl Shallow {
             }
             e.add_scalar(&sum.finish()?, bias / self.bytes() as f64)
         };
-        self.weights.par_iter().zip(&self.bias).map(class).collect()
+        fan_out::try_map(self.weights.iter().zip(&self.bias), class)
     }
 }
 
