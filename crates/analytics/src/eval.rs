@@ -95,11 +95,11 @@ impl Session {
             whole.len(),
             options,
         )?;
-        plan.admit(&columns).map_err(|error| match error {
-            ckks_core::Error::NearZero { term, row, holds_from } => {
-                ckks_core::Error::NearZero { term, row: row.map(|row| whole[row]), holds_from }
+        plan.admit(&columns).map_err(|mut error| {
+            if let ckks_core::Error::NearZero { row: Some(row), .. } = &mut error {
+                *row = whole[*row];
             }
-            other => other,
+            error
         })?;
         let planning = start.elapsed();
 

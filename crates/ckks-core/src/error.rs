@@ -91,6 +91,7 @@ pub enum Error {
         Some(row) => format!("row {} is", row + 1),
         None => "here it is".into(),
     })]
+    #[non_exhaustive]
     NearZero { term: String, row: Option<usize>, holds_from: f64 },
 
     /// Any other argument that cannot be used.

@@ -1,17 +1,15 @@
 //! What a circuit will cost, without running it.
 //!
 //! `bench calibrate` times every primitive on a grid of rings, depths and digits. A prediction multiplies
-//! the [`DryRun::counts`](crate::DryRun::counts) of a circuit by costs that are fitted to those times.
+//! the operations that a [`DryRun`](crate::DryRun) counted by costs that are fitted to those times.
 //!
 //! ```
-//! use ckks_core::cost::Calibration;
 //! use ckks_core::{DryRun, Engine, Parameters, Values};
 //!
 //! let run = DryRun::new(Parameters::fitting(1, 40, 100.0)?)?;
 //! run.evaluator().square(&run.key().encrypt(&Values::new(&[1.0, 2.0], 10.0))?)?;
 //!
-//! let (calibration, source) = Calibration::stored_or_glance(Engine::Native, 1, &run.counts())?;
-//! let prediction = calibration.predict(run.context().parameters(), &run.counts())?;
+//! let (prediction, source) = run.predict(Engine::Native)?;
 //! println!("{:.3} s, {source}; {} bytes", prediction.seconds, run.memory().total());
 //! # Ok::<(), ckks_core::Error>(())
 //! ```
@@ -45,10 +43,10 @@ pub use store::Source;
 pub use store::{Machine, Store};
 
 /// The times of the primitives, on one backend and number of threads.
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
     /// What it was measured on.
-    #[doc(hidden)]
     pub machine: Machine,
     samples: Vec<Sample>,
     /// Empty unless [`Calibration::measure_power`] could read it.
@@ -66,10 +64,12 @@ pub struct Prediction {
     /// How near the calibration came to these parameters.
     pub coverage: Coverage,
     /// Each primitive's part, from the largest.
+    #[doc(hidden)]
     pub breakdown: Vec<Share>,
 }
 
 /// One primitive's part in a [`Prediction`], over all levels.
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Share {
@@ -141,7 +141,6 @@ impl Calibration {
     }
 
     /// The rings that were measured, each with its greatest number of data primes.
-    #[doc(hidden)]
     pub fn rings(&self) -> BTreeMap<usize, usize> {
         let mut rings = BTreeMap::new();
         for Sample { layout, .. } in &self.samples {
