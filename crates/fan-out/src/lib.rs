@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+pub use rayon::join;
 use rayon::prelude::*;
 
 /// `work` of each item, in order.

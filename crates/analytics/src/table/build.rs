@@ -48,7 +48,7 @@ pub(super) fn table(source: &mut impl Source, origin: Origin, options: &ReadOpti
     let mut more = batch.fill(source);
     while let Ok(true) = more {
         let offered;
-        (offered, more) = rayon::join(|| builder.offer(batch.records()), || next.fill(source));
+        (offered, more) = fan_out::join(|| builder.offer(batch.records()), || next.fill(source));
         offered?;
         std::mem::swap(&mut batch, &mut next);
     }
