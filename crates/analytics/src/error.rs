@@ -53,7 +53,7 @@ pub enum Error {
 
     /// The session's encryptor cannot do the job.
     #[error(transparent)]
-    Encryptor(#[from] caching::Error),
+    Encryptor(caching::Error),
 
     /// Any other argument is wrong, or is past a limit.
     #[error("{0}")]
@@ -92,5 +92,15 @@ pub enum Error {
 impl Error {
     pub(crate) fn in_column(column: &str, reason: impl Into<String>) -> Self {
         Self::Column { column: column.to_owned(), reason: reason.into() }
+    }
+}
+
+/// A fault of the scheme is [`Error::Ckks`], whichever crate met it.
+impl From<caching::Error> for Error {
+    fn from(error: caching::Error) -> Self {
+        match error {
+            caching::Error::Ckks(error) => Self::Ckks(error),
+            error => Self::Encryptor(error),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::io::{Read, Write};
 use ckks_core::formula::Circuit;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
-    Accumulator, Blank, Chebyshev, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
+    Accumulator, Chebyshev, Ciphertext, Context, Error, EvaluationKeys, Evaluator, Parameters, Result,
 };
 use serde::{Deserialize, Serialize};
 
@@ -126,11 +126,11 @@ impl EvalRequest {
         // A total may feed the rows again, so the inputs are held whole.
         let held =
             self.blocks.saturating_mul(self.circuit.inputs() + 1).saturating_add(self.circuit.working_set());
-        match held.saturating_mul(Blank::bytes(context)) <= MAX_EVAL_BYTES {
+        match held.saturating_mul(context.parameters().ciphertext_memory_bytes()) <= MAX_EVAL_BYTES {
             true => Ok(()),
             false => Err(Error::Argument(format!(
                 "the job would hold {held} ciphertexts of {} KiB, past the limit of {} GiB; use fewer rows, less precision or a simpler formula",
-                Blank::bytes(context) >> 10,
+                context.parameters().ciphertext_memory_bytes() >> 10,
                 MAX_EVAL_BYTES >> 30
             ))),
         }

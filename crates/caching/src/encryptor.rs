@@ -58,7 +58,7 @@ impl Key {
     /// The secret key if `folder` has one, and else the public key. A secret key that is there but damaged,
     /// unreadable or of another pair is an error, so that its owner learns of it before encrypting more.
     pub fn from_folder<N>(folder: &KeyFolder<N>) -> Result<Self> {
-        match folder.public_path().with_file_name("secret.key").try_exists() {
+        match folder.secret_path().try_exists() {
             Ok(false) => Ok(folder.keys().public_key().clone().into()),
             _ => Ok(Arc::new(folder.secret()?).into()),
         }

@@ -111,7 +111,7 @@ impl Context {
     }
 }
 
-fn kernel() -> Result<Kernel> {
+pub(crate) fn kernel() -> Result<Kernel> {
     Kernel::from_environment().map_err(|error| Error::Kernel(error.to_string()))
 }
 

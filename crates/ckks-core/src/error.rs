@@ -107,6 +107,7 @@ pub enum Error {
     #[error(
         "this was made under key {made_under}, and this is key {given}; use the keys that it was made with"
     )]
+    #[non_exhaustive]
     WrongKey { made_under: KeyId, given: KeyId },
 
     /// An operand has other parameters, or another engine.
@@ -162,4 +163,11 @@ pub enum Error {
     #[error("{name}: {fault}")]
     #[non_exhaustive]
     Wire { name: String, fault: Fault },
+}
+
+impl Error {
+    #[doc(hidden)]
+    pub fn wrong_key(made_under: KeyId, given: KeyId) -> Self {
+        Self::WrongKey { made_under, given }
+    }
 }

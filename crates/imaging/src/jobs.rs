@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::ops::Range;
 
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Blank, Context, EvaluationKeys, Evaluator};
+use ckks_core::{Context, EvaluationKeys, Evaluator};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -52,7 +52,7 @@ impl ProcessRequest {
 }
 
 fn most_tiles(image: &Tiling, context: &Context) -> usize {
-    (REQUEST_BYTES / (image.tile_len() * Blank::bytes(context))).max(1)
+    (REQUEST_BYTES / (image.tile_len() * context.parameters().ciphertext_memory_bytes())).max(1)
 }
 
 /// Replies with each tile after the operations.

@@ -57,4 +57,4 @@ pub use quality::{Detection, Quality};
 pub use raster::{Format, Raster};
 pub use tiling::Layout;
 #[doc(hidden)]
-pub use tiling::{Tiling, Tiling as Encrypted};
+pub use tiling::Tiling;

@@ -7,9 +7,7 @@ use std::io::{Read, Write};
 
 use caching::{Encryptor, Scheme, portable_planner};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{
-    Blank, Ciphertext, Context, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals,
-};
+use ckks_core::{Ciphertext, Context, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -103,7 +101,7 @@ pub(crate) fn require_within_limits(
         "{candidates} candidates are past the limit; send {MAX_CANDIDATES} at a time"
     );
     require!(
-        Blank::bytes(context) <= ciphertext_bytes,
+        context.parameters().ciphertext_memory_bytes() <= ciphertext_bytes,
         "the parameters are past this job's limit; use smaller ones"
     );
     Ok(())

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use caching::{Choice, Encryptor, Key, Workload};
 use ckks_core::wire::Writer;
-use ckks_core::{Blank, Ciphertext, Context, KeyId, SecretKey};
+use ckks_core::{Ciphertext, Context, KeyId, SecretKey};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -104,7 +104,9 @@ impl Tiling {
     pub fn new(format: Format, layout: Layout, reach: [usize; 2], context: &Context) -> Result<Self> {
         let (format, slots) = (format.validate()?, context.parameters().slots());
         let (pixels_each, least) = if layout == Layout::Packed { (slots, 128) } else { (1, 8) };
-        let side = (TILE_BYTES / (Blank::bytes(context) * format.channels()) * pixels_each).isqrt();
+        let side = (TILE_BYTES / (context.parameters().ciphertext_memory_bytes() * format.channels())
+            * pixels_each)
+            .isqrt();
         let core = [0, 1].map(|axis| {
             let length = [format.height, format.width][axis];
             length.div_ceil(length.div_ceil(side.saturating_sub(reach[axis].saturating_mul(2)).max(least)))
@@ -127,7 +129,7 @@ impl Tiling {
             is_sound(0) && is_sound(1) && self.gain >= 1.0 && self.slots == context.parameters().slots(),
             "the image's description is damaged; encrypt it again"
         );
-        let bytes = self.tile_len().saturating_mul(Blank::bytes(context));
+        let bytes = self.tile_len().saturating_mul(context.parameters().ciphertext_memory_bytes());
         require!(
             bytes <= MAX_TILE_BYTES,
             "a tile would take {} MiB, past the limit of {}; use the packed layout, narrower filters or fewer of them",

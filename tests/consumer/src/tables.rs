@@ -94,6 +94,8 @@ fn errors_can_be_told_apart() {
     assert!(matches!(Client::new("no address", None), Err(Error::Argument(_))));
     assert!(matches!(Formula::parse("1 +").map_err(Error::from), Err(Error::Ckks(_))));
     assert!(matches!(Choice::safe(Scheme::Radix).map_err(Error::from), Err(Error::Encryptor(_))));
+    let nested = caching::Error::from(ckks_core::Error::WrongContext);
+    assert!(matches!(Error::from(nested), Error::Ckks(ckks_core::Error::WrongContext)));
 
     let (session, _server) = session();
     assert!(matches!(session.statistics(&[Column::new("wild", &[f64::MIN, f64::MAX])]),

@@ -103,6 +103,7 @@ impl Client {
     }
 
     /// Shows `tap` the body of each job's request, piece by piece, as it is sent.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_tap(self, tap: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
         Self { tap: Some(Arc::new(tap)), ..self }
@@ -110,6 +111,7 @@ impl Client {
 
     /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
     /// under the key `id`. The bytes go on `run`, and so does the time that neither closure accounts for.
+    #[doc(hidden)]
     pub fn exchange<T, E: From<Error> + From<ckks_core::Error> + Send>(
         &self,
         route: &str,

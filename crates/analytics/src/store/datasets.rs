@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Blank, Ciphertext, Context, EvaluationKeys, KeyId};
+use ckks_core::{Ciphertext, Context, EvaluationKeys, KeyId};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, failed, rename, stored, sync};
@@ -50,7 +50,7 @@ impl Snapshot {
     /// Refuses a request that is under other keys, or for an earlier set of this name.
     pub fn require_meant(&self, request: &Reader<impl Read>, id: &str) -> Result<()> {
         if request.key_id() != self.key || request.context().parameters() != self.context.parameters() {
-            return Err(ckks_core::Error::WrongKey { made_under: self.key, given: request.key_id() }.into());
+            return Err(ckks_core::Error::wrong_key(self.key, request.key_id()).into());
         }
         match id == self.index.charter.id {
             true => Ok(()),
@@ -157,7 +157,7 @@ impl Store {
         let is_fit =
             has_keys && parameters.depth() > 0 && parameters.capacity() > 2.0 * charter.max_rows as f64;
         if !is_fit
-            || Blank::bytes(&context) > MAX_CIPHERTEXT_BYTES
+            || context.parameters().ciphertext_memory_bytes() > MAX_CIPHERTEXT_BYTES
             || !(1..=MAX_COLUMNS).contains(&charter.columns)
         {
             return Err(Error::Argument(format!(

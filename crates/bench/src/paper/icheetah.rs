@@ -7,7 +7,7 @@ use anyhow::Result;
 use caching::Key;
 use caching::danger::{Full, Radix, Scan};
 use ckks_core::{Context, Engine, Evaluator, ParameterSpec, SecretKey, danger};
-use imaging::{Chain, Encrypted, Format, Grid, ImageFile, Layout, Op, Raster};
+use imaging::{Chain, Format, Grid, ImageFile, Layout, Op, Raster, Tiling};
 
 use super::Effort;
 use super::rerun::{Cell, Rerun, Row, Source, Table};
@@ -157,7 +157,7 @@ fn operations(secret: &SecretKey, image: &Raster) -> Result<Vec<Row>> {
         (full_cache(&secret.public_key()?.into())?, Evaluator::new(secret.public_key()?));
     let row = |name: &str, op: Op, paper: [Cell; 2], plain: &dyn Fn(usize, usize, usize) -> f64| {
         let (chain, mut result) = (Chain::new(vec![op])?, Raster::blank(format)?);
-        let before = Encrypted::new(format, Layout::Pixel, chain.reach(), secret.context())?;
+        let before = Tiling::new(format, Layout::Pixel, chain.reach(), secret.context())?;
         let after = chain.describe(&before)?;
         for tile in 0..before.tiles() {
             let changed =

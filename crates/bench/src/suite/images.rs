@@ -6,7 +6,7 @@ use analytics::Run;
 use anyhow::Result;
 use caching::{Fresh, Scheme};
 use ckks_core::{Ciphertext, Context, Evaluator, SecretKey};
-use imaging::{Chain, Encrypted, Format, Layout, Op, Plan, Raster};
+use imaging::{Chain, Format, Layout, Op, Plan, Raster, Tiling};
 
 use crate::{Checked, Rig, Setting, Task, Unfit, made_up};
 
@@ -22,7 +22,7 @@ pub fn job(setting: &Setting) -> Result<Task> {
         let secret = SecretKey::generate(&Context::new(plan.parameters, engine)?)?;
         let (evaluator, run) =
             (Evaluator::new(secret.evaluation_keys(&plan.keys)?), Run::new(secret.context()));
-        let before = Encrypted::new(image.format(), Layout::Packed, chain.reach(), secret.context())?;
+        let before = Tiling::new(image.format(), Layout::Packed, chain.reach(), secret.context())?;
         let secret = Arc::new(secret);
         let (after, encryptor) = (chain.describe(&before)?, Fresh(secret.clone().into()));
         let mut result = Raster::blank(after.format())?;
@@ -41,7 +41,7 @@ pub fn kernel(rig: &Rig) -> Result<Task> {
     let slots = rig.context().parameters().slots();
     Unfit::unless(rig.batch() == slots, || format!("an image fills all {slots} slots; give no batch size"))?;
     let (image, chain) = (image(KERNEL_SIDE)?, Chain::new(vec![Op::Mean(3)])?);
-    let before = Encrypted::new(image.format(), Layout::Packed, chain.reach(), rig.context())?;
+    let before = Tiling::new(image.format(), Layout::Packed, chain.reach(), rig.context())?;
     let (after, encryptor) = (chain.describe(&before)?, Fresh(rig.key().public_key()?.into()));
     let tiles = (0..before.tiles()).map(|tile| before.encrypt_tile(&image, tile, &encryptor));
     let tiles = tiles.collect::<Result<Vec<_>, _>>()?;

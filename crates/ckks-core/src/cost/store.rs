@@ -5,7 +5,6 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
-use ckks_ring::Kernel;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
@@ -40,7 +39,7 @@ impl Machine {
     pub fn this(engine: Engine, threads: usize) -> Result<Self> {
         let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
         let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
-        let kernel = Kernel::from_environment().map_err(|error| Error::Kernel(error.to_string()))?;
+        let kernel = crate::context::kernel()?;
         Ok(Self {
             cpu: brand.unwrap_or(env::consts::ARCH).into(),
             kernel: kernel.variant().into(),

@@ -126,7 +126,7 @@ impl ClientContext {
                         .0
                 }
             };
-            for purpose in purposes.into_iter().collect::<std::collections::BTreeSet<_>>() {
+            for purpose in purposes {
                 let missing = || {
                     foreign(place, format!("a key is missing; call `context.{call}()` before serializing"))
                 };
@@ -145,7 +145,7 @@ impl ClientContext {
 
     /// The most bytes that one vector can decompress to.
     pub fn vector_bytes(&self) -> usize {
-        16 * self.chain.ring * self.evaluator.context().parameters().data_primes()
+        self.evaluator.context().parameters().ciphertext_memory_bytes()
     }
 
     /// Reads a `CKKSVector.serialize()`, which errors call `name`. TenSEAL declares no range, so the caller

@@ -8,7 +8,7 @@ const MAGIC_AND_SIZE: [u8; 3] = [0x5e, 0xa1, HEADER_BYTES as u8];
 const HEADER_BYTES: u64 = 16;
 const MINOR_VERSIONS: std::ops::RangeInclusive<u8> = 0..=4;
 /// The most that one object may decompress to. A full set of Galois keys at N = 16384 takes 490 MB.
-pub(super) const MAX_INFLATED_BYTES: u64 = 512 << 20;
+const MAX_INFLATED_BYTES: u64 = 512 << 20;
 const MAX_WINDOW_BYTES: u64 = 16 << 20;
 
 /// The error is a reason; the caller knows the place.

@@ -134,9 +134,15 @@ impl<N> KeyFolder<N> {
         self.path.join(PUBLIC_FILE)
     }
 
+    /// Where the secret key is, if the folder has one.
+    #[doc(hidden)]
+    pub fn secret_path(&self) -> PathBuf {
+        self.path.join(SECRET_FILE)
+    }
+
     /// Reads the secret key, which must be the one that made the public keys.
     pub fn secret(&self) -> Result<SecretKey> {
-        let path = self.path.join(SECRET_FILE);
+        let path = self.secret_path();
         if is_absent(&path) {
             let reason =
                 format!("has no {SECRET_FILE}, and only the secret key decrypts; use its owner's folder");
