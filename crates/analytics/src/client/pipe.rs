@@ -66,6 +66,8 @@ mod tests {
 
     #[test]
     fn a_writer_learns_that_nobody_reads() {
-        assert_eq!(new().1.write(&[1]).unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+        let (source, mut sink) = new();
+        drop(source);
+        assert_eq!(sink.write(&[1]).unwrap_err().kind(), io::ErrorKind::BrokenPipe);
     }
 }
