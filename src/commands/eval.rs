@@ -1,6 +1,7 @@
 //! `tacit eval`.
 
 use anyhow::Result;
+use ckks_core::counted;
 use ckks_core::formula::Formula;
 
 use super::plan::Precision;
@@ -32,8 +33,8 @@ impl Eval {
         result.run.add_time("read", reading);
         if result.rows_dropped > 0 {
             output::warn(&format!(
-                "{} rows lack one of the formula's columns, and are left out",
-                result.rows_dropped
+                "left out {} with a gap in the formula's columns",
+                counted(result.rows_dropped, "row")
             ));
         }
         output::report(common, &result, || {

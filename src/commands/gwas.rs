@@ -5,6 +5,7 @@ use std::time::Instant;
 use analytics::TrainOptions;
 use analytics::gwas::{Association, GwasOptions, Study};
 use anyhow::Result;
+use ckks_core::counted;
 use serde_json::json;
 
 use super::train::Outcome;
@@ -45,15 +46,17 @@ impl Gwas {
         });
         output::report(common, &json, || {
             format!(
-                "{}\n\n{}{} SNPs in {cases} cases ({:?} = {positive:?}) and {controls} controls; {rows_dropped} rows \
-                 lack the label\n{}",
+                "{}\n\n{}{} in {} ({:?} = {positive:?}) and {}; {} without the label\n{}",
                 output::table(
                     &["SNP", "alleles", "cases", "controls", "chi2", "p", ""],
                     found.snps.iter().map(row)
                 ),
                 super::skipped_lines(skipped),
-                found.snps.len(),
+                counted(found.snps.len(), "SNP"),
+                counted(cases, "case"),
                 options.label,
+                counted(controls, "control"),
+                counted(rows_dropped, "row"),
                 output::run(&found.run)
             )
         })

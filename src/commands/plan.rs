@@ -5,7 +5,7 @@ use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
-use ckks_core::{Engine, Flooding, Scaling, Security};
+use ckks_core::{Engine, Flooding, Scaling, Security, counted};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -184,18 +184,18 @@ fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: 
             spec.security.bits()
         ),
         format!(
-            "primes     base {:?}, {} levels of {}, special {:?}; {} a digit; {} scaling",
+            "primes     base {:?}, {} of {}, special {:?}; {} a digit; {} scaling",
             spec.base,
-            spec.levels.len(),
+            counted(spec.levels.len(), "level"),
             spec.scale_bits,
             spec.special,
             spec.digit_primes,
             spec.scaling
         ),
         format!(
-            "packing    {} blocks of {} rows; {ciphertext} a ciphertext, {keys} of keys",
-            plan.blocks(),
-            plan.slots
+            "packing    {} of {}; {ciphertext} a ciphertext, {keys} of keys",
+            counted(plan.blocks(), "block"),
+            counted(plan.slots, "row")
         ),
         format!(
             "promised   within {:.1e}: {:.1} bits for a result of {:.1e} or more",

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use analytics::{Model, Table};
 use anyhow::{Result, ensure};
+use ckks_core::counted;
 use ckks_core::wire::OutputFile;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source, Usage, require_distinct};
@@ -76,8 +77,8 @@ impl Score {
             };
             let unscored = scores.probabilities.iter().filter(|p| p.is_none()).count();
             format!(
-                "{listing}\n{} rows, of which {unscored} lack a feature\n{}",
-                scores.probabilities.len(),
+                "{listing}\n{}, {unscored} with a feature missing\n{}",
+                counted(scores.probabilities.len(), "row"),
                 output::run(&scores.run)
             )
         })

@@ -6,6 +6,7 @@ use analytics::dataset::Dataset;
 use analytics::{ColumnStatistics, Group, MAX_CORRELATED, MAX_GROUPS, Skipped, Statistics, Table, Welch};
 use anyhow::{Result, anyhow, bail};
 use caching::Choice;
+use ckks_core::counted;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source};
@@ -128,8 +129,9 @@ impl Report {
         sections.extend(self.groups.iter().flat_map(|groups| group_sections(groups, by)));
         sections.extend(self.correlation.iter().map(|matrix| correlation_table(matrix, columns)));
         format!(
-            "{}\n\n{rows} rows\n{}{}",
+            "{}\n\n{}\n{}{}",
             sections.join("\n\n"),
+            counted(rows, "row"),
             super::skipped_lines(&self.skipped),
             output::run(run)
         )
@@ -146,7 +148,7 @@ fn columns_table(columns: &[ColumnStatistics]) -> String {
 fn group_sections(Grouped { groups, ungrouped, welch }: &Grouped, by: &str) -> Vec<String> {
     let mut sections: Vec<_> = groups
         .iter()
-        .map(|g| format!("{by} = {}: {} rows\n{}", g.value, g.rows, columns_table(&g.columns)))
+        .map(|g| format!("{by} = {}: {}\n{}", g.value, counted(g.rows, "row"), columns_table(&g.columns)))
         .collect();
     if *ungrouped > 0 {
         sections.push(format!("Rows with no {by}: {ungrouped}"));

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use analytics::nesterov::{MAX_STEPS, STEPS};
 use analytics::{Table, TrainOptions, Trained, Training, TrainingStage};
 use anyhow::{Result, ensure};
+use ckks_core::counted;
 use ckks_core::wire::OutputFile;
 use indicatif::HumanBytes;
 use serde_json::json;
@@ -99,10 +100,10 @@ impl Train {
         (json["accuracy"], json["skipped"]) = (json!(accuracy), json!(skipped));
         output::report(common, &json, || {
             format!(
-                "{}fitted {} features to {:?} = {positive:?} on {rows_used} rows ({rows_dropped} left out for missing \
+                "{}fitted {} to {:?} = {positive:?} on {rows_used} rows ({rows_dropped} left out for missing \
                  cells)\naccuracy on those rows: {:.1}%\nwrote {out}{footer}",
                 super::skipped_lines(&skipped),
-                features.len(),
+                counted(features.len(), "feature"),
                 options.label,
                 100.0 * accuracy
             )

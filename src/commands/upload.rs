@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use analytics::Skipped;
 use analytics::dataset::{Bound, Dataset, UploadOptions, Uploaded};
 use anyhow::Result;
+use ckks_core::counted;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, TableFile};
@@ -83,8 +84,9 @@ impl Upload {
             };
             let skipped = super::skipped_lines(&report.skipped);
             format!(
-                "{skipped}added {added} rows of {} columns; {dataset} now has {rows}{next}\n{}",
-                columns.len(),
+                "{skipped}added {} of {}; {dataset} now has {rows}{next}\n{}",
+                counted(added, "row"),
+                counted(columns.len(), "column"),
                 output::run(run)
             )
         })

@@ -69,6 +69,7 @@ mod shape;
 pub mod tenseal;
 mod vector;
 pub mod wire;
+mod words;
 
 pub use backend::Backend;
 pub use chebyshev::Chebyshev;
@@ -97,4 +98,5 @@ pub use {
     keys::Blank,
     memory::require_memory,
     operation::{Counts, Operation},
+    words::counted,
 };

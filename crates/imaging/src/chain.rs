@@ -1,6 +1,6 @@
 //! Running operations on an encrypted tile.
 
-use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
+use ckks_core::{Ciphertext, Evaluator, Plaintext, Values, counted};
 
 use crate::error::require;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
@@ -48,8 +48,9 @@ impl Chain {
         let ([down, across], [below, beside]) = (self.reach(), image.margin);
         if down > below || across > beside {
             return Err(Error::TooDeep(format!(
-                "it reaches {} pixels, and the margin left is {}",
-                down.max(across),
+                "the chain reaches {}, and the margin left in this image is {}; encrypt it again with a larger \
+                 `tacit image encrypt --reach`",
+                counted(down.max(across), "pixel"),
                 below.min(beside)
             )));
         }
@@ -155,9 +156,11 @@ pub(crate) fn run(
 
 fn too_deep(error: ckks_core::Error) -> Error {
     match error {
-        ckks_core::Error::Depth { available, .. } => Error::TooDeep(format!("they have {available} levels")),
-        ckks_core::Error::Range { .. } => Error::TooDeep("its values outgrow their range".into()),
-        ckks_core::Error::MissingKey { .. } => Error::TooDeep("they cannot rotate".into()),
+        ckks_core::Error::Depth { available, .. } => {
+            Error::past_keys(&format!("they have {}", counted(available, "level")))
+        }
+        ckks_core::Error::Range { .. } => Error::past_keys("its values outgrow their range"),
+        ckks_core::Error::MissingKey { .. } => Error::past_keys("they cannot rotate"),
         other => other.into(),
     }
 }

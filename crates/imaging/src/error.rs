@@ -18,9 +18,8 @@ pub enum Error {
     #[non_exhaustive]
     Input { place: String, reason: String },
 
-    #[error(
-        "the chain is deeper than these keys allow ({0}); name it in `tacit keygen --for image --op ...`"
-    )]
+    /// The chain is past the keys, or past the margin that the image was encrypted with.
+    #[error("{0}")]
     TooDeep(String),
 
     #[error("{0}")]
@@ -30,6 +29,12 @@ pub enum Error {
 impl Error {
     pub(crate) fn at(place: &str, reason: impl ToString) -> Self {
         Self::Input { place: place.to_owned(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn past_keys(reason: &str) -> Self {
+        Self::TooDeep(format!(
+            "the chain is deeper than these keys allow ({reason}); name it in `tacit keygen --for image --op ...`"
+        ))
     }
 }
 

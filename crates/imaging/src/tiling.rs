@@ -287,7 +287,7 @@ impl Tiling {
 pub(crate) fn require_precise(ciphertext: &Ciphertext, gain: f64) -> Result<()> {
     match ciphertext.error_bound() / gain {
         error if error <= MAX_ERROR => Ok(()),
-        error => Err(Error::TooDeep(format!("noise could move a sample by {error:.2}"))),
+        error => Err(Error::past_keys(&format!("noise could move a sample by {error:.2}"))),
     }
 }
 

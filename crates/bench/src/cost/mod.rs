@@ -10,6 +10,7 @@ pub mod validate;
 
 use anyhow::Result;
 use ckks_core::cost::Machine;
+use ckks_core::counted;
 use terminal::note;
 
 use crate::{Rig, Task};
@@ -18,6 +19,6 @@ type Circuit = fn(&Rig) -> Result<Task>;
 
 /// A stored calibration's words come from a file, so they are escaped.
 fn describe(Machine { cpu, kernel, backend, threads, .. }: &Machine) -> String {
-    let plural = if *threads == 1 { "" } else { "s" };
-    format!("{cpu}, {kernel} kernel, {backend} backend, {threads} thread{plural}").escape_debug().to_string()
+    let threads = counted(threads, "thread");
+    format!("{cpu}, {kernel} kernel, {backend} backend, {threads}").escape_debug().to_string()
 }

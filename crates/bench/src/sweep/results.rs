@@ -61,7 +61,11 @@ impl fmt::Display for Machine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cpu, cores, system, version, optimised, forced_kernel } = self;
         let build = if *optimised { "release" } else { "debug" };
-        write!(f, "{cores} cores of {cpu}, {system}; a {build} build of Tacit {version}")?;
+        write!(
+            f,
+            "{} of {cpu}, {system}; a {build} build of Tacit {version}",
+            ckks_core::counted(cores, "core")
+        )?;
         forced_kernel.iter().try_for_each(|kernel| write!(f, " with TACIT_KERNEL={kernel}"))
     }
 }
@@ -75,11 +79,9 @@ impl fmt::Display for Method {
         }?;
         write!(f, " of at least {} s", self.seconds)?;
         let Files { table, label, positive, weights, images } = &self.inputs;
-        [table, weights, images]
-            .into_iter()
-            .flatten()
-            .try_for_each(|path| write!(f, ", on {}", path.display()))?;
-        self.checksums.iter().try_for_each(|checksum| write!(f, ", of CRC {checksum:08x}"))?;
+        for (path, checksum) in [table, weights, images].into_iter().flatten().zip(&self.checksums) {
+            write!(f, ", on {} (CRC {checksum:08x})", path.display())?;
+        }
         [label, positive].into_iter().flatten().try_for_each(|name| write!(f, ", for {name}"))?;
         let extras = [(self.counters, "counters"), (self.flame, "flame graphs")];
         extras.iter().filter(|(asked, _)| *asked).try_for_each(|(_, extra)| write!(f, ", with {extra}"))

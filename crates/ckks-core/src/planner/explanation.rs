@@ -1,7 +1,7 @@
 //! Why a plan has its ring, in words.
 
 use super::Plan;
-use crate::{ParameterSpec, Security};
+use crate::{ParameterSpec, Security, counted};
 
 impl Plan {
     /// What forced the ring, and what would halve it.
@@ -10,9 +10,10 @@ impl Plan {
         let (depth, base, bits) = (levels.len() as u32, base.iter().sum::<u32>(), security.bits());
         if self.parameters.can_bootstrap() {
             return format!(
-                "No ring is deep enough, so the plan bootstraps {} times, with {depth} levels of {scale_bits} bits \
+                "No ring is deep enough, so the plan bootstraps {}, with {} of {scale_bits} bits \
                  between. No smaller ring can bootstrap securely.",
-                self.bootstraps()
+                counted(self.bootstraps(), "time"),
+                counted(depth, "level")
             );
         }
         let extra = self.spec.scaling.extra_prime_bits();
@@ -20,7 +21,8 @@ impl Plan {
         let (needed, half) =
             (depth * scale_bits + extra.unwrap_or(0) + base + special[0], security.max_log_qp(ring / 2));
         let forced = format!(
-            "{depth} levels of {scale_bits} bits{and_extra}, {base} bits for the result and {} for key switching make {needed} bits",
+            "{} of {scale_bits} bits{and_extra}, {base} bits for the result and {} for key switching make {needed} bits",
+            counted(depth, "level"),
             special[0]
         );
         if needed <= half || half == 0 {
@@ -34,8 +36,8 @@ impl Plan {
             ((needed - half).div_ceil(depth + 2), (needed - half).div_ceil(*scale_bits));
         let remedies: Vec<String> = [
             (f64::from(fewer_bits + 8) <= (self.outcome.bound / self.outcome.error).log2())
-                .then(|| format!("about {fewer_bits} bits less precision")),
-            (fewer_levels <= depth).then(|| format!("{fewer_levels} fewer levels")),
+                .then(|| format!("about {} less precision", counted(fewer_bits, "bit"))),
+            (fewer_levels <= depth).then(|| counted(fewer_levels, "fewer level")),
             (needed <= Security::Bits128.max_log_qp(ring / 2)).then(|| "128-bit security".into()),
         ]
         .into_iter()
