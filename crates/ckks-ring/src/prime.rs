@@ -13,14 +13,14 @@ const PAIRS_A_PASS: usize = 4;
 /// Evaluates `$work` with `$field` bound to the arithmetic of the prime's transforms.
 macro_rules! with_transforms {
     ($prime:expr, |$field:ident| $work:expr) => {
-        with_field!($prime.kernel, $prime.modulus.0, Narrow up to crate::kernel::ifma::NARROW_BITS, |$field| $work)
+        with_field!($prime.kernel, $prime.modulus.0, Float or Narrow up to crate::kernel::ifma::NARROW_BITS, |$field| $work)
     };
 }
 
 /// Evaluates `$work` with `$sums` bound to the arithmetic of the prime's multiples by constants.
 macro_rules! with_multiples {
     ($prime:expr, |$sums:ident| $work:expr) => {
-        with_field!($prime.kernel, $prime.modulus.0, Deferred up to crate::MAX_PRIME_BITS, |$sums| $work)
+        with_field!($prime.kernel, $prime.modulus.0, FloatSums or Deferred up to crate::MAX_PRIME_BITS, |$sums| $work)
     };
 }
 
@@ -149,7 +149,7 @@ impl Prime {
         // Short sums go side by side, and a long one takes several passes.
         let pairs: usize = sums.iter().map(|(_, pairs)| pairs.len()).sum();
         let step = if sums.len() > 1 && pairs <= PAIRS_A_PASS { BLOCK_WORDS } else { self.degree };
-        with_field!(self.kernel, self.modulus.0, Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
+        with_field!(self.kernel, self.modulus.0, FloatSums or Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
             for start in (0..self.degree).step_by(step) {
                 for (out, pairs) in sums.iter_mut() {
                     let passes = ((pairs.len() + PAIRS_A_PASS / 2) / PAIRS_A_PASS).max(1);

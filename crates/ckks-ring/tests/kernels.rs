@@ -13,7 +13,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 /// Widths on both sides of each kernel's limit come up most.
 fn prime_bits() -> impl Strategy<Value = u32> {
-    prop_oneof![Just(49), Just(50), Just(51), Just(60), 20u32..=60]
+    prop_oneof![prop::sample::select(&[44, 46, 48][..]), Just(49), Just(50), Just(51), Just(60), 20u32..=60]
 }
 
 /// The largest and the smallest prime of `bits` bits, which each strain different bounds.
@@ -98,7 +98,7 @@ proptest! {
     #![proptest_config(seeded(200))]
 
     #[test]
-    fn sums_and_products(bits in prime_bits(), seeds in prop::collection::vec(any::<(u64, u64)>(), 1..30), same: bool) {
+    fn sums_and_products(bits in prime_bits(), seeds in prop::collection::vec(any::<(u64, u64)>(), 1..70), same: bool) {
         for prime in on_every_kernel(bits, 256) {
             let q = prime.modulus();
             // Equal terms all err the same way, which is the worst case for a lazy sum.
@@ -122,7 +122,7 @@ proptest! {
     }
 
     #[test]
-    fn combinations_of_foreign_words(bits in prime_bits(), word_bits in prime_bits(), count in 0usize..30, seed: u64) {
+    fn combinations_of_foreign_words(bits in prime_bits(), word_bits in prime_bits(), count in 0usize..70, seed: u64) {
         for prime in on_every_kernel(bits, 256) {
             let q = prime.modulus();
             let rows: Vec<_> = words(seed).take(count).map(|seed| residues(seed, 1 << word_bits, 256)).collect();
@@ -133,6 +133,10 @@ proptest! {
             for i in 0..256 {
                 let naive = terms.iter().fold(constants[count], |sum, t| q.add(sum, q.mul(t.row[i], t.factor)));
                 prop_assert_eq!(combined[i], naive);
+            }
+            for row in rows.iter().take(4) {
+                let shifted = prime.combine(&[Term { row, bits: word_bits, factor: 1 }], constants[0]);
+                prop_assert!(shifted.iter().zip(row).all(|(&sum, word)| sum == (word + constants[0]) % q.0));
             }
         }
     }

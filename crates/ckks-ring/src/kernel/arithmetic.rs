@@ -65,12 +65,12 @@ pub type Vector<M> = <<M as Summation>::Simd as Simd>::V;
 pub trait Summation: Copy {
     type Simd: Simd;
     type Sum: Copy;
-    /// How many terms a sum takes after `start` or `shrink`.
-    const LAZY_TERMS: usize;
     /// The widest word that `add_multiple` takes.
     const WORD_BITS: u32;
 
     fn simd(self) -> Self::Simd;
+    /// How many terms a sum takes after `start` or `shrink`.
+    fn lazy_terms(self) -> usize;
     /// A reduced constant in the form that `add_multiple` takes.
     fn multiplier(self, constant: u64) -> [u64; 2];
     fn start(self, residue: Vector<Self>) -> Self::Sum;
@@ -80,40 +80,6 @@ pub trait Summation: Copy {
     fn shrink(self, sum: Self::Sum) -> Self::Sum;
     /// The canonical residue.
     fn finish(self, sum: Self::Sum) -> Vector<Self>;
-}
-
-/// The `Summation` items of a field whose sums are its own values.
-macro_rules! sums_are_values {
-    ($simd:ident) => {
-        type Simd = $simd;
-        type Sum = $simd::V;
-
-        #[inline(always)]
-        fn simd(self) -> $simd {
-            self.simd
-        }
-
-        #[inline(always)]
-        fn multiplier(self, constant: u64) -> [u64; 2] {
-            let (first, second) = self.prepare(constant);
-            [first, second.unwrap_or(0)]
-        }
-
-        #[inline(always)]
-        fn start(self, residue: $simd::V) -> $simd::V {
-            self.enter(residue)
-        }
-
-        #[inline(always)]
-        fn shrink(self, sum: $simd::V) -> $simd::V {
-            self.reduce(sum)
-        }
-
-        #[inline(always)]
-        fn finish(self, sum: $simd::V) -> $simd::V {
-            self.leave(sum)
-        }
-    };
 }
 
 /// The `Arithmetic` items that a field passes on to its `simd`.
@@ -144,4 +110,4 @@ macro_rules! one_vector_a_value {
         }
     };
 }
-pub(super) use {one_vector_a_value, sums_are_values};
+pub(super) use one_vector_a_value;

@@ -1,9 +1,10 @@
 //! Four lanes, on AVX2 with FMA.
 #![allow(unsafe_code)]
 
+use std::arch::asm;
 use std::arch::x86_64::{_mm256_castpd_si256 as bits, _mm256_castsi256_pd as real, *};
 
-use super::simd::{Fused, Simd, lanewise};
+use super::simd::{Fused, Simd, WideMul, lanewise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx2(());
@@ -57,13 +58,20 @@ impl Simd for Avx2 {
         }
     }
 
+    #[inline(always)]
+    fn prefetch(self, words: &[u64], index: usize) {
+        // SAFETY: a prefetch reads nothing that the program sees, and cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_add(index).cast()) }
+    }
+
     lanewise! {
         fn zip(a, b) -> (__m256i, __m256i) = {
-            let (even, odd) = (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b));
+            let (even, odd) = (opaque(_mm256_unpacklo_epi64(a, b)), opaque(_mm256_unpackhi_epi64(a, b)));
             (_mm256_permute2x128_si256::<0x20>(even, odd), _mm256_permute2x128_si256::<0x31>(even, odd))
         };
         fn unzip(a, b) -> (__m256i, __m256i) = {
             let (low, high) = (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b));
+            let (low, high) = (opaque(low), opaque(high));
             (_mm256_unpacklo_epi64(low, high), _mm256_unpackhi_epi64(low, high))
         };
         fn add(a, b) -> __m256i = _mm256_add_epi64(a, b);
@@ -83,3 +91,36 @@ impl Simd for Avx2 {
 }
 
 impl Fused for Avx2 {}
+
+/// Products of words, from those of their halves.
+impl WideMul for Avx2 {
+    lanewise! {
+        fn mul_low(a, b) -> __m256i = {
+            let crossed = _mm256_add_epi64(_mm256_mul_epu32(swapped(a), b), _mm256_mul_epu32(a, swapped(b)));
+            _mm256_add_epi64(_mm256_mul_epu32(a, b), _mm256_slli_epi64::<32>(crossed))
+        };
+        // Three of the four partial products. What is dropped carries at most 2 into the high word.
+        fn mul_high(a, b) -> __m256i = {
+            let left = _mm256_srli_epi64::<32>(_mm256_mul_epu32(swapped(a), b));
+            let right = _mm256_srli_epi64::<32>(_mm256_mul_epu32(a, swapped(b)));
+            _mm256_add_epi64(_mm256_mul_epu32(swapped(a), swapped(b)), _mm256_add_epi64(left, right))
+        };
+        fn shift_left(a, count) -> __m256i = _mm256_sllv_epi64(a, count);
+    }
+}
+
+/// Each word with its halves exchanged.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn swapped(v: __m256i) -> __m256i {
+    _mm256_shuffle_epi32::<0xb1>(v)
+}
+
+/// `v`, hidden from the compiler, which would merge two quick shuffles into several slow ones.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn opaque(mut v: __m256i) -> __m256i {
+    // SAFETY: the assembly is only a comment.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) v, options(pure, nomem, nostack, preserves_flags)) };
+    v
+}

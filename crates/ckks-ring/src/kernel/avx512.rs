@@ -139,24 +139,3 @@ impl Mul52 for Avx512<true> {
         fn top_bits(a) -> __m512i = _mm512_srli_epi64::<12>(a);
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn check_high_words(s: impl WideMul) {
-        let edges = [0, 1, 12, 32, 52, 63].map(|bits| u64::MAX >> bits).into_iter().flat_map(|x| [x, !x]);
-        for (a, b) in edges.clone().flat_map(|a| edges.clone().map(move |b| (a, b))) {
-            let mut high = [0; 8];
-            s.store(&mut high, s.mul_high(s.splat(a), s.splat(b)));
-            let exact = ((u128::from(a) * u128::from(b)) >> 64) as u64;
-            assert!(exact.wrapping_sub(high[0]) <= 2, "{a:x} * {b:x}");
-        }
-    }
-
-    #[test]
-    fn a_high_word_is_short_by_at_most_two() {
-        Avx512::<false>::detect().into_iter().for_each(check_high_words);
-        Avx512::<true>::detect().into_iter().for_each(check_high_words);
-    }
-}

@@ -4,11 +4,10 @@
 //! `k = round(high / q)`, both `high - k q` and `low` are integers below 2^53, so their sum is exact.
 //!
 //! Bounds. Rounding by addition needs `|x w / q| <= 2^51`, which holds for `|x| <= 4q` and a centred
-//! `|w| <= q/2`, and for two canonical residues. `high` and `1/q` each err by at most 2^-53, so the
-//! result is within `q/2 + |x w| / 2^52`: at most `q` in the first case, and `3q/4` for canonical
-//! residues or for a word below 2^50 times a centred factor.
+//! `|w| <= q/2`. `high` and `1/q` each err by at most 2^-53, so the result is within
+//! `q/2 + |x w| / 2^52`, which is at most `q`.
 
-use super::arithmetic::{Arithmetic, Factors, Field, Summation, one_vector_a_value, sums_are_values};
+use super::arithmetic::{Arithmetic, Factors, Field, one_vector_a_value};
 use super::simd::Fused;
 
 pub const MAX_BITS: u32 = 50;
@@ -19,10 +18,10 @@ const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
 #[derive(Clone, Copy)]
 pub struct Float<S: Fused> {
-    simd: S,
+    pub(super) simd: S,
     modulus: u64,
-    q: S::V,
-    reciprocal: S::V,
+    pub(super) q: S::V,
+    pub(super) reciprocal: S::V,
 }
 
 impl<S: Fused> Float<S> {
@@ -91,22 +90,5 @@ impl<S: Fused> Field for Float<S> {
     #[inline(always)]
     fn splat(self, residue: u64) -> S::V {
         self.simd.splat(residue)
-    }
-}
-
-impl<S: Fused> Summation for Float<S> {
-    sums_are_values!(S);
-    // q + 9 * 3q/4 stays below 2^53, where sums of integers are exact.
-    const LAZY_TERMS: usize = 9;
-    const WORD_BITS: u32 = MAX_BITS;
-
-    #[inline(always)]
-    fn add_multiple(self, sum: S::V, word: S::V, [factor, _]: [S::V; 2]) -> S::V {
-        self.add(sum, self.mul(self.enter(word), factor))
-    }
-
-    #[inline(always)]
-    fn add_product(self, sum: S::V, x: S::V, y: S::V) -> S::V {
-        self.add(sum, self.mul(self.enter(x), self.enter(y)))
     }
 }

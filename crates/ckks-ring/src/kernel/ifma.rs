@@ -129,12 +129,16 @@ impl<S: Mul52> Deferred<S> {
 impl<S: Mul52> Summation for Deferred<S> {
     type Simd = S;
     type Sum = (S::V, S::V);
-    const LAZY_TERMS: usize = 12;
     const WORD_BITS: u32 = 50;
 
     #[inline(always)]
     fn simd(self) -> S {
         self.simd
+    }
+
+    #[inline(always)]
+    fn lazy_terms(self) -> usize {
+        12
     }
 
     #[inline(always)]
@@ -226,17 +230,17 @@ mod tests {
 
     #[test]
     fn a_full_sum_of_equal_terms_is_exact() {
-        const TERMS: usize = Deferred::<Scalar>::LAZY_TERMS;
         for q in [50, 60].into_iter().flat_map(extreme_primes) {
             let m = Deferred::new(Scalar, q.0);
+            let terms = m.lazy_terms();
             let words = samples(1 << Deferred::<Scalar>::WORD_BITS);
             for (x, w) in words.flat_map(|x| samples(q.0).map(move |w| (x, w))) {
-                let want = q.add(q.0 - 1, q.product([x, w, TERMS as u64]));
+                let want = q.add(q.0 - 1, q.product([x, w, terms as u64]));
                 let multiples =
-                    (0..TERMS).fold(m.start(q.0 - 1), |sum, _| m.add_multiple(sum, x, m.multiplier(w)));
+                    (0..terms).fold(m.start(q.0 - 1), |sum, _| m.add_multiple(sum, x, m.multiplier(w)));
                 assert_eq!(m.finish(multiples), want);
                 if q.bits() <= PRODUCT_BITS {
-                    let products = (0..TERMS).fold(m.start(q.0 - 1), |sum, _| m.add_product(sum, x % q.0, w));
+                    let products = (0..terms).fold(m.start(q.0 - 1), |sum, _| m.add_product(sum, x % q.0, w));
                     assert_eq!(m.finish(products), want);
                 }
             }

@@ -6,7 +6,7 @@
 //! which costs the quotient 3/8; the reciprocal costs 1 and the second `mul_high` 3, leaving `[0, 5q)`
 //! before one fold.
 
-use super::arithmetic::{Arithmetic, Factors, Field, Summation, one_vector_a_value, sums_are_values};
+use super::arithmetic::{Arithmetic, Factors, Field, Summation, one_vector_a_value};
 use super::simd::WideMul;
 use crate::Modulus;
 
@@ -85,7 +85,8 @@ impl<S: WideMul> Arithmetic for Integer<S> {
 impl<S: WideMul> Field for Integer<S> {
     #[inline(always)]
     fn prepare(self, constant: u64) -> (u64, Option<u64>) {
-        (constant, Some(((u128::from(constant) << 64) / u128::from(self.modulus)) as u64))
+        let [factor, quotient] = self.multiplier(constant);
+        (factor, Some(quotient))
     }
 
     #[inline(always)]
@@ -95,9 +96,39 @@ impl<S: WideMul> Field for Integer<S> {
 }
 
 impl<S: WideMul> Summation for Integer<S> {
-    sums_are_values!(S);
-    const LAZY_TERMS: usize = 3;
+    type Simd = S;
+    type Sum = S::V;
     const WORD_BITS: u32 = 64;
+
+    #[inline(always)]
+    fn simd(self) -> S {
+        self.simd
+    }
+
+    #[inline(always)]
+    fn lazy_terms(self) -> usize {
+        3
+    }
+
+    #[inline(always)]
+    fn multiplier(self, constant: u64) -> [u64; 2] {
+        [constant, ((u128::from(constant) << 64) / u128::from(self.modulus)) as u64]
+    }
+
+    #[inline(always)]
+    fn start(self, residue: S::V) -> S::V {
+        residue
+    }
+
+    #[inline(always)]
+    fn shrink(self, sum: S::V) -> S::V {
+        self.reduce(sum)
+    }
+
+    #[inline(always)]
+    fn finish(self, sum: S::V) -> S::V {
+        self.leave(sum)
+    }
 
     #[inline(always)]
     fn add_multiple(self, sum: S::V, word: S::V, [factor, quotient]: [S::V; 2]) -> S::V {

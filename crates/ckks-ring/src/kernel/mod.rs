@@ -3,12 +3,12 @@
 //! | Kernel | Primes below 2^50 | Wider primes |
 //! |---|---|---|
 //! | `avx512` | [`float`], 8 lanes | [`integer`], 8 lanes |
-//! | `avx2` | [`float`], 4 lanes | [`integer`], scalar |
+//! | `avx2` | [`float`], 4 lanes | [`integer`], 4 lanes |
 //! | `neon` | [`float`], 2 lanes | [`integer`], scalar |
 //! | `portable` | [`integer`], scalar | [`integer`], scalar |
 //!
-//! Where the CPU has it, [`ifma`] takes over the transforms of primes below 2^49, the products of primes
-//! below 2^50, and all multiples by constants.
+//! Sums of products on doubles are in [`float_sums`]. Where the CPU has it, [`ifma`] takes over the
+//! transforms of primes below 2^49, the products of primes below 2^50, and all multiples by constants.
 
 pub(crate) mod arithmetic;
 #[cfg(target_arch = "x86_64")]
@@ -18,6 +18,8 @@ mod avx512;
 pub(crate) mod complex;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 pub(crate) mod float;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
+pub(crate) mod float_sums;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) mod ifma;
 pub(crate) mod integer;
@@ -28,6 +30,13 @@ pub(crate) mod scalar;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) mod simd;
 pub(crate) mod transform;
+
+/// The two number systems on doubles, under one path for [`with_field`].
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) mod doubles {
+    pub use super::float::Float;
+    pub use super::float_sums::FloatSums;
+}
 
 const VARIABLE: &str = "TACIT_KERNEL";
 
@@ -80,10 +89,10 @@ macro_rules! with_simd {
     };
 }
 
-/// Evaluates `$work` with `$field` bound to the kernel's arithmetic modulo `$q`. With IFMA, that is `$ifma`
-/// for primes of up to `$bits` bits.
+/// Evaluates `$work` with `$field` bound to the kernel's arithmetic modulo `$q`. On doubles that is `$float`, and
+/// with IFMA it is `$ifma` for primes of up to `$bits` bits.
 macro_rules! with_field {
-    ($kernel:expr, $q:expr, $ifma:ident up to $bits:expr, |$field:ident| $work:expr) => {{
+    ($kernel:expr, $q:expr, $float:ident or $ifma:ident up to $bits:expr, |$field:ident| $work:expr) => {{
         use $crate::kernel::{Isa, float, integer::Integer, scalar::Scalar};
         macro_rules! on {
             ($arithmetic:expr) => {{
@@ -100,7 +109,7 @@ macro_rules! with_field {
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx512(simd, _), true) => simd.enable(
                 #[inline(always)]
-                || on!(float::Float::new(simd, $q)),
+                || on!($crate::kernel::doubles::$float::new(simd, $q)),
             ),
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx512(_, Some(simd)), false) => simd.enable(
@@ -115,10 +124,15 @@ macro_rules! with_field {
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx2(simd), true) => simd.enable(
                 #[inline(always)]
-                || on!(float::Float::new(simd, $q)),
+                || on!($crate::kernel::doubles::$float::new(simd, $q)),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2(simd), false) => simd.enable(
+                #[inline(always)]
+                || on!(Integer::new(simd, $q)),
             ),
             #[cfg(target_arch = "aarch64")]
-            (Isa::Neon(simd), true) => on!(float::Float::new(simd, $q)),
+            (Isa::Neon(simd), true) => on!($crate::kernel::doubles::$float::new(simd, $q)),
             _ => on!(Integer::new(Scalar, $q)),
         }
     }};

@@ -4,11 +4,15 @@ use super::arithmetic::Summation;
 use super::simd::Simd;
 use crate::{BLOCK_WORDS, Modulus, Pair, Term};
 
-/// Vectors that a sum keeps in registers while it walks its terms.
-const TILE: usize = 8;
-
 /// The shortest run of words that every kernel takes.
-pub const MIN_WORDS: usize = 8 * TILE;
+pub const MIN_WORDS: usize = 64;
+
+/// A tile is the vectors that a sum keeps in registers while it walks its terms: eight with AVX-512's 32
+/// registers, and else four.
+#[inline(always)]
+fn has_many_registers<M: Summation>() -> bool {
+    M::Simd::LANES == 8
+}
 
 /// `out = x + y`, or `x - y`.
 #[inline(always)]
@@ -30,12 +34,35 @@ pub fn add_assign<S: Simd>(s: S, modulus: u64, out: &mut [u64], y: &[u64]) {
     }
 }
 
+/// `out = x + offset`, for words below twice the modulus.
+#[inline(always)]
+fn shift<S: Simd>(s: S, modulus: u64, out: &mut [u64], x: &[u64], offset: u64) {
+    let (q, twice, offset, x) = (s.splat(modulus), s.splat(2 * modulus), s.splat(offset), &x[..out.len()]);
+    for (out, x) in out.chunks_exact_mut(S::LANES).zip(x.chunks_exact(S::LANES)) {
+        s.store(out, s.fold(s.fold(s.add(s.load(x), offset), twice), q));
+    }
+}
+
 /// `out = sum of x * y` over the positions from `start` on, on top of what `out` holds if `accumulate`.
 #[inline(always)]
 pub fn dot<M: Summation>(m: M, pairs: &[Pair<'_>], start: usize, out: &mut [u64], accumulate: bool) {
+    match has_many_registers::<M>() {
+        true => dot_by_tiles::<M, 8>(m, pairs, start, out, accumulate),
+        false => dot_by_tiles::<M, 4>(m, pairs, start, out, accumulate),
+    }
+}
+
+#[inline(always)]
+fn dot_by_tiles<M: Summation, const TILE: usize>(
+    m: M,
+    pairs: &[Pair<'_>],
+    start: usize,
+    out: &mut [u64],
+    accumulate: bool,
+) {
     let (s, lanes) = (m.simd(), M::Simd::LANES);
     for (index, out) in out.chunks_exact_mut(TILE * lanes).enumerate() {
-        let (at, mut tile) = (start + index * out.len(), Tile::new(m, 0));
+        let (at, mut tile) = (start + index * out.len(), Tile::<M, TILE>::new(m, 0));
         if accumulate {
             for (sum, words) in tile.sums.iter_mut().zip(out.chunks_exact(lanes)) {
                 *sum = m.start(s.load(words));
@@ -57,12 +84,19 @@ pub struct Multiples<'a> {
     whole: Vec<(&'a [u64], [u64; 2])>,
     /// Words too wide for the kernel, with the factors of their low and high halves.
     halved: Vec<(&'a [u64], [[u64; 2]; 2])>,
+    /// The only term, and the prime, if the term needs no product and is at most as wide as the prime.
+    shifted: Option<(&'a [u64], u64)>,
 }
 
 impl<'a> Multiples<'a> {
     #[inline(always)]
     pub fn new<M: Summation>(m: M, q: Modulus, terms: &[Term<'a>]) -> Self {
         let mut multiples = Self::default();
+        if let &[Term { row, bits, factor: 1 }] = terms
+            && bits <= q.bits()
+        {
+            return Self { shifted: Some((row, q.0)), ..multiples };
+        }
         for &Term { row, bits, factor } in terms {
             if bits <= M::WORD_BITS {
                 multiples.whole.push((row, m.multiplier(factor)));
@@ -76,9 +110,24 @@ impl<'a> Multiples<'a> {
     /// `out = offset + sum of row * factor`, over the positions from `start` on.
     #[inline(always)]
     pub fn sum<M: Summation>(&self, m: M, offset: u64, start: usize, out: &mut [u64]) {
+        match (self.shifted, has_many_registers::<M>()) {
+            (Some((row, q)), _) => shift(m.simd(), q, out, &row[start..], offset),
+            (None, true) => self.sum_by_tiles::<M, 8>(m, offset, start, out),
+            (None, false) => self.sum_by_tiles::<M, 4>(m, offset, start, out),
+        }
+    }
+
+    #[inline(always)]
+    fn sum_by_tiles<M: Summation, const TILE: usize>(
+        &self,
+        m: M,
+        offset: u64,
+        start: usize,
+        out: &mut [u64],
+    ) {
         let (s, lanes) = (m.simd(), M::Simd::LANES);
         for (index, out) in out.chunks_exact_mut(TILE * lanes).enumerate() {
-            let (at, mut tile) = (start + index * out.len(), Tile::new(m, offset));
+            let (at, mut tile) = (start + index * out.len(), Tile::<M, TILE>::new(m, offset));
             for &(row, factor) in &self.whole {
                 let (row, factor) = (&row[at..][..out.len()], splat_pair(s, factor));
                 for (k, sum) in tile.with_room_for(1).iter_mut().enumerate() {
@@ -106,16 +155,16 @@ fn splat_pair<S: Simd>(s: S, [first, second]: [u64; 2]) -> [S::V; 2] {
 }
 
 /// Lazy sums, and how many more terms they can take.
-struct Tile<M: Summation> {
+struct Tile<M: Summation, const TILE: usize> {
     m: M,
     sums: [M::Sum; TILE],
     room: usize,
 }
 
-impl<M: Summation> Tile<M> {
+impl<M: Summation, const TILE: usize> Tile<M, TILE> {
     #[inline(always)]
     fn new(m: M, residue: u64) -> Self {
-        Self { m, sums: [m.start(m.simd().splat(residue)); TILE], room: M::LAZY_TERMS }
+        Self { m, sums: [m.start(m.simd().splat(residue)); TILE], room: m.lazy_terms() }
     }
 
     #[inline(always)]
@@ -124,7 +173,7 @@ impl<M: Summation> Tile<M> {
             for sum in &mut self.sums {
                 *sum = self.m.shrink(*sum);
             }
-            self.room = M::LAZY_TERMS;
+            self.room = self.m.lazy_terms();
         }
         self.room -= terms;
         &mut self.sums

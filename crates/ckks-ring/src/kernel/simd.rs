@@ -83,3 +83,26 @@ macro_rules! lanewise {
 }
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(super) use lanewise;
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use crate::kernel::{avx2::Avx2, avx512::Avx512};
+
+    fn check_high_words(s: impl WideMul) {
+        let edges = [0, 1, 12, 32, 52, 63].map(|bits| u64::MAX >> bits).into_iter().flat_map(|x| [x, !x]);
+        for (a, b) in edges.clone().flat_map(|a| edges.clone().map(move |b| (a, b))) {
+            let mut high = [0; 8];
+            s.store(&mut high, s.mul_high(s.splat(a), s.splat(b)));
+            let exact = ((u128::from(a) * u128::from(b)) >> 64) as u64;
+            assert!(exact.wrapping_sub(high[0]) <= 2, "{a:x} * {b:x}");
+        }
+    }
+
+    #[test]
+    fn a_high_word_is_short_by_at_most_two() {
+        Avx2::detect().into_iter().for_each(check_high_words);
+        Avx512::<false>::detect().into_iter().for_each(check_high_words);
+        Avx512::<true>::detect().into_iter().for_each(check_high_words);
+    }
+}

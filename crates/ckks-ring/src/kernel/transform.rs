@@ -15,6 +15,11 @@ const CACHE_WORDS: usize = 2048;
 /// The shortest row of residues that the passes can take; complex numbers need twice as many words.
 pub const MIN_WORDS: usize = 256;
 
+/// The steps of [`forward_leaves`], as bits: each layer by its number of blocks in a pair, and then this one,
+/// which restores the order.
+const LAST_STEP: usize = 16;
+const ALL_STEPS: usize = 2 * LAST_STEP - 1;
+
 type Four<A> = [<A as Arithmetic>::Value; 4];
 
 /// The size in words of the largest block that is a power of four of pairs of values.
@@ -49,9 +54,16 @@ pub fn forward<A: Arithmetic>(a: A, row: &mut [u64], twiddles: &Factors) {
             forward_pass::<A, false>(a, block, span, node, twiddles);
             (span, node) = (span / 4, node * 4);
         }
-        match has_many_registers::<A>() {
-            true => forward_leaves::<A, 8>(a, block, node, twiddles),
-            false => forward_leaves::<A, 4>(a, block, node, twiddles),
+        if has_many_registers::<A>() {
+            forward_leaves::<A, 8, ALL_STEPS>(a, block, node, twiddles);
+        } else if A::LANES == 4 {
+            // Four pairs cannot hide the latency of all the steps, but short sweeps overlap each other.
+            forward_leaves::<A, 4, 1>(a, block, node, twiddles);
+            forward_leaves::<A, 4, 2>(a, block, node, twiddles);
+            forward_leaves::<A, 4, 4>(a, block, node, twiddles);
+            forward_leaves::<A, 4, LAST_STEP>(a, block, node, twiddles);
+        } else {
+            forward_leaves::<A, 4, ALL_STEPS>(a, block, node, twiddles);
         }
     }
 }
@@ -211,7 +223,7 @@ fn load_pairs<A: Arithmetic, const PAIRS: usize>(a: A, words: &[u64]) -> [(A::Va
 /// vectors, with its twiddles in rotation across the lanes. Values come at three units, grow to
 /// four, are reduced in the second layer, and grow to four again.
 #[inline(always)]
-fn forward_leaves<A: Arithmetic, const PAIRS: usize>(
+fn forward_leaves<A: Arithmetic, const PAIRS: usize, const STEPS: usize>(
     a: A,
     block: &mut [u64],
     first_node: usize,
@@ -220,26 +232,31 @@ fn forward_leaves<A: Arithmetic, const PAIRS: usize>(
     for (index, words) in block.chunks_exact_mut(2 * PAIRS * A::WORDS).enumerate() {
         let mut pairs = load_pairs::<A, PAIRS>(a, words);
         let node = first_node + index * PAIRS;
-        forward_lanes::<A, 1, PAIRS>(a, &mut pairs, node, twiddles);
-        forward_lanes::<A, 2, PAIRS>(a, &mut pairs, node, twiddles);
-        forward_lanes::<A, 4, PAIRS>(a, &mut pairs, node, twiddles);
-        forward_lanes::<A, 8, PAIRS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 1, PAIRS, STEPS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 2, PAIRS, STEPS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 4, PAIRS, STEPS>(a, &mut pairs, node, twiddles);
+        forward_lanes::<A, 8, PAIRS, STEPS>(a, &mut pairs, node, twiddles);
         for (words, (x, y)) in words.chunks_exact_mut(2 * A::WORDS).zip(pairs) {
-            let (x, y) = a.zip(x, y);
-            a.store(words, a.leave(x));
-            a.store(&mut words[A::WORDS..], a.leave(y));
+            let (x, y) = if STEPS & LAST_STEP == 0 {
+                (x, y)
+            } else {
+                let (x, y) = a.zip(x, y);
+                (a.leave(x), a.leave(y))
+            };
+            a.store(words, x);
+            a.store(&mut words[A::WORDS..], y);
         }
     }
 }
 
 #[inline(always)]
-fn forward_lanes<A: Arithmetic, const BLOCKS: usize, const PAIRS: usize>(
+fn forward_lanes<A: Arithmetic, const BLOCKS: usize, const PAIRS: usize, const STEPS: usize>(
     a: A,
     pairs: &mut [(A::Value, A::Value); PAIRS],
     first_node: usize,
     twiddles: &Factors,
 ) {
-    if BLOCKS <= A::LANES {
+    if BLOCKS <= A::LANES && STEPS & BLOCKS != 0 {
         for (pair, node) in pairs.iter_mut().zip(first_node..) {
             let (x, y) = if BLOCKS == 1 { *pair } else { a.zip(pair.0, pair.1) };
             let x = if BLOCKS == 2 { a.reduce(x) } else { x };
