@@ -34,7 +34,7 @@ fn a_folder_goes_through_the_steps_with_no_secret_key_in_the_middle() {
     folder.refused("image decrypt done/a.png.tacit --keys public --out never.png", &["secret"]);
     folder.refused(
         "image process done/a.png.tacit --op mean:99 --keys public --out never",
-        &["a.png.tacit", "deeper"],
+        &["a.png.tacit", "--reach"],
     );
     folder.refused(
         "image decrypt done/b.dcm.tacit --keys owner --out never.dcm --like scans/a.png",
