@@ -44,6 +44,16 @@ impl DryRun {
         })
     }
 
+    /// One without values that reads and writes outlines, with the least or the most noise that an engine adds.
+    pub(crate) fn of_outlines(parameters: Parameters, is_noisiest: bool) -> Result<Self> {
+        let mut backend = Simulated::new(parameters.clone());
+        backend.has_values = false;
+        backend.is_outline = true;
+        backend.centres_digits = !is_noisiest;
+        backend.is_transparent = is_noisiest;
+        Self::on(backend, parameters)
+    }
+
     fn on(backend: Simulated, parameters: Parameters) -> Result<Self> {
         let backend = Arc::new(backend);
         let key = SecretKey::generate(&Context::with_backend(parameters, backend.clone())?)?;

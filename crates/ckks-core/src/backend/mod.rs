@@ -48,6 +48,12 @@ pub trait Backend: sealed::Sealed + Send + Sync {
         true
     }
 
+    /// Whether its streams leave the residues out, as those of a rehearsal do.
+    #[doc(hidden)]
+    fn is_outline(&self) -> bool {
+        false
+    }
+
     /// A uniform ternary secret.
     #[doc(hidden)]
     fn secret_key(&self) -> Result<Handle>;

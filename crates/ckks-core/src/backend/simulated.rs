@@ -17,6 +17,9 @@ pub(crate) struct Simulated {
     /// Without values, every slot is zero, and an operation takes no time.
     pub has_values: bool,
     pub centres_digits: bool,
+    pub is_outline: bool,
+    /// Whether every result counts as readable without the key, and so is encrypted again.
+    pub is_transparent: bool,
 }
 
 /// The rows that the native engine would hold, apart from keys and tables.
@@ -61,7 +64,15 @@ impl Pattern {
 impl Simulated {
     pub fn new(parameters: Parameters) -> Self {
         let counts = Mutex::new([((Operation::Tables, parameters.data_primes()), 1)].into());
-        Self { parameters, counts, rows: Arc::default(), has_values: true, centres_digits: true }
+        Self {
+            parameters,
+            counts,
+            rows: Arc::default(),
+            has_values: true,
+            centres_digits: true,
+            is_outline: false,
+            is_transparent: false,
+        }
     }
 
     pub fn counts(&self) -> Counts {
@@ -192,6 +203,10 @@ impl Backend for Simulated {
 
     fn centres_digits(&self) -> bool {
         self.centres_digits
+    }
+
+    fn is_outline(&self) -> bool {
+        self.is_outline
     }
 
     fn secret_key(&self) -> Result<Handle> {
@@ -355,7 +370,7 @@ impl Backend for Simulated {
     }
 
     fn is_transparent(&self, _: &Handle) -> Result<bool> {
-        Ok(false)
+        Ok(self.is_transparent)
     }
 
     fn export(&self, _: &Handle, _: Role) -> Result<Arc<Residues>> {

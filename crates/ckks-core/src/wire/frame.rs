@@ -30,6 +30,13 @@ pub(super) enum Kind {
     SecretKey = 0x8000,
 }
 
+impl Kind {
+    /// Whether it is something that a key decrypts.
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::Ciphertext | Self::Totals)
+    }
+}
+
 const KINDS: [(Kind, &str); 10] = [
     (Kind::Parameters, "parameters"),
     (Kind::End, "the end"),

@@ -30,6 +30,7 @@ mod inspect;
 mod objects;
 mod payload;
 mod reader;
+mod rehearsal;
 mod secret;
 mod writer;
 
@@ -43,6 +44,8 @@ pub use folder::KeyFolder;
 pub use inspect::{Contents, inspect};
 pub(crate) use payload::{extent, memory_bytes};
 pub use reader::Reader;
+#[doc(hidden)]
+pub use rehearsal::{Outline, Rehearsal};
 pub use writer::Writer;
 
 use crate::{

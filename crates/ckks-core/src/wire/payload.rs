@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::Fault;
 use crate::backend::random::uniform;
-use crate::backend::{Handle, Purpose, Residues, Role};
+use crate::backend::{Handle, Message, Purpose, Residues, Role, Slots};
 use crate::bootstrap::SPARSE_PRIMES;
 use crate::parameters::MAX_PRIMES;
 use crate::{Context, Parameters, Result, Scaling};
@@ -131,6 +131,9 @@ pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
 }
 
 pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle, role: Role) -> Result<()> {
+    if context.backend().is_outline() {
+        return Ok(());
+    }
     let residues = context.backend().export(handle, role)?;
     out.reserve_exact(max_residue_bytes(context.parameters(), role));
     put_counts(out, &[usize::from(residues.seed.is_some())]);
@@ -153,6 +156,11 @@ pub(super) fn take_residues(
     let (parameters, ring) = (context.parameters(), context.parameters().ring());
     let (count, most) = extent(parameters, role);
     let primes = &parameters.primes()[..level.map_or(most, |level| parameters.primes_at(level))];
+    if context.backend().is_outline() {
+        let nothing = Slots::Real(Vec::new().into());
+        let message = Message { values: &nothing, slots: 1, bound: 0.0, scale: 1.0, primes: primes.len() };
+        return Ok(context.backend().encrypt_secret(&Handle::new(()), &message)?);
+    }
     let seed = (input.count("the number of seeds", 1)? == 1).then(|| input.bytes()).transpose()?;
     let mut polys = Vec::with_capacity(count);
     for poly in 0..count {

@@ -1,15 +1,17 @@
 //! Reading a stream that nobody vouches for.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 use super::frame::{self, Kind, Owner, Tally};
 use super::payload::{MAX_PARAMETER_BYTES, digest, parse_parameters};
+use super::rehearsal::Expected;
 use super::writer::BATCH;
-use super::{Fault, Stored};
+use super::{Fault, Rehearsal, Stored, Writer};
 use crate::{Ciphertext, Context, Engine, Error, KeyId, Parameters, Result, Security};
 
 pub(super) const MAX_NOTE_BYTES: usize = 16 << 20;
@@ -23,6 +25,8 @@ pub struct Reader<R> {
     owner: Owner,
     tally: Tally,
     key_limit: usize,
+    /// What the next results must say of themselves.
+    expected: VecDeque<Expected>,
 }
 
 impl Reader<File> {
@@ -67,12 +71,31 @@ impl<R: Read> Reader<R> {
             Ok((owner, context(parameters, owner.key)?))
         };
         let (owner, context) = opening().map_err(|fault| fault.in_stream(name))?;
-        Ok(Self { source, name: name.to_owned(), context, owner, tally, key_limit: usize::MAX })
+        Ok(Self {
+            source,
+            name: name.to_owned(),
+            context,
+            owner,
+            tally,
+            key_limit: usize::MAX,
+            expected: VecDeque::new(),
+        })
     }
 
     /// Refuses, before reading them, evaluation keys that would take more than `bytes` of memory.
     pub fn limit_keys(&mut self, bytes: usize) {
         self.key_limit = bytes;
+    }
+
+    /// Refuses the next ciphertexts and totals, unless they have the levels, scales, bounds and noise of those
+    /// that `reply` writes in a dry run.
+    #[doc(hidden)]
+    pub fn expect<E: From<Error>>(
+        &mut self,
+        reply: impl Fn(&Rehearsal, &mut Writer<&mut dyn Write>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.expected.extend(Expected::of(self.context.parameters(), reply)?);
+        Ok(())
     }
 
     /// The context of all that is read.
@@ -168,10 +191,16 @@ impl<R: Read> Reader<R> {
 
     fn frame(&mut self, kind: Kind, limit: usize) -> Result<Vec<u8>> {
         let frame = frame::read(&mut self.source, &mut self.tally, kind, limit);
-        match frame.map_err(|fault| fault.in_stream(&self.name))? {
-            (owner, payload) if owner == self.owner => Ok(payload),
-            _ => Err(self.damaged("a frame belongs to other parameters or another key")),
+        let (owner, payload) = frame.map_err(|fault| fault.in_stream(&self.name))?;
+        if owner != self.owner {
+            return Err(self.damaged("a frame belongs to other parameters or another key"));
         }
+        if kind.is_result()
+            && let Some(expected) = self.expected.pop_front()
+        {
+            expected.admit(kind, &payload).map_err(|fault| fault.in_stream(&self.name))?;
+        }
+        Ok(payload)
     }
 }
 

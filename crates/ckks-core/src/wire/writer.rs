@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::frame::{self, Kind, Owner, Tally};
 use super::payload::{digest, parameter_bytes};
-use super::{Fault, Stored};
+use super::{Fault, Outline, Stored};
 use crate::{Ciphertext, Context, KeyId, Result};
 
 /// How many ciphertexts are packed or unpacked side by side.
@@ -36,6 +36,7 @@ pub struct Writer<W> {
     context: Context,
     owner: Owner,
     tally: Tally,
+    outline: Option<Outline>,
 }
 
 impl<W: Write> Writer<W> {
@@ -43,8 +44,14 @@ impl<W: Write> Writer<W> {
     pub fn new(sink: W, name: &str, context: &Context, key: KeyId) -> Result<Self> {
         let parameters = parameter_bytes(context.parameters());
         let owner = Owner { digest: digest(&parameters), key };
-        let mut writer =
-            Self { sink, name: name.to_owned(), context: context.clone(), owner, tally: Tally::default() };
+        let mut writer = Self {
+            sink,
+            name: name.to_owned(),
+            context: context.clone(),
+            owner,
+            tally: Tally::default(),
+            outline: None,
+        };
         writer.frame(Kind::Parameters, &parameters)?;
         Ok(writer)
     }
@@ -81,6 +88,14 @@ impl<W: Write> Writer<W> {
         self.frame(Kind::Note, &json)
     }
 
+    /// Calls `write`, and gives the outline of what it wrote.
+    #[doc(hidden)]
+    pub fn outline<E>(&mut self, write: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<Outline, E> {
+        self.outline = Some(Outline::default());
+        write(self)?;
+        Ok(self.outline.take().unwrap_or_default())
+    }
+
     /// Ends the stream, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         self.frame(Kind::End, &self.tally.closing())?;
@@ -89,6 +104,9 @@ impl<W: Write> Writer<W> {
     }
 
     pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+        if let Some(outline) = &mut self.outline {
+            outline.push(kind, payload);
+        }
         frame::write(&mut self.sink, &mut self.tally, kind, self.owner, payload)
             .map_err(|error| Fault::Io(error).in_stream(&self.name))
     }
