@@ -1,10 +1,11 @@
 //! Crossing between Python and Rust: the GIL, threads, arrays and files.
 
+use std::ffi::CString;
 use std::io::{self, Read, Write};
 use std::sync::OnceLock;
 
 use pyo3::buffer::PyBuffer;
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -66,4 +67,10 @@ impl Write for File {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Issues a `RuntimeWarning`, if there is one. It fails if the caller has made warnings errors.
+pub fn warn(py: Python<'_>, warning: Option<&str>) -> PyResult<()> {
+    let Some(warning) = warning else { return Ok(()) };
+    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(warning)?, 2)
 }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 
-use crate::bridge::{as_task, released};
+use crate::bridge::{as_task, released, warn};
 use crate::error::{Result, invalid};
 
 const VECTORS: &str = "vectors";
@@ -112,7 +112,7 @@ impl Public {
 impl Public {
     #[new]
     fn new(py: Python<'_>, bytes: &[u8], name: &str) -> Result<Self> {
-        as_task(py, || {
+        let public = as_task(py, || {
             let mut reader = Reader::new(bytes, name, Engine::Native)?;
             let label: Value = reader.read_note()?;
             let Some(purpose) = label["keys_for"].as_str() else {
@@ -122,7 +122,9 @@ impl Public {
             };
             let public = Self { purpose: Purpose::new(purpose, reader.read_note()?)?, keys: reader.read()? };
             Ok(reader.finish().map(|()| public)?)
-        })
+        })?;
+        warn(py, public.key().warning())?;
+        Ok(public)
     }
 
     fn to_bytes(&self, py: Python<'_>) -> Result<Vec<u8>> {

@@ -47,7 +47,7 @@ class PublicKeys:
 
     @property
     def id(self) -> str:
-        """A random name, shared by the secret key and all that is encrypted under it."""
+        """A hash of the public key, shared by the secret key and all that is encrypted under it."""
         return self._native.id
 
     def encrypt(self, values: ArrayLike, *, bound: float) -> EncryptedVector:

@@ -111,6 +111,7 @@ impl Encrypt {
         let encryptor = self.encrypting.choice()?;
         require_distinct(&self.out, &self.weights)?;
         let folder = self.keys.open(&self.out)?;
+        folder.keys().public_key().warning().into_iter().for_each(output::warn);
         let site = Site::new(folder.keys().public_key().clone(), *folder.note())?.with_encryptor(encryptor);
         let (mut run, mut file) = (Run::new(folder.context()), OutputFile::create(&self.out)?);
         let weights = run.time("read", || Weights::read(&self.weights))?;

@@ -23,7 +23,7 @@ pub struct Rig {
 }
 
 enum Keys {
-    Real(SecretKey, Evaluator),
+    Real(Box<SecretKey>, Evaluator),
     Dry(Arc<DryRun>),
 }
 
@@ -36,7 +36,7 @@ impl Rig {
     ) -> Result<Self> {
         let key = SecretKey::generate(&Context::new(parameters, engine)?)?;
         let evaluator = Evaluator::new(key.evaluation_keys(keys)?);
-        Ok(Self { keys: Arc::new(Keys::Real(key, evaluator)), batch })
+        Ok(Self { keys: Arc::new(Keys::Real(Box::new(key), evaluator)), batch })
     }
 
     /// The secret key.

@@ -80,6 +80,14 @@ impl Key {
         }
     }
 
+    /// What to tell the user before encrypting, as [`PublicKey::warning`] does. One's own key needs none.
+    pub fn warning(&self) -> Option<&'static str> {
+        match self {
+            Self::Public(key) => key.warning(),
+            Self::Secret(_) => None,
+        }
+    }
+
     pub(crate) fn encrypt(&self, values: &Values<'_>) -> Result<Ciphertext> {
         Ok(match self {
             Self::Public(key) => key.encrypt(values),

@@ -54,9 +54,9 @@ impl Encrypt {
         let (choice, folder) = (self.encrypting.choice()?, open_keys(&self.files.keys, self.backend.engine)?);
         let mut capacity = *folder.note();
         capacity.reach = self.reach.map_or(capacity.reach, |reach| [reach; 2]);
-        let encryptor = ImageEncryptor::new(Key::from_folder(&folder)?, capacity)
-            .with_layout(self.layout)
-            .with_encryptor(choice);
+        let key = Key::from_folder(&folder)?;
+        key.warning().into_iter().for_each(crate::output::warn);
+        let encryptor = ImageEncryptor::new(key, capacity).with_layout(self.layout).with_encryptor(choice);
         let batch = self.files.batch(&folder, Kind::Plain, Kind::Encrypted)?;
         batch.run(common, "encrypting", |input, out, progress| {
             let mut run = Run::new(folder.context());

@@ -1,10 +1,11 @@
-//! Randomness: AES-256 in counter mode, keyed by the operating system or by a public seed.
+//! Randomness: AES-256 in counter mode, keyed by the operating system, a public seed or a secret's hash.
 //!
 //! Each use takes a new key, so no state outlives a call, and a forked process repeats nothing.
 
 use aes::Aes256;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 use ckks_ring::{Kernel, Lift, Row};
+use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use crate::{Error, Result};
@@ -16,6 +17,13 @@ pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::Randomness(error.to_string()))?;
     Ok(bytes)
+}
+
+/// The SHA-256 of what a key is for, and of a secret's row in little-endian words.
+pub(crate) fn derived_key(purpose: &str, secret: &Row) -> Zeroizing<[u8; 32]> {
+    let mut row = secret.clone().secret();
+    row.iter_mut().for_each(|word| *word = word.to_le());
+    Zeroizing::new(Sha256::new().chain_update(purpose).chain_update(row.bytes_mut()).finalize().into())
 }
 
 /// Block `i` of stream `s` is the encryption of the little-endian words `i` and `s`.
@@ -80,7 +88,11 @@ pub(crate) struct Sampler {
 
 impl Sampler {
     pub fn new(degree: usize, kernel: Kernel) -> Result<Self> {
-        Ok(Self { stream: Stream::new(&Zeroizing::new(random_bytes()?), 0), degree, kernel })
+        Ok(Self::keyed(&Zeroizing::new(random_bytes()?), degree, kernel))
+    }
+
+    pub fn keyed(key: &[u8; 32], degree: usize, kernel: Kernel) -> Self {
+        Self { stream: Stream::new(key, 0), degree, kernel }
     }
 
     /// Uniform on {-1, 0, 1}, to within 2^-62.
@@ -131,7 +143,7 @@ mod tests {
     fn drawn(draw: impl Fn(&mut Sampler) -> Lift) -> Vec<f64> {
         let kernel = Kernel::from_environment().unwrap();
         let prime = Prime::new(ntt_primes(40, DEGREE).next().unwrap(), DEGREE, kernel).unwrap();
-        let lift = draw(&mut Sampler { stream: Stream::new(&[1; 32], 0), degree: DEGREE, kernel });
+        let lift = draw(&mut Sampler::keyed(&[1; 32], DEGREE, kernel));
         Lift::reals_from_residues(vec![(&prime, lift.residues(&prime))]).unwrap().reals().to_vec()
     }
 

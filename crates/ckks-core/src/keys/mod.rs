@@ -2,43 +2,22 @@
 
 mod blank;
 mod evaluation;
+mod id;
 mod public;
 mod secret;
-
-use std::fmt;
+mod vetting;
 
 pub use blank::Blank;
 pub use evaluation::{EvaluationKeys, KeySet};
 pub(crate) use evaluation::{Need, rotation_element};
+pub use id::KeyId;
 pub use public::PublicKey;
 pub use secret::SecretKey;
 
 use crate::backend::{Handle, Message};
 use crate::ciphertext::Position;
 use crate::noise::Estimate;
-use crate::{Ciphertext, Context, Error, Result, Values};
-
-/// A random name that a secret key shares with all that is made from it. It says nothing of the key.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct KeyId(pub(crate) [u8; 16]);
-
-impl KeyId {
-    pub(crate) fn require_owns(self, made_under: Self) -> Result<()> {
-        if self == made_under { Ok(()) } else { Err(Error::WrongKey { made_under, given: self }) }
-    }
-}
-
-impl fmt::Display for KeyId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-    }
-}
-
-impl fmt::Debug for KeyId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+use crate::{Ciphertext, Context, Result, Values};
 
 /// What every way of encrypting shares; `noise` is that way's, before dividing by the scale.
 fn encrypt_with(

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use super::encrypt_with;
-use crate::backend::random::random_bytes;
-use crate::backend::{Handle, Purpose};
+use crate::backend::native::Native;
+use crate::backend::{Backend, Handle, Purpose, Role};
 use crate::memory::require_memory;
 use crate::noise::Estimate;
 use crate::{Approximate, Ciphertext, Complex64, Context, Error, EvaluationKeys, KeyId, KeySet, PublicKey};
-use crate::{Result, Totals, Values};
+use crate::{Engine, Result, Totals, Values};
 
 /// Decrypts, and makes the other keys. It is wiped when dropped, and never printed.
 pub struct SecretKey {
@@ -24,11 +24,13 @@ pub struct SecretKey {
 impl SecretKey {
     /// A new key, uniform over the ternary polynomials.
     pub fn generate(context: &Context) -> Result<Self> {
-        Ok(Self {
-            context: context.clone(),
-            id: KeyId(random_bytes()?),
-            handle: context.backend().secret_key()?,
-        })
+        let (backend, handle) = (context.backend(), context.backend().secret_key()?);
+        // Only the native engine makes the same public key each time.
+        let id = match backend.name() == Engine::Native.name() {
+            true => KeyId::of(context, &backend.public_key(&handle)?)?,
+            false => KeyId::random()?,
+        };
+        Ok(Self { context: context.clone(), id, handle })
     }
 
     /// The context that it belongs to.
@@ -41,10 +43,19 @@ impl SecretKey {
         self.id
     }
 
-    /// Makes a public key.
+    /// Makes the public key.
     pub fn public_key(&self) -> Result<PublicKey> {
-        let handle = self.context.backend().public_key(&self.handle)?;
-        Ok(PublicKey { context: self.context.clone(), id: self.id, handle })
+        let backend = self.context.backend();
+        let handle = if self.id.is_hash() && backend.name() != Engine::Native.name() {
+            // The id names the key that the native engine makes.
+            let native = Native::new(self.context.parameters().clone(), self.context.kernel())?;
+            let secret = Arc::unwrap_or_clone(backend.export(&self.handle, Role::SecretKey)?);
+            let key = native.public_key(&native.import(secret, Role::SecretKey)?)?;
+            backend.import(Arc::unwrap_or_clone(key.into_shared()?), Role::PublicKey)?
+        } else {
+            backend.public_key(&self.handle)?
+        };
+        Ok(PublicKey { context: self.context.clone(), id: self.id, handle, is_unseeded: false })
     }
 
     /// Makes the keys that an [`Evaluator`](crate::Evaluator) needs for `set`, unless they would not fit in

@@ -18,7 +18,6 @@ use prost::Message;
 
 use self::objects::Chain;
 use self::stream::{Fallible, Version};
-use crate::backend::random::random_bytes;
 use crate::backend::{Purpose, Role};
 use crate::ciphertext::Position;
 use crate::noise::Estimate;
@@ -101,14 +100,15 @@ impl ClientContext {
             stream::open(&proto.parameters, Chain::read).map_err(at("the context's parameters"))?;
         let public = proto.public.unwrap_or_default();
         let context = Context::new(parameters(&chain, public.scale)?, engine)?;
-        let (backend, key) = (context.backend(), KeyId(random_bytes()?));
+        let (backend, key) = (context.backend(), KeyId::random()?);
 
         let mut evaluator = Evaluator::keyless(&context, key);
         if !public.key.is_empty() {
             let (residues, _) =
                 stream::open(&public.key, |input| chain.read_key(input)).map_err(at("the public key"))?;
             let handle = backend.import(residues, Role::PublicKey)?;
-            evaluator.public = Some(PublicKey { context: context.clone(), id: key, handle });
+            evaluator.public =
+                Some(PublicKey { context: context.clone(), id: key, handle, is_unseeded: true });
         }
         let (products, rotations) =
             wanted.purposes(chain.ring).into_iter().partition(|&purpose| purpose == Purpose::Relinearise);

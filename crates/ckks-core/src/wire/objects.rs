@@ -145,11 +145,11 @@ impl Frames for PublicKey {
     fn read_frames(reader: &mut Reader<impl Read>) -> Result<Self> {
         let limit = max_residue_bytes(reader.context().parameters(), Role::PublicKey);
         reader.parse(Kind::PublicKey, limit, |payload, context, id| {
-            Ok(Self {
-                context: context.clone(),
-                id,
-                handle: take_residues(Input(payload), context, Role::PublicKey, None)?,
-            })
+            let handle = take_residues(Input(payload), context, Role::PublicKey, None)?;
+            // The residues start with their number of seeds.
+            let key = Self { context: context.clone(), id, handle, is_unseeded: payload.starts_with(&[0]) };
+            key.vet()?;
+            Ok(key)
         })
     }
 }

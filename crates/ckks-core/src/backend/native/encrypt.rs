@@ -3,7 +3,7 @@
 use ckks_ring::{Embedding, Lift, Row};
 
 use super::{Native, transposed};
-use crate::backend::random::{Sampler, random_bytes, uniform};
+use crate::backend::random::{Sampler, derived_key, random_bytes, uniform};
 use crate::backend::{Handle, Message, Poly, Purpose, Residues, Slots};
 use crate::{Error, Result};
 
@@ -44,11 +44,12 @@ impl Native {
     pub(super) fn mask(
         &self,
         secret: &Poly,
+        seed: [u8; 32],
         primes: usize,
         contents: Vec<Lift>,
         extra: impl Fn(usize, usize) -> Option<Row> + Sync,
     ) -> Result<Handle> {
-        let (seed, zero) = (random_bytes()?, Row::zeroed(self.parameters.ring()));
+        let zero = Row::zeroed(self.parameters.ring());
         let pair = |(number, content): (usize, Lift)| {
             let content = -content;
             transposed(self.each(primes, |i| {
@@ -67,6 +68,14 @@ impl Native {
         }))
     }
 
+    /// An encryption of zero whose seed and noise are hashes of the secret, so that a secret has one public key.
+    pub(super) fn make_public_key(&self, secret: &Poly) -> Result<Handle> {
+        let seed = *derived_key("the seed of a public key", &secret[0]);
+        let noise_key = derived_key("the noise of a public key", &secret[0]);
+        let noise = Sampler::keyed(&noise_key, self.parameters.ring(), self.kernel).noise();
+        self.mask(secret, seed, self.parameters.public_key_primes(), vec![noise], |_, _| None)
+    }
+
     /// For each digit, an encryption of `P` times the source secret at that digit's primes, and of
     /// zero at all others.
     pub(super) fn make_switching_key(&self, secret: &Poly, purpose: Purpose) -> Result<Handle> {
@@ -82,7 +91,7 @@ impl Native {
         let parameters = &self.parameters;
         let mut sampler = self.sampler()?;
         let noises = (0..parameters.digits()).map(|_| sampler.noise()).collect();
-        self.mask(secret, self.primes.len(), noises, |digit, i| {
+        self.mask(secret, random_bytes()?, self.primes.len(), noises, |digit, i| {
             (i < parameters.data_primes() && i / parameters.digit_primes == digit).then(|| {
                 let prime = &self.primes[i];
                 let source = match &permutation {

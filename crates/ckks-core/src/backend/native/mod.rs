@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ckks_ring::{Automorphism, Embedding, Kernel, Pair, Prime, Row};
 
+use super::random::random_bytes;
 use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, Schedule, sealed::Sealed};
 use crate::{Complex64, Error, Parameters, Result};
 
@@ -112,12 +113,7 @@ impl Backend for Native {
     }
 
     fn public_key(&self, secret: &Handle) -> Result<Handle> {
-        self.mask(
-            &polys(secret)?[0],
-            self.parameters.public_key_primes(),
-            vec![self.sampler()?.noise()],
-            |_, _| None,
-        )
+        self.make_public_key(&polys(secret)?[0])
     }
 
     fn switching_key(&self, secret: &Handle, purpose: Purpose) -> Result<Handle> {
@@ -131,7 +127,7 @@ impl Backend for Native {
 
     fn encrypt_secret(&self, secret: &Handle, message: &Message<'_>) -> Result<Handle> {
         let noisy = self.rounded(message) + self.sampler()?.noise();
-        self.mask(&polys(secret)?[0], message.primes, vec![noisy], |_, _| None)
+        self.mask(&polys(secret)?[0], random_bytes()?, message.primes, vec![noisy], |_, _| None)
     }
 
     fn encrypt_public(&self, public: &Handle, message: &Message<'_>) -> Result<Handle> {

@@ -7,6 +7,7 @@ use ckks_ring::Lift;
 
 use super::{Native, transposed, unseeded};
 use crate::Result;
+use crate::backend::random::random_bytes;
 use crate::backend::{Handle, Poly};
 use crate::bootstrap::{SPARSE_PRIMES, SPARSE_WEIGHT};
 
@@ -18,7 +19,7 @@ impl Native {
         // The last of a key's primes is its special one.
         let mut key = |from: &Poly, to: &Poly, primes: usize| {
             let special = self.primes[primes - 1].modulus().0;
-            self.mask(to, primes, vec![sampler.noise()], |_, i| {
+            self.mask(to, random_bytes()?, primes, vec![sampler.noise()], |_, i| {
                 let prime = &self.primes[i];
                 Some(prime.combine(&[prime.term(&from[i], prime.modulus().product([special]))], 0).secret())
             })
