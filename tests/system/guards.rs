@@ -18,7 +18,7 @@ const MAIN: &str = "main-6f1d";
 const APPEND: &str = "append-93ab";
 const TOKENS: &[(&str, &str)] = &[("TACIT_TOKEN", MAIN), ("TACIT_APPEND_TOKEN", APPEND)];
 const SMALL: (&str, &str) = ("small.csv", "creatinine\n30\n40\n");
-const UPLOAD: &str = "POST /v1/score HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length:";
+const UPLOAD: &str = "POST /v1/score HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length:";
 
 struct Server {
     child: Child,
@@ -55,7 +55,9 @@ impl Server {
 
     fn ask(&self, line: &str, token: &str) -> Answer {
         Answer::from(
-            &self.open(&format!("{line} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n")),
+            &self.open(&format!(
+                "{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n"
+            )),
         )
     }
 
@@ -230,13 +232,13 @@ fn a_name_cannot_leave_the_data_folder() {
             server.ask(&format!("{route}/{name}"), "").is(400, "not a name");
         }
         let put = format!(
-            "PUT /v1/models/{name} HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n{model}",
+            "PUT /v1/models/{name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{model}",
             model.len()
         );
         Answer::from(&server.open(&put)).is(400, "not a name");
         let request = scoring_request(1);
         let mut create = server.open(&format!(
-            "POST /v1/datasets/{name} HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n",
+            "POST /v1/datasets/{name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
             request.len()
         ));
         create.write_all(&request).unwrap();
@@ -328,4 +330,28 @@ fn clinics_append_at_once_with_their_token_and_no_name_is_logged() {
 fn a_log_that_nobody_reads_does_not_stop_the_server() {
     let server = Server::start(Folder::with(&[]), "", &[]);
     assert!((0..1500).all(|_| server.ask("GET /nowhere", "").status == 404));
+}
+
+#[test]
+fn a_server_with_no_token_answers_no_foreign_host_or_page() {
+    let (open, guarded) =
+        (Server::start(Folder::with(&[]), "", &[]), Server::start(Folder::with(&[]), "", TOKENS));
+    let status = |server: &Server, headers: &str| {
+        let request =
+            format!("GET /v1/datasets HTTP/1.1\r\n{headers}\r\nAuthorization: Bearer {MAIN}\r\n\r\n");
+        Answer::from(&server.open(&request)).status
+    };
+    for headers in
+        ["Host: 127.0.0.1:8000", "Host: [::1]:80", "Host: LocalHost\r\nOrigin: http://localhost:8888"]
+    {
+        assert_eq!(status(&open, headers), 200, "{headers}");
+    }
+    for headers in [
+        "Host: rebound.example:8000",
+        "Host: 127.0.0.1.example",
+        "Host: localhost\r\nOrigin: https://page.example",
+        "Host: localhost\r\nOrigin: null",
+    ] {
+        assert_eq!((status(&open, headers), status(&guarded, headers)), (403, 200), "{headers}");
+    }
 }

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::io;
 
-use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::error::Refusal;
+use crate::server::is_loopback;
 use crate::{invalid, routes, stored};
 
-/// The bearer tokens that a server takes. With none, which is the default, it is open to all who reach it.
+/// The bearer tokens that a server takes. With none, which is the default, it is open to every program on its machine.
 #[derive(Clone, Default)]
 pub struct Tokens {
     // Digests have one length, so comparing them does not tell a token's length either.
@@ -41,7 +42,10 @@ impl Tokens {
 
     pub(crate) fn admit(&self, method: &Method, route: &str, headers: &HeaderMap) -> Result<(), Refusal> {
         let is_health_check = route == routes::HEALTH && matches!(*method, Method::GET | Method::HEAD);
-        if is_health_check || !self.are_needed() {
+        if !self.are_needed() {
+            return require_local(headers);
+        }
+        if is_health_check {
             return Ok(());
         }
         let unauthorized = |message| Refusal::new(StatusCode::UNAUTHORIZED, message);
@@ -60,6 +64,24 @@ impl Tokens {
             )),
             _ => Err(unauthorized("the token is wrong; set TACIT_TOKEN to one that this server takes")),
         }
+    }
+}
+
+/// Without a token, only loopback guards the server. A web page reaches loopback too: under its own name, which it
+/// points at 127.0.0.1, or by posting across origins.
+fn require_local(headers: &HeaderMap) -> Result<(), Refusal> {
+    let is_local = |address: &HeaderValue| {
+        let uri = Uri::try_from(address.as_bytes()).unwrap_or_default();
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_loopback)
+    };
+    match [HOST, ORIGIN].iter().flat_map(|name| headers.get_all(name)).all(is_local) {
+        true => Ok(()),
+        false => Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "a server with no token answers only as localhost or 127.0.0.1, and not to other sites' pages; use that \
+             address, or start it with TACIT_TOKEN",
+        )),
     }
 }
 

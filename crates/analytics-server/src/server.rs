@@ -66,7 +66,7 @@ fn require_guarded(address: IpAddr, tokens: &Tokens) -> io::Result<()> {
     }
 }
 
-fn is_loopback(address: IpAddr) -> bool {
+pub(crate) fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
 }
 
