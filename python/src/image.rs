@@ -5,7 +5,7 @@ use std::sync::Arc;
 use analytics::{Client, Run};
 use caching::Choice;
 use ckks_core::{Context, Engine, SecretKey};
-use imaging::jobs::{PROCESS_ROUTE, ProcessRequest};
+use imaging::jobs::{self, PROCESS_ROUTE, ProcessRequest};
 use imaging::{Chain, Layout, Op, Plan, Raster, Tiling};
 
 use crate::error::{Error, Result};
@@ -24,8 +24,8 @@ pub fn filter(client: &Client, image: &Raster, ops: &[String]) -> Result<Raster>
         (chain.describe(&before)?, before.encryptor(choice, Arc::clone(&secret).into(), image)?);
     let mut result = Raster::blank(after.format())?;
     for request in ProcessRequest::covering(&before, &chain, true, &context) {
-        client.exchange::<_, Error>(
-            PROCESS_ROUTE,
+        client.compute::<_, Error, _>(
+            (PROCESS_ROUTE, jobs::process),
             (&context, secret.id()),
             &mut Run::new(&context),
             |writer, _| {

@@ -11,7 +11,7 @@ use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use serde_json::to_string;
 
-use crate::bridge::{copy_all, doubles_with_gaps, released};
+use crate::bridge::{copy_all, doubles_with_gaps, released, warn};
 use crate::error::Result;
 use crate::image;
 
@@ -157,9 +157,9 @@ impl Session {
     }
 
     fn append(&self, py: Python<'_>, frame: Frame, name: &str, keys: PathBuf, batch: &str) -> Result<usize> {
-        on_table(py, frame, |table| {
-            Ok(self.session.append(&Dataset::open(name, keys, Engine::Native)?, table, batch)?.added)
-        })
+        let dataset = released(py, || Ok(Dataset::open(name, keys, Engine::Native)?))?;
+        warn(py, dataset.key_warning()?)?;
+        on_table(py, frame, |table| Ok(self.session.append(&dataset, table, batch)?.added))
     }
 
     fn stored_statistics(&self, py: Python<'_>, name: &str, keys: PathBuf) -> Result<(String, Vec<String>)> {

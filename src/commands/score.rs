@@ -22,7 +22,7 @@ pub struct Score {
     /// Write each row's number, line in the table and probability here
     #[arg(long, value_name = "CSV")]
     out: Option<PathBuf>,
-    /// Have the server apply the sigmoid too: slower, and it learns the logit's interval
+    /// Have the server apply the sigmoid too: slower, and it learns roughly how far apart the logits can be
     #[arg(long)]
     server_sigmoid: bool,
     #[command(flatten)]

@@ -53,6 +53,7 @@ impl Upload {
     pub fn run(self, common: &Common) -> Result<()> {
         let (encryptor, dataset) =
             (self.encrypting.choice()?, Dataset::open(&self.dataset, &self.keys, self.compute.backend)?);
+        dataset.key_warning()?.into_iter().for_each(output::warn);
         let (table, reading) = self.table.read()?;
         let (columns, mut skipped) = super::choose_columns(&self.columns, &table)?;
         let mut options = UploadOptions::default();

@@ -11,6 +11,8 @@ mod gwas;
 mod images;
 mod inspect;
 mod leaks;
+mod privacy;
+mod relay;
 mod scores;
 mod server;
 mod statistics;

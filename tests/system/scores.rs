@@ -52,6 +52,7 @@ fn the_servers_sigmoid_follows_the_logits_range_or_names_the_column() {
     let model = r#"{"features": ["x", "y"], "weights": [2, -0.5], "intercept": -18}"#;
     let folder = Folder::with(&[
         ("t.csv", "x,y\n-16,8\n16,-8\n9,1\n10,0\n3,NA\n"),
+        ("far.csv", "x,y\n5000,1\n5003,2\n"),
         ("wild.csv", "x,y\n1,1e5\n2,-1e5\n"),
         ("m.json", model),
     ]);
@@ -61,6 +62,9 @@ fn the_servers_sigmoid_follows_the_logits_range_or_names_the_column() {
         assert!((0.0..=1.0).contains(&p) && (p - 1.0 / (1.0 + (-logit).exp())).abs() <= 1e-5, "{got}");
     }
     assert!(got[4].is_null());
+    // Far from zero, the intercept is clamped and every probability saturates.
+    let far = &folder.json("score far.csv --model m.json --server-sigmoid")["probabilities"];
+    assert!(far.as_array().unwrap().iter().all(|p| p.as_f64().unwrap() >= 1.0 - 1e-5), "{far}");
     folder.refused("score wild.csv --model m.json --server-sigmoid", &["\"y\"", "--server-sigmoid"]);
     folder.refused(
         "score --dataset d --keys k --server http://127.0.0.1:1 --model m.json --server-sigmoid",

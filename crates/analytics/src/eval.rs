@@ -107,8 +107,8 @@ impl Session {
         run.add_time("plan", planning);
         let request = EvalRequest { blocks: plan.blocks(), circuit: plan.circuit().clone() };
         request.require_within_limits(secret.context())?;
-        let results = self.client.exchange::<_, Error>(
-            EVAL_ROUTE,
+        let results = self.client.compute::<_, Error, _>(
+            (EVAL_ROUTE, crate::jobs::eval),
             (secret.context(), secret.id()),
             &mut run,
             |writer, run| {

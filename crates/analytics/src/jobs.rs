@@ -12,6 +12,8 @@ use ckks_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::sigmoid::Sigmoid;
+
 /// The route of [`statistics`].
 pub const STATISTICS_ROUTE: &str = "/v1/statistics";
 /// The route of [`products`].
@@ -87,16 +89,25 @@ impl Pass {
 pub(crate) struct ScoreRequest {
     pub blocks: usize,
     pub weights: Vec<f64>,
-    /// What to apply to the weighted sums.
+    /// A series to apply to the weighted sums.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sigmoid: Option<Chebyshev>,
+    /// Asks for probabilities: the weighted sums are logits divided by this, and lie in -1..1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logit_bound: Option<f64>,
 }
 
 impl ScoreRequest {
+    /// The sigmoid that [`ScoreRequest::block`] needs, if there is one.
+    pub fn sigmoid_for_bound(&self) -> Result<Option<Sigmoid>> {
+        self.logit_bound.map(Sigmoid::within).transpose()
+    }
+
     /// One block's result. `next(count)` gives that many more of its features.
     pub fn block(
         &self,
         evaluator: &Evaluator,
+        sigmoid: Option<&Sigmoid>,
         mut next: impl FnMut(usize) -> Result<Vec<Ciphertext>>,
     ) -> Result<Ciphertext> {
         let mut logits = evaluator.accumulator();
@@ -105,9 +116,10 @@ impl ScoreRequest {
             let terms: Vec<_> = features.iter().zip(weights.iter().copied()).collect();
             logits.add(&evaluator.weighted_sum(&terms)?)?;
         }
-        match &self.sigmoid {
-            Some(series) => evaluator.polynomial(&logits.finish()?, series),
-            None => logits.finish(),
+        match (sigmoid, &self.sigmoid) {
+            (Some(sigmoid), _) => sigmoid.apply(evaluator, logits.finish()?),
+            (None, Some(series)) => evaluator.polynomial(&logits.finish()?, series),
+            (None, None) => logits.finish(),
         }
     }
 }
@@ -205,14 +217,15 @@ pub fn score(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
             "{blocks} blocks are past the limit; send {MAX_SCORE_BLOCKS} at a time"
         )));
     }
-    let evaluator = if job.sigmoid.is_some() {
+    let sigmoid = job.sigmoid_for_bound()?;
+    let evaluator = if sigmoid.is_some() || job.sigmoid.is_some() {
         request.limit_keys(MAX_SIGMOID_KEY_BYTES);
         evaluator_within(request, MAX_SIGMOID_RESIDUES)?
     } else {
         evaluator(request)?
     };
     for _ in 0..blocks {
-        let scores = job.block(&evaluator, |count| request.read_ciphertexts(count))?;
+        let scores = job.block(&evaluator, sigmoid.as_ref(), |count| request.read_ciphertexts(count))?;
         reply.write(&evaluator.compact(&scores)?)?;
     }
     Ok(())

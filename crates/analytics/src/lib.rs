@@ -37,6 +37,7 @@ pub mod sample;
 mod scaling;
 mod score;
 mod session;
+mod sigmoid;
 mod statistics;
 #[doc(hidden)]
 pub mod store;

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use ckks_core::{Approximate, KeySet, Totals};
 
-use crate::jobs::{GROUP, MAX_PASSES, PRODUCTS_ROUTE, Pass, ProductsRequest};
+use crate::jobs::{self, GROUP, MAX_PASSES, PRODUCTS_ROUTE, Pass, ProductsRequest};
 use crate::session::{self, send_encrypted};
 use crate::{Result, Run, Session, statistics};
 
@@ -55,8 +55,8 @@ impl Session {
         for batch in passes.chunks(MAX_PASSES) {
             let request =
                 ProductsRequest { blocks, passes: batch.iter().map(|(_, pass)| pass.clone()).collect() };
-            totals.extend(self.client.exchange(
-                PRODUCTS_ROUTE,
+            totals.extend(self.client.compute(
+                (PRODUCTS_ROUTE, jobs::products),
                 (secret.context(), secret.id()),
                 &mut run,
                 |writer, run| -> Result<()> {
@@ -77,13 +77,9 @@ impl Session {
                 },
                 |reader, run| {
                     let mut all = Vec::new();
-                    for (_, pass) in batch {
+                    for _ in batch {
                         let totals: Totals = reader.read()?;
-                        let totals = run.time("decrypt", || secret.decrypt_totals(&totals))?;
-                        if totals.len() != pass.terms.len() {
-                            return Err(reader.damaged("it has the wrong number of totals").into());
-                        }
-                        all.extend(totals);
+                        all.extend(run.time("decrypt", || secret.decrypt_totals(&totals))?);
                     }
                     Ok(all)
                 },

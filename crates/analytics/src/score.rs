@@ -1,23 +1,27 @@
-//! Logistic scores: the trusted side. The server sees the weights, as they apply to the scaled
-//! columns; the centring, the intercept and the sigmoid stay here, unless the server is asked for the sigmoid.
+//! Logistic scores: the trusted side. The server sees the weights, as they apply to the scaled columns. The centring
+//! and the intercept stay here or travel encrypted, and so does the sigmoid unless the server is asked for it.
 
 use caching::portable_planner;
-use ckks_core::{Approximate, Chebyshev, Ciphertext, DryRun, Outcome, Plan};
+use ckks_core::{Approximate, Ciphertext, DryRun, Outcome, Plan};
 use serde::Serialize;
 
-use crate::jobs::{MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
+use crate::jobs::{self, MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
 use crate::model::sigmoid;
 use crate::scaling::{Scaled, Scaling};
-use crate::session::{blocks, send_block};
+use crate::session::{blocks, send_block, send_encrypted};
+use crate::sigmoid::{LEAST_LOGIT_BOUND, MAX_LOGIT_BOUND, Sigmoid};
 use crate::{Error, Model, Result, Run, Session, Table};
 
 /// The error in a logit that moves a probability by 1e-5.
 pub(crate) const MAX_LOGIT_ERROR: f64 = 4e-5;
 /// The widest scale, 2^60, holds that for this much weight.
 const MAX_TOTAL_WEIGHT: f64 = (1 << 29) as f64;
-/// What the server's sigmoid may err by: its series alone, and with the noise. Rounding adds up to 5e-7.
-const SERIES_ERROR: f64 = 4e-6;
+/// What the server's sigmoid may err by. Rounding adds up to 5e-7.
 const SIGMOID_ERROR: f64 = 8e-6;
+/// Past this logit, a probability is within 2e-7 of 0 or 1.
+const SATURATED: f64 = 16.0;
+/// A column is scaled as if it could move the logit this far, so that a narrower one's range does not show.
+const LEAST_WEIGHT: f64 = 16.0;
 
 /// The score of each row.
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +52,8 @@ struct Linear<'a> {
     features: Vec<Scaled<'a>>,
     weights: Vec<f64>,
     intercept: f64,
+    /// Each weight on its column's own values.
+    slopes: Vec<f64>,
 }
 
 impl<'a> Linear<'a> {
@@ -71,7 +77,9 @@ impl<'a> Linear<'a> {
                 return Err(Error::in_column(column.name, reason));
             }
         }
-        Ok(Self { features, weights, intercept })
+        let slopes =
+            model.weights().iter().zip(model.scale()).map(|(weight, scale)| weight / scale).collect();
+        Ok(Self { features, weights, intercept, slopes })
     }
 
     /// An error about the column that does most to widen the logit.
@@ -80,21 +88,31 @@ impl<'a> Linear<'a> {
         Error::in_column(heaviest.map_or("", |(feature, _)| feature.column.name), reason)
     }
 
-    /// The request whose sums fill -1..1 at most, and whose series takes them to probabilities.
-    fn with_sigmoid(&self) -> Result<ScoreRequest> {
-        let reach = self.weights.iter().map(|weight| weight.abs()).sum::<f64>().max(1.0);
-        let series =
-            Chebyshev::approximate(|t| sigmoid(self.intercept + reach * t), -1.0..=1.0, SERIES_ERROR);
-        let series = series.map_err(|_| {
-            self.blame(format!(
+    /// Widens each column's scaling until its weight is over half of `least`, a power of two, and gives those weights.
+    /// Up to `least`, they then follow from the model alone.
+    fn widen(&mut self, least: f64) -> Vec<f64> {
+        let widen = |(feature, &slope): (&mut Scaled<'_>, &f64)| {
+            let radius = (least / slope.abs()).log2().floor().min(1000.0).exp2();
+            feature.scaling.radius = feature.scaling.radius.max(radius);
+            slope * feature.scaling.radius
+        };
+        self.features.iter_mut().zip(&self.slopes).map(widen).collect()
+    }
+
+    /// A bound on the logit that does not depend on where the columns lie, and an intercept that keeps to it.
+    fn logit_bound(&self) -> Result<(f64, f64)> {
+        let reach: f64 = self.weights.iter().map(|weight| weight.abs()).sum();
+        let bound = (2.0 * reach + SATURATED).log2().ceil().exp2().max(LEAST_LOGIT_BOUND);
+        if bound > MAX_LOGIT_BOUND {
+            return Err(self.blame(format!(
                 "does most to let the logit run from {:.0} to {:.0}, too wide for the server's sigmoid to hold 1e-5; \
                  look for a wild value in it, or leave out --server-sigmoid",
                 self.intercept - reach,
                 self.intercept + reach
-            ))
-        })?;
-        let weights = self.weights.iter().map(|weight| weight / reach).collect();
-        Ok(ScoreRequest { blocks: 0, weights, sigmoid: Some(series) })
+            )));
+        }
+        // Further out, every row is saturated either way.
+        Ok((bound, self.intercept.clamp(-reach - SATURATED, reach + SATURATED)))
     }
 
     fn is_whole(&self, row: usize) -> bool {
@@ -105,10 +123,11 @@ impl<'a> Linear<'a> {
 impl Session {
     /// Has the server score every row of `table`, whose columns are matched to the features by name.
     pub fn score(&self, table: &Table, model: &Model) -> Result<Scores> {
-        let linear = Linear::new(model, table)?;
-        let request = ScoreRequest { blocks: 0, weights: linear.weights.clone(), sigmoid: None };
+        let mut linear = Linear::new(model, table)?;
+        let request =
+            ScoreRequest { blocks: 0, weights: linear.widen(LEAST_WEIGHT), sigmoid: None, logit_bound: None };
         let plan = portable_planner(4096).plan(MAX_LOGIT_ERROR, |run| {
-            let mut outcome = Outcome::from(self.rehearse_scores(run, &request)?);
+            let mut outcome = Outcome::from(self.rehearse_scores(run, &request, None)?);
             // Rounding to decimals may add 30 times the noise.
             outcome.error += 30.0 * outcome.noise;
             Ok(outcome)
@@ -122,20 +141,33 @@ impl Session {
         self.send_scores(table, &linear, request, plan)
     }
 
-    /// As [`Session::score`], but the server applies the sigmoid too, as a polynomial over every logit that
-    /// the columns' ranges allow. That takes far longer, and shows the server the logit's interval.
+    /// As [`Session::score`], but the server applies the sigmoid too, as a polynomial over every logit that the columns'
+    /// ranges allow. That takes far longer. The intercept is encrypted, and the server learns a power of two, from 64 to
+    /// 1024, that bounds how far apart the logits can be.
     pub fn score_with_server_sigmoid(&self, table: &Table, model: &Model) -> Result<Scores> {
-        let linear = Linear::new(model, table)?;
-        let request = linear.with_sigmoid()?;
-        let plan = portable_planner(8192).plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, &request))?;
+        let mut linear = Linear::new(model, table)?;
+        let (bound, intercept) = linear.logit_bound()?;
+        linear.intercept = intercept;
+        // The intercept is one more column, of weight 1.
+        let weights = linear.widen(bound).into_iter().map(|weight| weight / bound).chain([1.0]).collect();
+        let request = ScoreRequest { blocks: 0, weights, sigmoid: None, logit_bound: Some(bound) };
+        let sigmoid = request.sigmoid_for_bound()?;
+        let plan = portable_planner(8192)
+            .plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, &request, sigmoid.as_ref()))?;
         self.send_scores(table, &linear, request, plan)
     }
 
     /// One block of the reply, in a dry run.
-    fn rehearse_scores(&self, run: &DryRun, request: &ScoreRequest) -> ckks_core::Result<Ciphertext> {
+    fn rehearse_scores(
+        &self,
+        run: &DryRun,
+        request: &ScoreRequest,
+        sigmoid: Option<&Sigmoid>,
+    ) -> ckks_core::Result<Ciphertext> {
         // A short block is the noisier, since its constants have to be encoded.
         let block = self.rehearse(run, run.context().parameters().slots() - 1)?;
-        run.evaluator().rescale(&request.block(run.evaluator(), |count| Ok(vec![block.clone(); count]))?)
+        let scores = request.block(run.evaluator(), sigmoid, |count| Ok(vec![block.clone(); count]))?;
+        run.evaluator().rescale(&scores)
     }
 
     fn send_scores(
@@ -147,13 +179,13 @@ impl Session {
     ) -> Result<Scores> {
         let (secret, keys, mut run) = self.keys(plan.parameters, &plan.keys)?;
         let (rows, slots) = (table.rows(), secret.context().parameters().slots());
-        let encryptor = self.encryptor(&secret, rows, linear.features.len())?;
+        let encryptor = self.encryptor(&secret, rows, request.weights.len())?;
         let blocks: Vec<_> = blocks(rows, slots).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
             request.blocks = batch.len();
-            self.client.exchange::<_, Error>(
-                SCORE_ROUTE,
+            self.client.compute::<_, Error, _>(
+                (SCORE_ROUTE, jobs::score),
                 (secret.context(), secret.id()),
                 &mut run,
                 |writer, run| {
@@ -161,6 +193,10 @@ impl Session {
                     writer.write(&keys)?;
                     for block in batch {
                         send_block(writer, &*encryptor, run, &linear.features, block.clone())?;
+                        if let Some(bound) = request.logit_bound {
+                            let column = |intercept: &f64| vec![intercept / bound; block.len()];
+                            send_encrypted(writer, &*encryptor, run, &[linear.intercept], column)?;
+                        }
                         (self.progress)(block.end, rows);
                     }
                     Ok(())
@@ -168,11 +204,8 @@ impl Session {
                 |reader, run| {
                     for block in batch {
                         let sums: Ciphertext = reader.read()?;
-                        if sums.len() != block.len() {
-                            return Err(reader.damaged("a block has the wrong number of rows").into());
-                        }
                         let values = run.time("decrypt", || secret.decrypt(&sums))?;
-                        let finish = |value: f64| match request.sigmoid {
+                        let finish = |value: f64| match request.logit_bound {
                             Some(_) => (value.clamp(0.0, 1.0) * 1e6).round() / 1e6 + 0.0,
                             None => probability(linear.intercept + value, sums.noise()),
                         };

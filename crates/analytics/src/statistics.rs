@@ -7,7 +7,7 @@ use ckks_core::wire::Reader;
 use ckks_core::{Approximate, Ciphertext, Evaluator, KeySet, Outcome, Parameters, SecretKey, Totals};
 use serde::Serialize;
 
-use crate::jobs::{GROUP, Moments, STATISTICS_ROUTE, StatisticsRequest};
+use crate::jobs::{self, GROUP, Moments, STATISTICS_ROUTE, StatisticsRequest};
 use crate::scaling::{Scaled, Scaling};
 use crate::session::{blocks, send_block};
 use crate::{Column, Error, Result, Run, Session};
@@ -63,8 +63,8 @@ impl Session {
             blocks: rows.div_ceil(slots),
             gaps: columns.iter().map(|c| c.masked).collect(),
         };
-        let columns = self.client.exchange::<_, Error>(
-            STATISTICS_ROUTE,
+        let columns = self.client.compute::<_, Error, _>(
+            (STATISTICS_ROUTE, jobs::statistics),
             (secret.context(), secret.id()),
             &mut run,
             |writer, run| {

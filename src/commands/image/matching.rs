@@ -1,13 +1,13 @@
 //! `tacit image match`.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use analytics::{Client, Run};
 use anyhow::{Result, ensure};
 use caching::{Choice, Scheme, Workload};
-use ckks_core::wire::Reader;
+use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, EvaluationKeys, SecretKey};
 use imaging::matching::{self, MAX_CANDIDATES};
 use imaging::{ImageFile, Plan, Raster, manhattan};
@@ -125,6 +125,8 @@ impl Match {
 /// Each candidate's distance and, for `l1`, its error bound.
 type Distances = Vec<(f64, Option<f64>)>;
 
+type Serve = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> imaging::Result<()>;
+
 /// One request to the server.
 struct Round<'a> {
     client: &'a Client,
@@ -142,11 +144,16 @@ impl Round<'_> {
         let workload = Workload::Batches(request.blocks() * images.len());
         let encryptor = choice.encryptor(Arc::clone(secret).into(), &workload)?;
         let encrypt = |block| matching::encrypt_block(images, block, parameters.slots(), &*encryptor);
-        self.exchange(matching::ROUTE, (&request, request.blocks()), run, encrypt, |reader| {
-            let distances = matching::distances(&reader.read()?, secret)?;
-            ensure!(distances.len() == images.len() - 1, reader.damaged("distances are missing"));
-            Ok(distances.into_iter().map(|distance| (distance, None)).collect())
-        })
+        self.exchange(
+            (matching::ROUTE, matching::serve),
+            (&request, request.blocks()),
+            run,
+            encrypt,
+            |reader| {
+                let distances = matching::distances(&reader.read()?, secret)?;
+                Ok(distances.into_iter().map(|distance| (distance, None)).collect())
+            },
+        )
     }
 
     fn l1(&self, run: &mut Run) -> Result<Distances> {
@@ -154,25 +161,31 @@ impl Round<'_> {
         let request =
             manhattan::Request::new(images[0].format(), images.len() - 1, secret.context().parameters());
         let encrypt = |block| manhattan::encrypt_block(images, block, secret);
-        self.exchange(manhattan::ROUTE, (&request, request.blocks()), run, encrypt, |reader| {
-            let next = |_| {
-                let (distance, error_bound) = manhattan::distance(&reader.read()?, secret)?;
-                Ok((distance, Some(error_bound)))
-            };
-            (1..images.len()).map(next).collect()
-        })
+        self.exchange(
+            (manhattan::ROUTE, manhattan::serve),
+            (&request, request.blocks()),
+            run,
+            encrypt,
+            |reader| {
+                let next = |_| {
+                    let (distance, error_bound) = manhattan::distance(&reader.read()?, secret)?;
+                    Ok((distance, Some(error_bound)))
+                };
+                (1..images.len()).map(next).collect()
+            },
+        )
     }
 
     fn exchange(
         &self,
-        route: &str,
+        job: (&str, Serve),
         (note, blocks): (&(impl Serialize + Sync), usize),
         run: &mut Run,
         encrypt: impl Fn(usize) -> imaging::Result<Vec<Ciphertext>> + Sync,
         receive: impl FnOnce(&mut Reader<&mut dyn Read>) -> Result<Distances>,
     ) -> Result<Distances> {
-        self.client.exchange(
-            route,
+        self.client.compute(
+            job,
             (self.secret.context(), self.secret.id()),
             run,
             |writer, run| {

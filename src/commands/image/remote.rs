@@ -3,7 +3,7 @@
 use analytics::{Client, Run};
 use anyhow::Result;
 use ckks_core::{Ciphertext, EvaluationKeys};
-use imaging::jobs::{PROCESS_ROUTE, ProcessRequest};
+use imaging::jobs::{self, PROCESS_ROUTE, ProcessRequest};
 use imaging::{Chain, Tiling};
 
 pub struct Remote<'a> {
@@ -25,8 +25,8 @@ impl Remote<'_> {
     ) -> Result<()> {
         let (public, result_len) = (self.keys.public_key(), self.chain.describe(image)?.tile_len());
         ProcessRequest::covering(image, self.chain, self.finished, public.context()).try_for_each(|request| {
-            self.client.exchange(
-                PROCESS_ROUTE,
+            self.client.compute(
+                (PROCESS_ROUTE, jobs::process),
                 (public.context(), public.id()),
                 run,
                 |writer, run| {

@@ -6,11 +6,11 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use ckks_core::wire::{Reader, Writer};
+use ckks_core::wire::{Outline, Reader, Writer};
 use ckks_core::{Context, KeyId};
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Request, Response, Uri};
@@ -28,6 +28,7 @@ const MAX_ERROR_BYTES: u64 = 4096;
 const MAX_JSON_BYTES: u64 = 64 << 20;
 const NOT_TACIT: &str = "that is not Tacit's answer; check the address";
 
+type Serve<E> = fn(&mut Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), E>;
 type Tap = dyn Fn(&[u8]) + Send + Sync;
 
 /// A connection to an `analytics-server`.
@@ -109,8 +110,39 @@ impl Client {
         Self { tap: Some(Arc::new(tap)), ..self }
     }
 
+    /// As [`Client::exchange`], for a job whose reply follows from its request. `serve` is the server's half. It is run
+    /// dry here, and a reply whose results claim another scale, bound or noise is refused before `receive` gets them.
+    #[doc(hidden)]
+    pub fn compute<T, E, F>(
+        &self,
+        (route, serve): (&str, Serve<F>),
+        owner: (&Context, KeyId),
+        run: &mut Run,
+        send: impl FnOnce(&mut Writer<&mut dyn Write>, &mut Run) -> Result<(), E> + Send,
+        receive: impl FnOnce(&mut Reader<&mut dyn Read>, &mut Run) -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        E: From<Error> + From<ckks_core::Error> + From<F> + Send,
+        F: From<ckks_core::Error>,
+    {
+        let sent = OnceLock::new();
+        self.exchange(
+            route,
+            owner,
+            run,
+            |writer, run| writer.outline(|writer| send(writer, run)).map(|outline| drop(sent.set(outline))),
+            |reader, run| {
+                let request = sent.get_or_init(Outline::default);
+                reader
+                    .expect(|rehearsal, reply| rehearsal.replay(request, |request| serve(request, reply)))?;
+                receive(reader, run)
+            },
+        )
+    }
+
     /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
     /// under the key `id`. The bytes go on `run`, and so does the time that neither closure accounts for.
+    /// Before `receive` decrypts anything, it must tell its reader what to [`expect`](Reader::expect).
     #[doc(hidden)]
     pub fn exchange<T, E: From<Error> + From<ckks_core::Error> + Send>(
         &self,

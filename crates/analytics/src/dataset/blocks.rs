@@ -113,3 +113,25 @@ pub(crate) fn score(
     }
     Ok(masks)
 }
+
+/// As [`score`], with each column's encrypted weight, and an encrypted 1 if it is a feature. Gives the masked columns.
+pub(crate) fn score_encrypted(
+    evaluator: &Evaluator,
+    block: Block<'_>,
+    weights: &[[Ciphertext; 2]],
+    results: &mut Vec<Ciphertext>,
+) -> Result<Vec<usize>> {
+    let (mut sums, mut present) = (evaluator.accumulator(), evaluator.accumulator());
+    let mut masked = Vec::new();
+    for (column, (inputs, [weight, is_feature])) in block.into_iter().zip(weights).enumerate() {
+        sums.add_product(&inputs[0], weight)?;
+        if let Some(mask) = inputs.get(1) {
+            present.add_product(mask, is_feature)?;
+            masked.push(column);
+        }
+    }
+    for sum in [sums].into_iter().chain((!masked.is_empty()).then_some(present)) {
+        results.push(evaluator.compact(&sum.finish()?)?);
+    }
+    Ok(masked)
+}

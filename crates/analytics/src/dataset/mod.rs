@@ -28,6 +28,7 @@
 pub(crate) mod blocks;
 pub(crate) mod protocol;
 mod query;
+mod replies;
 mod schema;
 #[doc(hidden)]
 pub mod shards;
@@ -35,7 +36,7 @@ mod upload;
 
 use std::path::{Path, PathBuf};
 
-use caching::portable_planner;
+use caching::{Key, portable_planner};
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey, Values};
 use serde::{Deserialize, Serialize};
@@ -122,6 +123,14 @@ impl Dataset {
     pub fn open(name: &str, keys: impl AsRef<Path>, engine: Engine) -> Result<Self> {
         let (name, path) = (protocol::valid_name(name)?.to_owned(), keys.as_ref().to_owned());
         Ok(Self { name, folder: KeyFolder::open(&path, PURPOSE, engine)?, path })
+    }
+
+    /// What to tell the user before uploading, if the key is someone else's and cannot be vouched for.
+    ///
+    /// # Errors
+    /// If the folder has a secret key that cannot be read.
+    pub fn key_warning(&self) -> Result<Option<&'static str>> {
+        Ok(Key::from_folder(&self.folder)?.warning())
     }
 
     fn route(&self, action: &str) -> String {

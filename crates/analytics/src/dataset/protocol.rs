@@ -119,8 +119,18 @@ pub(crate) struct StatisticsReply {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ScoreQuery {
     pub dataset: String,
-    /// For each column, its weight if it is a feature.
-    pub weights: Vec<Option<f64>>,
+    /// For each column, its weight if it is a feature. The reply is then a [`ScoreReply`]. Without this list, two
+    /// ciphertexts of one slot follow for each column: its weight, and 1 if it is a feature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<Vec<Option<f64>>>,
+}
+
+/// The reply to encrypted weights. For each block, its sums follow, and then, if any column has a mask, how many of
+/// the features among those columns each row has.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EncryptedScoreReply {
+    /// For each block, the columns that have a mask.
+    pub masked: Vec<Vec<usize>>,
 }
 
 /// For each block, its sums follow, and then the sum of its features' masks if it has any.

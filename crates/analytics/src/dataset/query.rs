@@ -1,14 +1,11 @@
 //! Statistics and scores of a stored set.
 
-use std::io::Read;
+use ckks_core::{Approximate, Ciphertext, Values};
 
-use ckks_core::wire::Reader;
-use ckks_core::{Approximate, Ciphertext, SecretKey, Totals};
-
-use super::Dataset;
-use super::protocol::{ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply};
+use super::protocol::{EncryptedScoreReply, ScoreQuery, StatisticsQuery, StatisticsReply};
+use super::replies::{Logit, expect_scores, read_scores, read_totals, too_wide};
 use super::schema::Field;
-use crate::score::{MAX_LOGIT_ERROR, probability};
+use super::{Dataset, blocks};
 use crate::statistics::scaled_variance;
 use crate::{ColumnStatistics, Error, Model, Result, Run, Scores, Session, Statistics};
 
@@ -21,33 +18,72 @@ impl Session {
     pub fn stored_statistics(&self, dataset: &Dataset) -> Result<Statistics> {
         let (secret, (_, schema)) = (dataset.folder.secret()?, dataset.find(&self.client)?);
         let mut run = Run::new(secret.context());
-        let (reply, totals): (StatisticsReply, Totals) = self.client.exchange::<_, Error>(
+        let (reply, totals) = self.client.exchange::<_, Error>(
             &dataset.route("/statistics"),
             (secret.context(), secret.id()),
             &mut run,
             |writer, _| Ok(writer.write_note(&StatisticsQuery { dataset: schema.id.clone() })?),
-            |reader, _| Ok((reader.read_note()?, reader.read()?)),
+            |reader, _| read_totals(reader),
         )?;
         let totals = run.time("decrypt", || secret.decrypt_totals(&totals))?;
         let (columns, warnings) = summarise(&schema.columns, &reply, totals)?;
         Ok(Statistics { rows: reply.rows, columns, warnings, run })
     }
 
-    /// The score of every row of a stored set that allows it, in the order of upload.
+    /// The score of every row of a stored set that allows it, in the order of upload. The weights are encrypted: a
+    /// server that holds the model would learn the columns' names and bounds from them.
     pub fn stored_score(&self, dataset: &Dataset, model: &Model) -> Result<Scores> {
         let (secret, (_, schema)) = (dataset.folder.secret()?, dataset.find(&self.client)?);
         let (weights, intercept) =
             weights(&schema.columns, model, &format!("the data set {}", dataset.name))?;
+        let unit = weights.iter().flatten().fold(1.0, |most: f64, weight| most.max(weight.abs()));
         let mut run = Run::new(secret.context());
-        let probabilities = self.client.exchange(
+        let probabilities = self.client.exchange::<_, Error>(
             &dataset.route("/score"),
             (secret.context(), secret.id()),
             &mut run,
-            |writer, _| Ok(writer.write_note(&ScoreQuery { dataset: schema.id.clone(), weights })?),
-            |reader, run| read_scores(reader, &secret, intercept, run),
+            |writer, run| {
+                writer.write_note(&ScoreQuery { dataset: schema.id.clone(), weights: None })?;
+                let constants = weights
+                    .iter()
+                    .flat_map(|weight| [weight.unwrap_or(0.0) / unit, f64::from(weight.is_some())]);
+                let encrypt = |value: f64| constant(value, |values| secret.encrypt(values));
+                Ok(writer
+                    .write_ciphertexts(&run.time("encrypt", || fan_out::try_map(constants, encrypt))?)?)
+            },
+            |reader, run| {
+                let mut probabilities = Vec::new();
+                for masked in reader.read_note::<EncryptedScoreReply>()?.masked {
+                    let gaps: Vec<_> = (0..weights.len()).map(|column| masked.contains(&column)).collect();
+                    expect_scores(reader, &gaps, |rehearsal, block, results| {
+                        let weight = constant(0.0, |values| rehearsal.encrypt(values))?;
+                        let weights = vec![[weight.clone(), weight]; block.len()];
+                        blocks::score_encrypted(rehearsal.evaluator(), block, &weights, results).map(drop)
+                    })?;
+                    let features =
+                        gaps.iter().zip(&weights).filter(|&(&gaps, weight)| gaps && weight.is_some());
+                    let masks = gaps.contains(&true).then(|| features.count());
+                    probabilities.extend(read_scores(
+                        reader,
+                        &secret,
+                        Logit { unit, intercept },
+                        masks,
+                        run,
+                    )?);
+                }
+                Ok(probabilities)
+            },
         )?;
         Ok(Scores { probabilities, run })
     }
+}
+
+/// One value from -1 to 1, in every slot.
+fn constant(
+    value: f64,
+    encrypt: impl FnOnce(&Values<'_>) -> ckks_core::Result<Ciphertext>,
+) -> ckks_core::Result<Ciphertext> {
+    encrypt(&Values::new(&[value], 1.0).with_slots(1))
 }
 
 /// Each column's statistics, and a warning for any that its bounds blur.
@@ -102,33 +138,4 @@ pub(super) fn weights(fields: &[Field], model: &Model, place: &str) -> Result<(V
         }
     }
     Ok((weights, intercept))
-}
-
-/// Reads and decrypts a [`ScoreReply`] and its blocks.
-pub(super) fn read_scores(
-    reader: &mut Reader<impl Read>,
-    secret: &SecretKey,
-    intercept: f64,
-    run: &mut Run,
-) -> Result<Vec<Option<f64>>> {
-    let mut probabilities = Vec::new();
-    for masks in reader.read_note::<ScoreReply>()?.masks {
-        let sums: Ciphertext = reader.read()?;
-        if sums.error_bound() > MAX_LOGIT_ERROR {
-            return Err(too_wide());
-        }
-        let present = (masks > 0).then(|| secret.decrypt(&reader.read()?)).transpose()?;
-        let is_whole = |row: usize| {
-            present.as_ref().is_none_or(|present| present.get(row).is_some_and(|&n| n > masks as f64 - 0.5))
-        };
-        let logits = run.time("decrypt", || secret.decrypt(&sums))?.into_iter().enumerate();
-        probabilities.extend(
-            logits.map(|(row, sum)| is_whole(row).then(|| probability(intercept + sum, sums.noise()))),
-        );
-    }
-    Ok(probabilities)
-}
-
-fn too_wide() -> Error {
-    Error::Argument("within the set's bounds, this model's logit has too wide a range to score to 1e-5; check its weights and units".into())
 }

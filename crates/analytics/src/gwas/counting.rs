@@ -171,8 +171,8 @@ impl Session {
         let groups: Vec<_> = study.snps.chunks(tiling.width).collect();
         let (mut counts, mut sent, tiles) = (Vec::new(), 0, groups.len() * tiling.blocks);
         for groups in groups.chunks(tiling.groups_a_request()) {
-            self.client.exchange::<_, Error>(
-                ROUTE,
+            self.client.compute::<_, Error, _>(
+                (ROUTE, serve),
                 (secret.context(), secret.id()),
                 &mut run,
                 |writer, run| {

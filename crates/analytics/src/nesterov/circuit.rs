@@ -5,6 +5,7 @@
 //! diagonals times rotated weights, with no mask and no slot spent twice on the sigmoid, and the only
 //! rotation that they need is by one. Rows are divided by their longest norm and weights by their radius.
 
+use ckks_core::wire::Rehearsal;
 use ckks_core::{
     Accumulator, Ciphertext, DryRun, Error, Evaluator, KeySet, Parameters, Result, SecretKey, Values, danger,
 };
@@ -83,6 +84,12 @@ impl Circuit {
         let momenta = &self.schedule.momenta[self.size.steps.saturating_sub(2)..];
         self.descend(run.evaluator(), &vec![diagonal; self.width], zero, momenta, |_| Ok(()))?;
         Ok(run.keys_used())
+    }
+
+    /// The final weights of a dry run.
+    pub fn rehearse(&self, rehearsal: &Rehearsal) -> Result<Ciphertext> {
+        let zero = rehearsal.encrypt(&Values::new(&vec![0.0; self.slots], 1.0).with_slots(self.slots))?;
+        self.run(rehearsal.evaluator(), &vec![zero.clone(); self.blocks * self.width], zero, |_| Ok(()))
     }
 
     pub fn encrypt_start(&self, key: &SecretKey) -> Result<Ciphertext> {

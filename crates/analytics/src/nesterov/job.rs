@@ -143,6 +143,7 @@ impl Session {
                         }
                     }
                 }
+                reader.expect(|rehearsal, reply| reply.write(&circuit.rehearse(rehearsal)?))?;
                 let weights = reader.read()?;
                 Ok(run.time("decrypt", || circuit.decrypt(&secret, &weights))?)
             },

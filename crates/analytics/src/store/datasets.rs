@@ -164,6 +164,8 @@ impl Store {
                 "a set needs keys from `tacit keygen --for stats`, and 1 to {MAX_COLUMNS} columns"
             )));
         }
+        // These keys will be used on the rows of everyone who appends.
+        keys.vet()?;
         let part: Part = request.read_note()?;
         require_room(name, 0, part.rows, charter.max_rows)?;
 

@@ -8,7 +8,9 @@ use ckks_core::{EvaluationKeys, Evaluator};
 use super::datasets::{Snapshot, part_file};
 use super::{Store, stored};
 use crate::dataset::blocks::{self, Block, Running};
-use crate::dataset::protocol::{Part, ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply};
+use crate::dataset::protocol::{
+    EncryptedScoreReply, Part, ScoreQuery, ScoreReply, StatisticsQuery, StatisticsReply,
+};
 use crate::{Error, Result};
 
 /// A reply is held whole, and this many blocks make up to 350 MB.
@@ -21,8 +23,9 @@ impl Snapshot {
         reader.finish().map(|()| Evaluator::new(keys)).map_err(stored)
     }
 
-    /// Gives `visit` each block in turn.
-    fn for_each_block(&self, mut visit: impl FnMut(Block<'_>) -> ckks_core::Result<()>) -> Result<()> {
+    /// What `visit` makes of each block in turn.
+    fn map_blocks<T>(&self, mut visit: impl FnMut(Block<'_>) -> ckks_core::Result<T>) -> Result<Vec<T>> {
+        let mut results = Vec::new();
         for (id, rows) in &self.index.parts {
             let mut reader = self.open(&part_file(id)?)?;
             let (part, charter): (Part, _) = (reader.read_note().map_err(stored)?, &self.index.charter);
@@ -31,9 +34,9 @@ impl Snapshot {
             {
                 return Err(stored(reader.damaged("it is another upload than the index lists")));
             }
-            part.for_each_block(reader, stored, &mut visit)?;
+            part.for_each_block(reader, stored, |block| visit(block).map(|result| results.push(result)))?;
         }
-        Ok(())
+        Ok(results)
     }
 }
 
@@ -50,7 +53,7 @@ impl Store {
         request.finish()?;
         let (evaluator, columns, rows) = (set.evaluator()?, set.index.charter.columns, set.rows());
         let mut running = Running::new(&evaluator, columns);
-        set.for_each_block(|block| running.add(block))?;
+        set.map_blocks(|block| running.add(block))?;
         reply.write_note(&StatisticsReply { rows, whole_rows: running.whole_rows.clone() })?;
         Ok(reply.write(&blocks::totals(&evaluator, &running.finish()?, rows)?)?)
     }
@@ -64,30 +67,32 @@ impl Store {
     ) -> Result<()> {
         let (set, ScoreQuery { dataset, weights }) = (self.snapshot(name)?, request.read_note()?);
         set.require_meant(&request, &dataset)?;
-        let slots = request.context().parameters().slots();
+        let (slots, columns) = (request.context().parameters().slots(), set.index.charter.columns);
+        let encrypted = request.read_ciphertexts(if weights.is_none() { 2 * columns } else { 0 })?;
         request.finish()?;
         if !set.index.charter.allows_score {
             return Err(Error::Forbidden(format!(
                 "the data set {name} gives only totals, since scores can reveal its rows; only a set created with --allow-score gives them"
             )));
         }
-        if weights.len() != set.index.charter.columns {
-            return Err(Error::Argument(format!(
-                "there are {} weights; give one for each column",
-                weights.len()
-            )));
+        if let Some(count) = weights.as_ref().map(Vec::len).filter(|&count| count != columns) {
+            return Err(Error::Argument(format!("there are {count} weights; give one for each column")));
         }
         if set.index.parts.iter().map(|(_, rows)| rows.div_ceil(slots)).sum::<usize>() > MAX_SCORE_BLOCKS {
             return Err(Error::Argument(format!(
                 "the data set {name} is past the limit for scoring, {MAX_SCORE_BLOCKS} blocks of {slots} rows; score the tables themselves"
             )));
         }
-        let (evaluator, mut masks, mut results) = (set.evaluator()?, Vec::new(), Vec::new());
-        set.for_each_block(|block| {
-            masks.push(blocks::score(&evaluator, block, &weights, &mut results)?);
-            Ok(())
-        })?;
-        reply.write_note(&ScoreReply { masks })?;
+        let (evaluator, mut results) = (set.evaluator()?, Vec::new());
+        if let Some(weights) = weights {
+            let masks = set.map_blocks(|block| blocks::score(&evaluator, block, &weights, &mut results))?;
+            reply.write_note(&ScoreReply { masks })?;
+        } else {
+            let weights = encrypted.as_chunks().0;
+            let masked =
+                set.map_blocks(|block| blocks::score_encrypted(&evaluator, block, weights, &mut results))?;
+            reply.write_note(&EncryptedScoreReply { masked })?;
+        }
         Ok(results.into_iter().try_for_each(|result| reply.write(&result))?)
     }
 }

@@ -8,10 +8,11 @@ use ckks_core::{EncryptedVector, PublicKey, SecretKey};
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::dataset::protocol::{MAX_COLUMNS, Part};
-use crate::dataset::query::{read_scores, weights};
+use crate::dataset::protocol::{MAX_COLUMNS, Part, ScoreReply};
+use crate::dataset::query::weights;
+use crate::dataset::replies::{Logit, expect_scores, read_scores};
 use crate::dataset::schema::{Field, hex, random};
-use crate::dataset::{Bound, Capacity};
+use crate::dataset::{Bound, Capacity, blocks};
 use crate::{Column, Error, Model, Result, Run};
 
 /// A byte of the sealed layout is encrypted as a multiple of this.
@@ -128,8 +129,17 @@ impl Layout {
         let name = format!("the scores of shard {shard}");
         let mut reader = Reader::under_key(bytes, &name, secret.context(), secret.id())?;
         let (id, scored): (String, usize) = reader.read_note()?;
-        let (_, intercept) = weights(&self.fields, model, "the shards")?;
-        let probabilities = read_scores(&mut reader, secret, intercept, &mut Run::new(secret.context()))?;
+        let (mut weights, intercept) = weights(&self.fields, model, "the shards")?;
+        weights.retain(Option::is_some);
+        let (mut probabilities, mut run) = (Vec::new(), Run::new(secret.context()));
+        for masks in reader.read_note::<ScoreReply>()?.masks {
+            let gaps: Vec<_> = (0..weights.len()).map(|feature| feature < masks).collect();
+            expect_scores(&mut reader, &gaps, |rehearsal, block, results| {
+                blocks::score(rehearsal.evaluator(), block, &weights, results).map(drop)
+            })?;
+            let (logit, masks) = (Logit { unit: 1.0, intercept }, (masks > 0).then_some(masks));
+            probabilities.extend(read_scores(&mut reader, secret, logit, masks, &mut run)?);
+        }
         if (&id, scored, Some(&probabilities.len()))
             != (&self.listing.id, shard, self.listing.shards.get(shard))
         {

@@ -11,6 +11,7 @@ use super::{Layout, Manifest};
 use crate::dataset::blocks::{self, Running};
 use crate::dataset::protocol::StatisticsReply;
 use crate::dataset::query::summarise;
+use crate::dataset::replies::read_totals;
 use crate::{ColumnStatistics, Error, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -148,7 +149,8 @@ impl Sums {
     /// Reads what [`Sums::to_bytes`] gave. `name` is what errors call it.
     pub fn from_bytes(bytes: &[u8], name: &str, engine: Engine) -> Result<Self> {
         let mut reader = Reader::new(bytes, name, engine)?;
-        let sums = Self { counts: reader.read_note()?, totals: reader.read()?, sealed: reader.read()? };
+        let (counts, totals) = read_totals(&mut reader)?;
+        let sums = Self { counts, totals, sealed: reader.read()? };
         Ok(reader.finish().map(|()| sums)?)
     }
 
