@@ -26,6 +26,7 @@ pub fn encrypt_update(
         let (dtype, values) = (from_value(json!(dtype))?, values.to_vec(py)?);
         let tensor = py.detach(|| Tensor::new(dtype, &shape, &values));
         let tensor = tensor.map_err(|error| invalid(format!("{name:?}: {error}")))?;
+        weights.order.push(name.clone());
         weights.tensors.insert(name, tensor);
     }
     released(py, || {
@@ -59,18 +60,28 @@ pub fn aggregate_updates(py: Python<'_>, updates: Py<PyAny>) -> Result<Vec<u8>> 
     })
 }
 
+/// The mean's tensors in order, and any warning.
+type Mean = (Vec<Named<Vec<u8>>>, Option<String>);
+
 #[pyfunction]
 pub fn decrypt_update(
     py: Python<'_>,
     secret: &Secret,
+    public: &Public,
     bytes: &[u8],
     name: &str,
-) -> Result<Vec<Named<Vec<u8>>>> {
+) -> Result<Mean> {
     released(py, || {
-        let weights = Update::new(bytes, name, Engine::Native)?.decrypt(&secret.0)?;
-        let named = |(name, tensor): (String, Tensor)| -> Result<_> {
-            Ok((name, from_value(json!(tensor.dtype()))?, tensor.shape().to_vec(), doubles(tensor.values())))
+        let mut sum = Update::new(bytes, name, Engine::Native)?;
+        // Keys for anything else are refused below, by their id.
+        if let Ok(capacity) = public.for_fed() {
+            sum = sum.require_capacity(secret.0.id(), capacity)?;
+        }
+        let warning = sum.warning();
+        let named = |(name, tensor): (&String, &Tensor)| -> Result<_> {
+            let dtype = from_value(json!(tensor.dtype()))?;
+            Ok((name.clone(), dtype, tensor.shape().to_vec(), doubles(tensor.values())))
         };
-        weights.tensors.into_iter().map(named).collect()
+        Ok((sum.decrypt(&secret.0)?.in_order().map(named).collect::<Result<_>>()?, warning))
     })
 }

@@ -110,10 +110,7 @@ impl Vector {
     }
 
     fn decrypt(&self, py: Python<'_>, secret: &Secret) -> Result<Vec<u8>> {
-        released(py, || {
-            let chunks = fan_out::try_map(&self.chunks, |chunk| secret.0.decrypt(chunk))?;
-            Ok(doubles(chunks.into_iter().flatten().take(self.len)))
-        })
+        released(py, || Ok(doubles(secret.0.decrypt_chunks(&self.chunks)?.into_iter().take(self.len))))
     }
 
     #[new]
@@ -217,6 +214,11 @@ impl Vector {
     #[getter]
     fn bound(&self) -> f64 {
         self.chunks.iter().map(Ciphertext::bound).fold(0.0, f64::max)
+    }
+
+    #[getter]
+    fn step(&self) -> f64 {
+        self.chunks.iter().map(Ciphertext::step).fold(0.0, f64::max)
     }
 
     #[getter]

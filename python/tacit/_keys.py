@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Doubles, Path, from_bytes, warned_statistics
-from ._vector import EncryptedVector, finite_vector
+from ._vector import EncryptedVector, finite_vector, warned_values
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Keys:
     def decrypt(self, encrypted: EncryptedVector | EncryptedSums) -> Doubles | pd.DataFrame:
         """A vector's values, or a table's statistics as from `tacit.stats`, rounded to their precision."""
         if isinstance(encrypted, EncryptedVector):
-            return from_bytes(encrypted._native.decrypt(self._secret))
+            return warned_values(encrypted, from_bytes(encrypted._native.decrypt(self._secret)))
         if isinstance(encrypted, EncryptedSums):
             return warned_statistics(*_native.decrypt_sums(self._secret, encrypted.data))
         raise TypeError(f"cannot decrypt a {type(encrypted).__name__}; give an EncryptedVector or EncryptedSums")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -24,6 +25,18 @@ def finite_vector(values: ArrayLike) -> Doubles:
         at = finite.argmin()
         raise ValueError(f"the value at position {at} is {vector[at]}; only finite numbers can be encoded")
     return vector
+
+
+def warned_values(vector: EncryptedVector, values: Doubles) -> Doubles:
+    """The decrypted `values`, with a warning if rounding has left them under two digits."""
+    if vector.bound > 0 and vector.step > max(1, np.abs(values).max()) / 100:
+        warnings.warn(
+            f"noise leaves only multiples of {vector.step:g} of this result; declare bounds nearer the values, "
+            "or make keys with more scale_bits",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return values
 
 
 class EncryptedVector:
@@ -61,6 +74,11 @@ class EncryptedVector:
     def bound(self) -> float:
         """No value's magnitude is above this."""
         return self._native.bound
+
+    @property
+    def step(self) -> float:
+        """Decrypted values are multiples of this power of two."""
+        return self._native.step
 
     @property
     def error_bound(self) -> float:

@@ -5,6 +5,7 @@ not be the aggregator.
 """
 
 import pathlib
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ _KINDS = {"F": "float", "I": "int", "U": "uint"}
 def encrypt(weights: Mapping[str, ArrayLike], public: PublicKeys, *, samples: int) -> bytes:
     """One site's update, from a model that was trained on `samples` samples, under `Keys.for_averaging()`.
 
-    The arrays' names, dtypes and shapes, and `samples`, are not encrypted.
+    The arrays' names, order, dtypes and shapes, and `samples`, are not encrypted.
     """
     tensors = []
     for name, values in weights.items():
@@ -43,9 +44,14 @@ def aggregate(updates: Iterable[bytes | Path]) -> bytes:
 
 
 def decrypt(total: bytes | Path, keys: Keys) -> dict[str, NDArray[Any]]:
-    """The mean, weighted by samples, in the sites' dtypes and shapes. NumPy has no bfloat16, so that becomes float32."""
+    """The mean, weighted by samples, in the sites' dtypes and shapes, and in the order that the first site gave.
+
+    NumPy has no bfloat16, so that becomes float32.
+    """
     name, data = _named(total, "the sum")
-    tensors = _native.decrypt_update(require_secret(keys), data, name)
+    tensors, caution = _native.decrypt_update(require_secret(keys), require_public(keys.public), data, name)
+    if caution:
+        warnings.warn(caution, RuntimeWarning, stacklevel=2)
     return {name: np.frombuffer(raw).astype(_dtype(dtype)).reshape(shape) for name, dtype, shape, raw in tensors}
 
 

@@ -60,6 +60,17 @@ def test_sites_may_mix_python_and_the_command(command: Command, tmp_path: Path) 
             np.testing.assert_allclose(got, 0.75 * ours[name] + 0.25 * theirs[name], atol=1e-5)
 
 
+def test_the_mean_keeps_its_order_and_shows_no_noise() -> None:
+    keys = tacit.Keys.for_averaging(weight_range=100)
+    model = {name: np.random.default_rng(0).normal(size=500) for name in ["layer2", "layer10", "head"]}
+    first, second = (
+        tacit.fed.decrypt(tacit.fed.aggregate(tacit.fed.encrypt(model, keys.public, samples=n) for n in (1, 20)), keys)
+        for _ in range(2)
+    )
+    assert list(first) == list(model)
+    np.testing.assert_array_equal(list(first.values()), list(second.values()))
+
+
 def test_bad_updates_are_refused(keys: tacit.Keys, tmp_path: Path) -> None:
     public = tacit.Keys.for_averaging().public
     update = tacit.fed.encrypt({"w": [1.0]}, public, samples=1)

@@ -88,6 +88,22 @@ def test_what_would_be_wrong_is_refused(keys: tacit.Keys) -> None:
             case()
 
 
+def test_a_result_that_rounding_has_erased_is_refused() -> None:
+    keys = tacit.Keys.for_vectors(depth=2, largest=1e18, rotations=False)
+    with pytest.raises(ValueError, match="erased"):
+        keys.decrypt(keys.public.encrypt([1, 2, 3], bound=1e4) ** 4)
+    assert keys.decrypt(keys.public.encrypt([0, 0], bound=10) ** 4).tolist() == [0, 0]
+
+    keys = tacit.Keys.for_vectors(depth=5, largest=1e13, rotations=False)
+    t = keys.public.encrypt([0.1, 0.5, 0.9], bound=1)
+    for _ in range(4):
+        t = 2 * t * t - 1
+    with pytest.raises(ValueError, match="erased"):
+        keys.decrypt(2 * t * t - 1)
+    with pytest.warns(RuntimeWarning, match="only multiples"):
+        keys.decrypt(keys.public.encrypt([1, 2, 3], bound=150) ** 4)
+
+
 def test_a_secret_key_leaves_only_by_save(keys: tacit.Keys, command: Command, tmp_path: Path) -> None:
     for holder in [keys, keys._secret, vars(keys), keys.decrypt]:
         with pytest.raises(TypeError, match="pickle"):

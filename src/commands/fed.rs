@@ -176,10 +176,16 @@ impl Aggregate {
 impl Decrypt {
     fn run(&self) -> Result<Report> {
         require_distinct(&self.out, &self.sum)?;
-        let secret = self.keys.open(&self.out)?.secret()?;
+        let folder = self.keys.open(&self.out)?;
+        let secret = folder.secret()?;
         let sum = Update::open(&self.sum, self.keys.backend.engine)?;
+        let sum = sum.require_capacity(folder.id(), *folder.note())?;
+        let warning = sum.warning();
         let (summary, mut run) = (sum.summary(), Run::new(secret.context()));
         run.time("decrypt", || sum.decrypt(&secret))?.save(&self.out)?;
+        if let Some(warning) = warning {
+            output::warn(&warning);
+        }
         if summary.updates == 1 {
             output::warn(&format!(
                 "{} holds one update, so these are one site's own weights",

@@ -231,3 +231,14 @@ fn an_empty_column_needs_bounds_at_first_and_is_not_skipped_in_an_append() {
     let skipped = &study.json("upload empty.csv --append")["skipped"];
     assert_eq!((skipped.as_array().unwrap().len(), &skipped[0]["name"]), (1, &json!("ward")));
 }
+
+#[test]
+fn whole_numbers_give_the_same_statistics_under_any_noise() {
+    let rows: String = (0..300).map(|i| format!("{},{}\n", i * i % 97, i * 37 % 1000)).collect();
+    let [first, second] = [(); 2].map(|()| {
+        let study = Study::new("", &[("rows.csv", &format!("age,dose\n{rows}"))]);
+        study.json("upload rows.csv");
+        study.json("stats")["columns"].take()
+    });
+    assert!(first.is_array() && first == second, "{first} {second}");
+}

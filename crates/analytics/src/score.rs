@@ -204,7 +204,7 @@ impl Session {
                 |reader, run| {
                     for block in batch {
                         let sums: Ciphertext = reader.read()?;
-                        let values = run.time("decrypt", || secret.decrypt(&sums))?;
+                        let values = run.time("decrypt", || secret.decrypt_within(&sums, MAX_LOGIT_ERROR))?;
                         let finish = |value: f64| match request.logit_bound {
                             Some(_) => (value.clamp(0.0, 1.0) * 1e6).round() / 1e6 + 0.0,
                             None => probability(linear.intercept + value, sums.noise()),

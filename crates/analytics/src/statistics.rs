@@ -13,8 +13,13 @@ use crate::session::{blocks, send_block};
 use crate::{Column, Error, Result, Run, Session};
 
 /// The noise that a total may have. The hardest column is constant but for one outlier: its squared
-/// deviations sum to about 0.4 however long it is, and rounding can add 90 times the noise.
+/// deviations sum to about 0.4 however long it is, and rounding the total can add 13 times the noise.
 const TOTAL_NOISE: f64 = 2.2e-9;
+/// Rounding to decimals keeps one more digit where it would move a statistic by more than this share of it.
+const MAX_ROUNDING: f64 = 7e-7;
+/// A statistic is within this many times its noise, or within [`MAX_ROUNDING`] and half of that. Most of a
+/// total's noise is its rounding, which has no tail.
+pub(crate) const MAX_DEVIATIONS: f64 = 6.5;
 
 /// The statistics of some columns.
 #[derive(Clone, Debug, Serialize)]
@@ -146,6 +151,14 @@ pub(crate) fn scaled_variance(count: usize, sum: Approximate, squares: Approxima
     Approximate::new(value / (n - 1.0), noise / (n - 1.0))
 }
 
+/// The digits of `x` that noise has not reached, and one more if a statistic of this `size` needs it.
+fn decimal(x: Approximate, size: f64) -> f64 {
+    match x.rounded() {
+        rounded if (rounded - x.value).abs() <= MAX_ROUNDING * size => rounded,
+        _ => Approximate::new(x.value, x.noise / 10.0).rounded(),
+    }
+}
+
 impl ColumnStatistics {
     /// From the sum and the sum of squares of the scaled values.
     pub(crate) fn from_sums(
@@ -157,13 +170,14 @@ impl ColumnStatistics {
     ) -> Result<Self> {
         let (n, Scaling { centre, radius }) = (count as f64, scaling);
         let mean = Approximate::new(centre + radius * (sum.value / n), radius * (sum.noise / n));
-        let mean = (count > 0).then(|| mean.rounded());
+        let spread = if count < 2 { 0.0 } else { scaled_variance(count, sum, squares).value.max(0.0).sqrt() };
+        let mean = (count > 0).then(|| decimal(mean, mean.value.abs().max(spread * radius).max(1.0)));
         let mut statistics = Self { name: name.to_owned(), count, mean, variance: None, std: None };
         if count < 2 {
             return Ok(statistics);
         }
         let Approximate { value: scaled, noise, .. } = scaled_variance(count, sum, squares);
-        let (variance, std) = if scaled <= 10.0 * noise {
+        let (variance, std) = if scaled <= 4.0 * noise {
             (0.0, 0.0)
         } else {
             let variance = Approximate::new(scaled * radius * radius, noise * radius * radius);
@@ -174,7 +188,7 @@ impl ColumnStatistics {
                 ));
             }
             let std = Approximate::new(scaled.sqrt() * radius, noise / (2.0 * scaled.sqrt()) * radius);
-            (variance.rounded(), std.rounded())
+            (decimal(variance, variance.value), decimal(std, std.value))
         };
         (statistics.variance, statistics.std) = (Some(variance), Some(std));
         Ok(statistics)

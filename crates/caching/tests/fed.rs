@@ -1,9 +1,9 @@
 //! Federated averaging in memory.
 
 use caching::fed::{Capacity, Dtype, Site, Sum, Tensor, Update, Weights, remote};
-use caching::{Choice, Result, Scheme};
+use caching::{Choice, Result, Scheme, danger::allow_leaky};
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, Context, Engine, SecretKey};
+use ckks_core::{Ciphertext, Context, Engine, Evaluator, Parameters, SecretKey, danger};
 use serde_json::{Value, json};
 
 struct Federation {
@@ -16,7 +16,11 @@ impl Federation {
         let mut capacity = Capacity::default();
         (capacity.weight_range, capacity.integer_range, capacity.samples) =
             (weight_range, integer_range, samples);
-        let context = Context::new(capacity.parameters().unwrap(), Engine::Native).unwrap();
+        Self::on(capacity.parameters().unwrap(), capacity, Engine::Native)
+    }
+
+    fn on(parameters: Parameters, capacity: Capacity, engine: Engine) -> Self {
+        let context = Context::new(parameters, engine).unwrap();
         let secret = SecretKey::generate(&context).unwrap();
         Self { site: Site::new(secret.public_key().unwrap(), capacity).unwrap(), secret }
     }
@@ -25,6 +29,7 @@ impl Federation {
         let (mut weights, mut bytes) = (Weights::new("model"), Vec::new());
         for &(name, dtype, shape, values) in tensors {
             weights.tensors.insert(name.into(), Tensor::new(dtype, shape, values)?);
+            weights.order.push(name.into());
         }
         let weights = Weights::parse("model", &weights.to_bytes()?)?;
         self.site.encrypt(&weights, samples, &mut bytes, "update").map(|_| bytes)
@@ -35,7 +40,11 @@ impl Federation {
     }
 
     fn mean(&self, updates: &[&[u8]]) -> Weights {
-        Update::new(&sum(updates).unwrap()[..], "sum", Engine::Native).unwrap().decrypt(&self.secret).unwrap()
+        self.decrypt(&sum(updates).unwrap()).unwrap()
+    }
+
+    fn decrypt(&self, sum: &[u8]) -> Result<Weights> {
+        Update::new(sum, "sum", self.secret.context().backend().name().parse()?)?.decrypt(&self.secret)
     }
 }
 
@@ -80,6 +89,126 @@ fn means_are_precise_at_every_corner_of_the_capacity() {
             }
             assert_eq!(values(&mean, "n"), counts);
         }
+    }
+}
+
+fn warning(sum: &[u8]) -> Option<String> {
+    Update::new(sum, "sum", Engine::Native).unwrap().warning()
+}
+
+/// The scale and the room that release 0.1 gave keys of the default capacity.
+fn first_release() -> Federation {
+    Federation::on(Parameters::fitting(0, 40, 4e15).unwrap(), Capacity::default(), Engine::Native)
+}
+
+#[test]
+fn the_mean_does_not_depend_on_the_noise() {
+    let usual = Capacity::default();
+    let on_each = Engine::available().into_iter().map(|engine| {
+        (Federation::on(usual.parameters().unwrap(), usual, engine), 1e5, vec![1, 20, 999_999_979])
+    });
+    for (federation, size, samples) in on_each.chain([
+        (Federation::new(1.0, 1, 40), 1.0, vec![1; 40]),
+        (Federation::new(100.0, 1000, 1_000_000), 0.1, vec![20]),
+        (Federation::new(1e8, 1, 1_000_000_000_000_000), 1e8, vec![3, 900_000_000_000_000]),
+        (first_release(), 1.0, vec![1; 6]),
+        (first_release(), 1e5, vec![4, 20, 500, 7, 9, 300_000_000, 5, 11]),
+    ]) {
+        // Zeros share a ciphertext with values on no grid.
+        let weights =
+            |site: usize| Vec::from_iter((0..4000).map(|i| size * ((i * i + site + 1) as f64).sin()));
+        let encrypt = |(site, &samples): (usize, &u64)| {
+            let tensors =
+                [("w", Dtype::F64, &[4000][..], &weights(site)[..]), ("z", Dtype::F64, &[90], &[0.0; 90])];
+            federation.encrypt(&tensors, samples).unwrap()
+        };
+        let [first, second] = [(); 2].map(|()| {
+            let updates: Vec<_> = samples.iter().enumerate().map(encrypt).collect();
+            let sum = sum(&updates.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap();
+            assert_eq!(warning(&sum), None, "{samples:?}");
+            federation.decrypt(&sum).unwrap()
+        });
+        assert!(first.tensors == second.tensors, "{samples:?}");
+        assert_eq!(first.tensors["z"], Tensor::new(Dtype::F64, &[90], &[0.0; 90]).unwrap());
+        let mut want = vec![0.0; 4000];
+        for (site, &count) in samples.iter().enumerate() {
+            let share = count as f64 / samples.iter().sum::<u64>() as f64;
+            want.iter_mut().zip(weights(site)).for_each(|(mean, weight)| *mean += share * weight);
+        }
+        assert!(values(&first, "w").iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-5));
+    }
+}
+
+#[test]
+fn a_mean_that_may_depend_on_the_noise_is_right_and_has_a_warning() {
+    let federation = first_release();
+    let updates: Vec<_> = (0..7).map(|_| federation.scalar(0.3, 1)).collect();
+    let many = sum(&updates.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap();
+    assert!(warning(&many).unwrap().contains("too many updates"));
+    assert!((values(&federation.decrypt(&many).unwrap(), "w")[0] - 0.3).abs() < 1e-5);
+
+    let mut capacity = Capacity::default();
+    capacity.spare_level = true;
+    let mut federation = Federation::on(capacity.parameters().unwrap(), capacity, Engine::Native);
+    let fresh = federation.scalar(0.1, 3);
+    assert_eq!(warning(&fresh), None);
+    assert!((values(&federation.decrypt(&fresh).unwrap(), "w")[0] - 0.1).abs() < 1e-5);
+    federation.site = federation.site.with_encryptor(allow_leaky(Scheme::Nemesis));
+    let mixed = sum(&[&fresh, &federation.scalar(0.9, 1)]).unwrap();
+    assert!(warning(&mixed).unwrap().contains("leaks"));
+    assert!((values(&federation.decrypt(&mixed).unwrap(), "w")[0] - 0.3).abs() < 1e-5);
+}
+
+#[test]
+fn a_sum_that_misstates_its_scale_bound_or_noise_is_refused() {
+    let mut capacity = Capacity::default();
+    capacity.spare_level = true;
+    let federation = Federation::on(capacity.parameters().unwrap(), capacity, Engine::Native);
+    let update = federation.scalar(1.0, 1);
+    let (header, honest) = parts(&update);
+    assert_eq!(values(&federation.decrypt(&stream(&[&header], &honest)).unwrap(), "w"), [1.0]);
+    let evaluator = Evaluator::keyless(honest.context(), honest.key_id());
+    for altered in [
+        evaluator.lower(&honest, 0),
+        evaluator.mul_scalar(&evaluator.mul_scalar(&honest, 2.0).unwrap(), 0.5),
+        honest.clone().assume_bound(10.0),
+        danger::assume_error(honest.clone(), 0.0),
+        evaluator.mul_scalar(&honest, 1000.0).unwrap().assume_bound(honest.bound()),
+    ] {
+        assert_says(federation.decrypt(&stream(&[&header], &altered.unwrap())), &["sum", "another scale"]);
+    }
+    let opened = Update::new(&update[..], "sum", Engine::Native).unwrap();
+    assert_says(opened.require_capacity(honest.key_id(), Capacity::default()), &["another capacity"]);
+}
+
+#[test]
+fn tensors_keep_their_order() {
+    let federation = Federation::new(10.0, 100, 50);
+    let order = [("steps", Dtype::I64), ("layer2", Dtype::F32), ("layer10", Dtype::F32), ("a", Dtype::U8)];
+    let update =
+        federation.encrypt(&order.map(|(name, dtype)| (name, dtype, &[][..], &[1.0][..])), 1).unwrap();
+    let saved = Weights::parse("mean", &federation.mean(&[&update]).to_bytes().unwrap()).unwrap();
+    assert!(saved.in_order().map(|(name, _)| name).eq(order.map(|(name, _)| name)));
+}
+
+#[test]
+fn a_safetensors_header_that_lies_is_refused_before_the_data() {
+    let file = |header: &str, length: usize, data: usize| {
+        [&(length as u64).to_le_bytes(), header.as_bytes(), &vec![0; data]].concat()
+    };
+    let header = |count: usize, end: usize| {
+        format!(r#"{{"w":{{"dtype":"U8","shape":[{count}],"data_offsets":[0,{end}]}}}}"#)
+    };
+    let whole = |header: String, data| file(&header, header.len(), data);
+    assert!(Weights::parse("w", &whole(header(4, 4), 4)).is_ok());
+    for (bytes, cause) in [
+        (whole(header(4, 4), 5), "its header says"),
+        (whole(header(1 << 40, 1 << 40), 4), "its header says"),
+        (whole(header(3, 4), 4), "invalid shape"),
+        (file(&header(4, 4), 1 << 40, 4), "length is impossible"),
+        (vec![1; 7], "ends early"),
+    ] {
+        assert_says(Weights::parse("w", &bytes), &["safetensors", cause]);
     }
 }
 
@@ -209,6 +338,8 @@ fn a_header_that_disagrees_with_its_stream_is_refused() {
         ("/samples", json!(u64::MAX)),
         ("/updates", json!([])),
         ("/capacity/samples", json!(1_000_000)),
+        ("/grid", json!(40)),
+        ("/order", json!([1])),
         ("/tensors/w/shape", json!([2])),
         ("/tensors/w/shape", json!([u64::MAX, 2])),
     ] {

@@ -113,6 +113,12 @@ impl Ciphertext {
         self.estimate.noise
     }
 
+    /// Decryption rounds to multiples of this power of two. If [`Ciphertext::noise`] is right, a true value that
+    /// is such a multiple comes back exactly, but for a chance of 2^-32.
+    pub fn step(&self) -> f64 {
+        self.estimate.step()
+    }
+
     /// No decrypted value is further than this from the true one, but for a chance of 2^-32 in each
     /// slot for each step that added noise.
     pub fn error_bound(&self) -> f64 {

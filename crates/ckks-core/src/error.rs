@@ -130,6 +130,14 @@ pub enum Error {
     #[non_exhaustive]
     Drowned { noise: f64, bound: f64 },
 
+    /// Rounding away the noise has left no digit of the result.
+    #[error(
+        "rounding has erased the result: its noise allows only multiples of {step:.3e}, and its bound is \
+         {bound:.3e}; declare bounds nearer the values, bring the values nearer 1, or use a larger scale"
+    )]
+    #[non_exhaustive]
+    Erased { step: f64, bound: f64 },
+
     /// The work would not fit in the memory that is free. The sizes are in bytes.
     #[error(
         "the keys, tables or data need {:.1} GB of memory, and {:.1} GB is free; use fewer levels, rotations or \

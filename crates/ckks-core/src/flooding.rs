@@ -5,7 +5,7 @@
 //! coefficients are independent Gaussians on the slots. They are drawn there, for the values that are released.
 
 use crate::backend::random::gaussians;
-use crate::noise::Estimate;
+use crate::noise::{Estimate, rounding};
 use crate::{Ciphertext, Error, Outcome, Result, SecretKey};
 
 /// Gaussians made of doubles are too coarse to claim more.
@@ -63,6 +63,6 @@ impl SecretKey {
         let step = deviation.max(f64::MIN_POSITIVE).log2().floor().exp2();
         let flood = gaussians(values.0.len())?;
         let flooded = values.0.iter().zip(flood.iter()).map(|(value, noise)| value.re + deviation * noise);
-        Ok(flooded.map(|value| (value / step).round_ties_even() * step + 0.0).collect())
+        Ok(flooded.map(rounding(step)).collect())
     }
 }

@@ -53,6 +53,7 @@ mod evaluator;
 mod flooding;
 pub mod formula;
 mod function;
+mod grid;
 mod keys;
 mod linear;
 mod matrix;
@@ -95,6 +96,7 @@ pub use vector::EncryptedVector;
 // For Tacit's other crates. No promise is made of them.
 #[doc(hidden)]
 pub use {
+    grid::{Grid, Terms},
     keys::Blank,
     memory::require_memory,
     operation::{Counts, Operation},

@@ -11,6 +11,9 @@ pub(crate) const NOISE_VARIANCE: f64 = 10.5;
 /// its root mean square with probability 2^-32.
 const TAIL: f64 = 12.0;
 
+/// A total is one coefficient, whose noise is Gaussian. That passes this many deviations with probability 2^-32.
+const TOTAL_TAIL: f64 = 6.4;
+
 /// The error of encoding or decoding with doubles, relative to the largest value.
 const FLOAT_ERROR: f64 = 2.0 * f64::EPSILON;
 
@@ -112,12 +115,24 @@ impl Estimate {
         self.bound + self.error
     }
 
-    /// The power of two that decrypted values are rounded to a multiple of.
+    /// The power of two that decrypted values are rounded to a multiple of. Noise stays within half of it, so
+    /// a value that is such a multiple comes back exactly.
     pub fn step(self) -> f64 {
-        (2.0 * self.noise).max(f64::MIN_POSITIVE).log2().ceil().exp2()
+        self.step_past(TAIL)
     }
 
-    /// Refuses values that rounding would turn to zero whatever they are. Noise below a half always
+    /// The same for a total.
+    pub fn total_step(self) -> f64 {
+        self.step_past(TOTAL_TAIL)
+    }
+
+    fn step_past(self, tail: f64) -> f64 {
+        // An error that is not random has no tail, so its bound is the lesser.
+        let error = (tail * self.noise).min(self.decoded_error().max(self.noise));
+        (2.0 * error).max(f64::MIN_POSITIVE).log2().ceil().exp2()
+    }
+
+    /// Refuses values that are no larger than their noise. Noise below a half always
     /// passes, because a result such as `x * 0` is rightly smaller than its noise.
     pub fn require_signal(self) -> Result<()> {
         match 2.0 * self.noise < self.bound.max(1.0) {
@@ -133,7 +148,7 @@ impl Estimate {
 
     /// The error after decoding and rounding too.
     pub fn decrypted_error(self) -> f64 {
-        self.decoded_error() + self.step()
+        self.decoded_error() + self.step() / 2.0
     }
 }
 
@@ -178,6 +193,14 @@ impl Context {
         let offset = if self.backend().centres_digits() { 0.0 } else { 0.25 };
         self.parameters().switching_noise(level, 1.0 / 12.0 + offset)
     }
+}
+
+/// Rounds to the nearest multiple of `step`, a power of two.
+pub(crate) fn rounding(step: f64) -> impl Fn(f64) -> f64 {
+    let per_step = step.recip();
+    // Adding zero turns -0 into 0, whose sign would show a bit of the noise.
+    #[inline(always)]
+    move |value: f64| (value * per_step).round_ties_even() * step + 0.0
 }
 
 #[cfg(test)]

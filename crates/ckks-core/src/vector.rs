@@ -85,7 +85,6 @@ impl SecretKey {
 
     /// Decrypts every value of `vector`.
     pub fn decrypt_vector(&self, vector: &EncryptedVector) -> Result<Vec<f64>> {
-        let chunks = fan_out::try_map(&vector.chunks, |chunk| self.decrypt(chunk));
-        Ok(chunks?.concat())
+        self.decrypt_chunks(&vector.chunks)
     }
 }

@@ -114,7 +114,7 @@ pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
 
 /// The distance in one ciphertext of a reply, and the most that it is off by. Both are integers.
 pub fn distance(total: &Ciphertext, secret: &SecretKey) -> Result<(f64, f64)> {
-    let value = secret.decrypt(total)?.first().copied().unwrap_or_default();
+    let value = secret.decrypt_within(total, total.error_bound())?.first().copied().unwrap_or_default();
     Ok((value.round().max(0.0).abs(), (total.error_bound() + 0.5).floor()))
 }
 

@@ -257,11 +257,11 @@ impl Tiling {
         let decrypt = |(ciphertext, &(_, channel, _)): (&Ciphertext, &(Frame, usize, usize))| {
             let gain = if channel < format.colours() { self.gain } else { 1.0 };
             require_precise(ciphertext, gain)?;
-            let (least, span, per_gain) =
-                (f64::from(format.min), f64::from(format.max - format.min), gain.recip());
-            // From zero up, adding a half and cutting off is rounding.
-            let sample = |value: f64| format.min + ((value * per_gain - least).clamp(0.0, span) + 0.5) as i32;
-            Ok::<_, Error>(secret.decrypt(ciphertext)?.into_iter().map(sample).collect())
+            let (least, span) = (f64::from(format.min), f64::from(format.max - format.min));
+            // From zero up, adding a half and cutting off is rounding. Dividing keeps an exact half exact.
+            let sample = |value: f64| format.min + ((value / gain - least).clamp(0.0, span) + 0.5) as i32;
+            let values = secret.decrypt_within(ciphertext, ciphertext.error_bound())?;
+            Ok::<_, Error>(values.into_iter().map(sample).collect())
         };
         let places = self.places(tile)?;
         let decrypted: Vec<Vec<i32>> = fan_out::try_map(ciphertexts.iter().zip(&places), decrypt)?;

@@ -196,3 +196,17 @@ fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
         assert!(Chain::new(vec![op]).is_err());
     }
 }
+
+#[test]
+fn exact_halves_round_up_and_never_by_the_noise() {
+    let image = picture(Format::grey(40, 40, 0..=255));
+    let run = |ops: Vec<Op>| {
+        let chain = Chain::new(ops).unwrap();
+        let plan = Plan::new(&chain, image.format(), Layout::Packed, Scheme::Fresh).unwrap();
+        run_on(plan, Engine::Native, &image, &chain, Layout::Packed, Choice::default()).unwrap()
+    };
+    let halved: Vec<_> = image.samples().iter().map(|sample| (sample + 1) / 2 + 64).collect();
+    assert_eq!(run(vec![Op::Contrast(0.5)]).samples(), halved);
+    let [first, second] = [(); 2].map(|()| run(vec![Op::Mean(3), Op::Contrast(1.5)]));
+    assert_eq!(first, second);
+}

@@ -6,11 +6,14 @@ use super::protocol::{EncryptedScoreReply, ScoreQuery, StatisticsQuery, Statisti
 use super::replies::{Logit, expect_scores, read_scores, read_totals, too_wide};
 use super::schema::Field;
 use super::{Dataset, blocks};
-use crate::statistics::scaled_variance;
+use crate::statistics::{MAX_DEVIATIONS, scaled_variance};
 use crate::{ColumnStatistics, Error, Model, Result, Run, Scores, Session, Statistics};
 
 /// A variance is within 1e-5 after rounding if its noise is below this share of it.
-const MAX_RELATIVE_NOISE: f64 = 1e-5 / 35.0;
+const MAX_RELATIVE_NOISE: f64 = 1e-5 / MAX_DEVIATIONS;
+/// A set's key lives long, so its results are rounded as if their noise were at least this share of them. Then the
+/// real noise seldom decides a digit.
+const LEAST_NOISE: f64 = 1e-8;
 
 impl Session {
     /// The statistics of every column of a stored set, within 1e-5. A column that varies too little
@@ -104,20 +107,30 @@ pub(super) fn summarise(
         let count = whole.saturating_add(if whole < reply.rows { next()?.value.round() as usize } else { 0 });
         let variance = scaled_variance(count, sum, squares);
         if count > 1 && field.scaling.radius > 0.0 && variance.noise > MAX_RELATIVE_NOISE * variance.value {
-            let resolution = 30.0 * variance.noise * field.scaling.radius.powi(2);
+            let resolution = MAX_DEVIATIONS * variance.noise * field.scaling.radius.powi(2);
             warnings.push(format!("column {:?} varies so little within its bounds that its variance is known only to ±{resolution:.0e}", field.name));
         }
         let column = ColumnStatistics::from_sums(&field.name, field.scaling, count, sum, squares)?;
-        let resolution = 30.0 * sum.noise * field.scaling.radius / count as f64;
+        let resolution = MAX_DEVIATIONS * sum.noise * field.scaling.radius / count as f64;
         if column.mean.is_some_and(|mean| resolution > 1e-5 * mean.abs().max(1.0)) {
             warnings.push(format!(
                 "column {:?} has bounds so wide that its mean is known only to ±{resolution:.0e}",
                 field.name
             ));
         }
-        columns.push(column);
+        columns.push(coarsened(column));
     }
     Ok((columns, warnings))
+}
+
+fn coarsened(column: ColumnStatistics) -> ColumnStatistics {
+    let round = |value: f64, size: f64| Approximate::new(value, LEAST_NOISE * size).rounded();
+    ColumnStatistics {
+        mean: column.mean.map(|mean| round(mean, mean.abs().min(column.std.unwrap_or(0.0)))),
+        variance: column.variance.map(|variance| round(variance, variance)),
+        std: column.std.map(|std| round(std, std)),
+        ..column
+    }
 }
 
 /// Each column's weight if it is a feature, and the intercept, as they apply to the scaled values.

@@ -14,6 +14,9 @@ use crate::jobs::Moments;
 use crate::score::{MAX_LOGIT_ERROR, probability};
 use crate::{Error, Result, Run};
 
+/// A set's key lives long, so a logit is rounded as if its noise were at least this.
+const LEAST_LOGIT_NOISE: f64 = 1e-7;
+
 /// Reads a [`StatisticsReply`] and its totals.
 pub(super) fn read_totals(reader: &mut Reader<impl Read>) -> Result<(StatisticsReply, Totals)> {
     let counts: StatisticsReply = reader.read_note()?;
@@ -89,11 +92,10 @@ pub(super) fn read_scores(
     if unit * sums.error_bound() > MAX_LOGIT_ERROR {
         return Err(too_wide());
     }
-    let decrypted = run.time("decrypt", || secret.decrypt(&sums))?;
-    let mut scores: Vec<_> = decrypted
-        .into_iter()
-        .map(|sum| Some(probability(intercept + unit * sum, unit * sums.noise())))
-        .collect();
+    let decrypted = run.time("decrypt", || secret.decrypt_within(&sums, MAX_LOGIT_ERROR / unit))?;
+    let noise = (unit * sums.noise()).max(LEAST_LOGIT_NOISE);
+    let mut scores: Vec<_> =
+        decrypted.into_iter().map(|sum| Some(probability(intercept + unit * sum, noise))).collect();
     if let Some(masks) = masks {
         let present = secret.decrypt(&reader.read()?)?;
         for (row, score) in scores.iter_mut().enumerate() {

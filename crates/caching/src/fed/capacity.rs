@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Scheme, portable_planner};
 
+/// With this scale, even a site of one sample affords a grid that holds the noise of 26,000 updates.
+const SCALE_BITS: u32 = 46;
 /// The error of one encryption, so that the mean of even one sample is precise.
 const TOLERANCE: f64 = 5e-8;
 /// An encryptor that multiplies errs in proportion to the range: by this much for each unit of it.
@@ -49,7 +51,9 @@ impl Capacity {
         } else {
             (Scheme::Fresh, TOLERANCE)
         };
-        let plan = portable_planner(4096).plan(tolerance, |run| {
+        let mut planner = portable_planner(4096);
+        planner.scale_bits = (!self.spare_level).then_some(SCALE_BITS);
+        let plan = planner.plan(tolerance, |run| {
             let (key, slots) = (run.key().public_key()?, run.context().parameters().slots());
             let unit = scheme.rehearse(run, (slots, slots), 1.0, |values| key.encrypt(values))?;
             // Sites weight before they encrypt, so the sum's range grows and the mean's error does not.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use ckks_core::Ciphertext;
 use ckks_core::wire::Reader;
+use ckks_core::{Ciphertext, Grid, Parameters, Terms};
 use serde::{Deserialize, Serialize};
 
 use super::capacity::Kind;
@@ -18,6 +18,14 @@ pub(super) const GROUP: usize = 32;
 pub(super) const MAX_UPDATES: usize = 100_000;
 /// The hexadecimal digits of an update's id.
 const ID_DIGITS: usize = 32;
+/// The most that a site's grid moves one of its weights.
+const GRID_ERROR: f64 = 1.0 / (1 << 18) as f64;
+
+/// The bits of a site's grid: as coarse as its samples allow, up to what the noise of any sum needs.
+pub(super) fn grid_bits(parameters: &Parameters, samples: u64) -> u32 {
+    let affordable = Grid::bits_within(parameters, GRID_ERROR) + samples.max(1).ilog2();
+    affordable.min(Grid::bits_for(parameters, MAX_UPDATES))
+}
 
 /// What is in an update or a sum. Anyone who has the file can read this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,6 +65,12 @@ pub(super) struct Header {
     pub samples: u64,
     /// The random id of each update in it.
     pub updates: Vec<String>,
+    /// Every update's coefficients are multiples of 2 to this power. Release 0.1 has no grid.
+    #[serde(default)]
+    pub grid: u32,
+    /// The tensors in the order that they were given, each by its place in `tensors`. Release 0.1 has none.
+    #[serde(default)]
+    pub order: Vec<usize>,
 }
 
 impl Header {
@@ -69,7 +83,10 @@ impl Header {
     pub fn read(reader: &mut Reader<impl Read>) -> Result<Self> {
         let header: Self = reader.read_note()?;
         let Summary { updates, samples, values, .. } = header.summary();
-        let fault = if !header.capacity.fits(reader.context().parameters()) {
+        let parameters = reader.context().parameters();
+        let mut places = header.order.clone();
+        places.sort_unstable();
+        let fault = if !header.capacity.fits(parameters) {
             "its capacity does not match its parameters"
         } else if !(updates as u64..=header.capacity.samples).contains(&samples) {
             "its number of samples is impossible"
@@ -79,6 +96,10 @@ impl Header {
             "its list of updates is impossible"
         } else if !(1..usize::MAX).contains(&values) {
             "its shapes are impossible"
+        } else if header.grid > grid_bits(parameters, samples / updates as u64) {
+            "its grid is impossible"
+        } else if !places.is_empty() && !places.into_iter().eq(0..header.tensors.len()) {
+            "its order of tensors is impossible"
         } else {
             return Ok(header);
         };
@@ -88,6 +109,19 @@ impl Header {
     pub fn summary(&self) -> Summary {
         let values = self.values(Kind::Float).saturating_add(self.values(Kind::Integer));
         Summary { updates: self.updates.len(), samples: self.samples, tensors: self.tensors.len(), values }
+    }
+
+    /// What each ciphertext of this kind is the sum of.
+    pub fn terms(&self, parameters: &Parameters, kind: Kind) -> Terms {
+        let count = self.updates.len();
+        let spacing = |samples| f64::from(grid_bits(parameters, samples)).exp2();
+        Terms {
+            count,
+            bound: self.capacity.range(kind) * kind.factor(self.samples),
+            bits: self.grid,
+            // No site has more than all the samples, and its spacing is at most in proportion to its own.
+            spacing: (count as f64 * spacing(self.samples)).min(self.samples as f64 * spacing(1)),
+        }
     }
 
     pub fn forms(&self, kind: Kind) -> impl Iterator<Item = (&String, &Form)> {

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use ckks_core::PublicKey;
 use ckks_core::wire::Writer;
+use ckks_core::{Grid, PublicKey, Values};
 
 use super::capacity::Kind;
-use super::header::{Form, GROUP, Header};
+use super::header::{Form, GROUP, Header, grid_bits};
 use super::{Capacity, Summary, Tensor, Weights};
 use crate::{Choice, Error, Result, Workload};
 
@@ -43,6 +43,12 @@ impl Site {
         let workload = Workload::Batches(header.ciphertexts(slots));
         let encryptor = self.encryptor.encryptor(self.key.clone().into(), &workload)?;
 
+        let grid = Grid::new(self.key.context())?;
+        let encrypt = |batch: &[f64], bound| match header.grid {
+            0 => encryptor.encrypt_batch(batch, bound),
+            bits => Ok(grid.fill(encryptor.encrypt_batch(&[], 0.0)?, &Values::new(batch, bound), bits)?),
+        };
+
         let mut writer = Writer::new(sink, name, self.key.context(), self.key.id())?;
         writer.write_note(&header)?;
         for kind in Kind::ALL {
@@ -54,8 +60,7 @@ impl Site {
             let mut values = tensors.flat_map(Tensor::values).map(|value| value * factor).peekable();
             while values.peek().is_some() {
                 let group: Vec<_> = values.by_ref().take(GROUP * slots).collect();
-                let ciphertexts =
-                    encryptor.encrypt_batches(&group.chunks(slots).collect::<Vec<_>>(), bound)?;
+                let ciphertexts = fan_out::try_map(group.chunks(slots), |batch| encrypt(batch, bound))?;
                 if ciphertexts.iter().any(|ciphertext| ciphertext.error_bound() > kind.tolerance() * factor) {
                     return Err(
                         scheme.unfit("is too noisy for these ranges; use pool, or keys with smaller ranges")
@@ -87,12 +92,17 @@ impl Site {
             return refuse("holds no values; check that it is the right file".into());
         }
         let form = |tensor: &Tensor| Form { dtype: tensor.dtype, shape: tensor.shape.clone() };
+        let names: Vec<_> = weights.tensors.keys().collect();
+        // An encryptor that multiplies has noise in proportion to the values, which no grid holds.
+        let adds = self.encryptor.scheme().levels() == 0;
         Ok(Header {
             capacity: self.capacity,
             tensors: weights.tensors.iter().map(|(name, tensor)| (name.clone(), form(tensor))).collect(),
             format: weights.format.clone(),
             samples,
             updates: vec![Header::new_id()?],
+            grid: if adds { grid_bits(self.key.context().parameters(), samples) } else { 0 },
+            order: weights.in_order().filter_map(|(name, _)| names.binary_search(&name).ok()).collect(),
         })
     }
 

@@ -139,6 +139,10 @@ impl Ledger {
             ));
         }
         self.total.samples = samples;
+        self.total.grid = self.total.grid.min(header.grid);
+        if self.total.order.is_empty() {
+            self.total.order.clone_from(&header.order);
+        }
         self.total.updates.extend_from_slice(&header.updates);
         self.total.format = self.total.format.take().or_else(|| header.format.clone());
         Ok(())

@@ -6,11 +6,11 @@ use std::io::Read;
 use std::path::Path;
 
 use ckks_core::wire::Reader;
-use ckks_core::{Ciphertext, Context, Engine, KeyId, SecretKey};
+use ckks_core::{Ciphertext, Context, Engine, Grid, KeyId, SecretKey};
 
 use super::capacity::Kind;
 use super::header::Header;
-use super::{Summary, Tensor, Weights};
+use super::{Capacity, Summary, Tensor, Weights};
 use crate::{Error, Result};
 
 /// One site's update, or a sum of several, of which only the start has been read.
@@ -52,8 +52,42 @@ impl<R: Read> Update<R> {
         self.header.summary()
     }
 
-    /// The mean, weighted by samples, in the dtypes and shapes that the sites gave. Integers are rounded
+    /// Why its mean may depend on the noise of encryption, if it may. Show this to the key's owner. With `None`, the
+    /// mean is the same however often the weights are encrypted, but for a chance of 2^-64 for each coefficient.
+    pub fn warning(&self) -> Option<String> {
+        let cause = match self.header.grid {
+            0 => "holds an update from release 0.1, or from an encryptor that leaks",
+            bits if bits < Grid::bits_for(self.context().parameters(), self.header.updates.len()) => {
+                "holds too many updates for these keys and its smallest site"
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "{} {cause}, so its mean may show some noise, which helps an attack on the key; make new keys for \
+             the next round",
+            self.name
+        ))
+    }
+
+    /// Checks that it states the key's own `capacity`, which [`Update::decrypt`] takes its bounds from.
+    ///
+    /// # Errors
+    /// If it is under `key`, and states another.
+    pub fn require_capacity(self, key: KeyId, capacity: Capacity) -> Result<Self> {
+        match self.key_id() == key && self.header.capacity != capacity {
+            true => Err(Error::at(
+                &self.name,
+                "states another capacity than its key has; add the updates up again",
+            )),
+            false => Ok(self),
+        }
+    }
+
+    /// The mean, weighted by samples, in the dtypes, shapes and order that the sites gave. Integers are rounded
     /// to the nearest, and halves to even.
+    ///
+    /// # Errors
+    /// If it is damaged, is under another key, or states a scale, bound or noise that its header rules out.
     pub fn decrypt(self, secret: &SecretKey) -> Result<Weights> {
         let Self { name, header, mut reader } = self;
         if reader.key_id() != secret.id() {
@@ -63,9 +97,10 @@ impl<R: Read> Update<R> {
             );
             return Err(Error::at(&name, reason));
         }
+        let grid = Grid::new(secret.context())?;
         let mut means = Vec::new();
         header.read_groups(&mut reader, |kind, group| {
-            let decrypted = fan_out::try_map(group.iter(), |sum| mean(secret, sum, kind, header.samples));
+            let decrypted = fan_out::try_map(group.iter(), |sum| mean(&grid, secret, sum, kind, &header));
             means.extend(decrypted.map_err(|error| Error::at(&name, error))?.into_iter().flatten());
             Ok(())
         })?;
@@ -82,7 +117,9 @@ impl<R: Read> Update<R> {
             })?;
             weights.tensors.insert(tensor.clone(), mean);
         }
-        Ok(Weights { format: header.format, ..weights })
+        let names: Vec<_> = header.tensors.keys().collect();
+        let order = header.order.iter().map(|&place| names[place].clone()).collect();
+        Ok(Weights { format: header.format, order, ..weights })
     }
 }
 
@@ -92,20 +129,18 @@ impl<R> fmt::Debug for Update<R> {
     }
 }
 
-fn mean(secret: &SecretKey, sum: &Ciphertext, kind: Kind, samples: u64) -> Result<Vec<f64>> {
-    let factor = kind.factor(samples);
-    let error = sum.error_bound() / factor;
-    if error > kind.tolerance() {
-        return Err(Error::at("the mean", format!("may be off by {error:.1e}; encrypt the updates again")));
-    }
-    let means = secret.decrypt(sum)?.into_iter().map(|total| total / factor);
+fn mean(grid: &Grid, secret: &SecretKey, sum: &Ciphertext, kind: Kind, header: &Header) -> Result<Vec<f64>> {
+    let factor = kind.factor(header.samples);
+    let terms = header.terms(secret.context().parameters(), kind);
+    let (totals, error) = grid.decrypt(secret, sum, terms, kind.tolerance() * factor)?;
+    let means = totals.into_iter().map(|total| total / factor);
     Ok(match kind {
         Kind::Float => means.collect(),
-        Kind::Integer => means.map(|mean| nearest_integer(mean, error)).collect(),
+        Kind::Integer => means.map(|mean| nearest_integer(mean, error / factor)).collect(),
     })
 }
 
-/// A mean within `error` of a half counts as one, so that noise does not decide a tie.
+/// A mean within `error` of a half counts as one, so that encoding does not decide a tie.
 fn nearest_integer(mean: f64, error: f64) -> f64 {
     let half = mean.floor() + 0.5;
     if (mean - half).abs() <= error { half } else { mean }.round_ties_even()

@@ -116,7 +116,7 @@ impl FormulaPlan {
         let decrypt = |result: &Ciphertext| {
             let values = match flooding {
                 Some(flooding) => secret.decrypt_flooded(result, flooding)?,
-                None => secret.decrypt(result)?,
+                None => secret.decrypt_within(result, result.error_bound())?,
             };
             let noise = noise(result);
             Ok(values.into_iter().map(|value| Approximate::new(value * unit, noise).rounded()).collect())

@@ -13,6 +13,7 @@ pub(crate) use evaluation::{Need, rotation_element};
 pub use id::KeyId;
 pub use public::PublicKey;
 pub use secret::SecretKey;
+pub(crate) use secret::Unrounded;
 
 use crate::backend::{Handle, Message};
 use crate::ciphertext::Position;

@@ -10,7 +10,7 @@ use super::encrypt_with;
 use crate::backend::native::Native;
 use crate::backend::{Backend, Handle, Purpose, Role};
 use crate::memory::require_memory;
-use crate::noise::Estimate;
+use crate::noise::{Estimate, rounding};
 use crate::{Approximate, Ciphertext, Complex64, Context, Error, EvaluationKeys, KeyId, KeySet, PublicKey};
 use crate::{Engine, Result, Totals, Values};
 
@@ -89,9 +89,44 @@ impl SecretKey {
         })
     }
 
-    /// The real parts of the values, rounded to their precision.
+    /// The real parts of the values, rounded to multiples of [`Ciphertext::step`].
+    ///
+    /// # Errors
+    /// [`Error::Erased`] if rounding has left no digit: the step is at least 1 or twice the bound, and no value is
+    /// past one step. Where such a result may rightly be zero, use [`SecretKey::decrypt_within`].
     pub fn decrypt(&self, ciphertext: &Ciphertext) -> Result<Vec<f64>> {
-        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate)?);
+        let values = self.decrypt_rounded(ciphertext)?;
+        require_digits(ciphertext, values.iter().copied()).map(|()| values)
+    }
+
+    /// As [`SecretKey::decrypt`], for a caller who knows what error it can bear, however small the values are.
+    ///
+    /// # Errors
+    /// If [`Ciphertext::error_bound`] is past `tolerance`.
+    pub fn decrypt_within(&self, ciphertext: &Ciphertext, tolerance: f64) -> Result<Vec<f64>> {
+        match ciphertext.error_bound() {
+            error if error <= tolerance => self.decrypt_rounded(ciphertext),
+            error => Err(Error::Argument(format!(
+                "the result may be off by {error:.1e}, and {tolerance:.1e} is allowed; use a larger scale"
+            ))),
+        }
+    }
+
+    /// The values of all `chunks`, end to end. They are one result, so small ones are not erased beside large ones.
+    ///
+    /// # Errors
+    /// As [`SecretKey::decrypt`].
+    #[doc(hidden)]
+    pub fn decrypt_chunks(&self, chunks: &[Ciphertext]) -> Result<Vec<f64>> {
+        let values = fan_out::try_map(chunks, |chunk| self.decrypt_rounded(chunk))?.concat();
+        let coarsest = chunks.iter().max_by(|a, b| a.step().total_cmp(&b.step()));
+        coarsest.map_or(Ok(()), |chunk| require_digits(chunk, values.iter().copied())).map(|()| values)
+    }
+
+    fn decrypt_rounded(&self, ciphertext: &Ciphertext) -> Result<Vec<f64>> {
+        let values = self.decrypt_unrounded(ciphertext)?;
+        ciphertext.estimate.require_signal()?;
+        let round = rounding(ciphertext.step());
         Ok(self.context.kernel().vectorise(
             #[inline(always)]
             || {
@@ -102,13 +137,19 @@ impl SecretKey {
         ))
     }
 
-    /// The values, rounded to their precision.
+    /// The values, with both parts rounded to multiples of [`Ciphertext::step`].
+    ///
+    /// # Errors
+    /// As [`SecretKey::decrypt`].
     pub fn decrypt_complex(&self, ciphertext: &Ciphertext) -> Result<Vec<Complex64>> {
-        let (values, round) = (self.decrypt_unrounded(ciphertext)?, rounding(ciphertext.estimate)?);
-        Ok(values.0.iter().map(|value| Complex64::new(round(value.re), round(value.im))).collect())
+        let values = self.decrypt_unrounded(ciphertext)?;
+        ciphertext.estimate.require_signal()?;
+        let round = rounding(ciphertext.step());
+        let values = Vec::from_iter(values.0.iter().map(|z| Complex64::new(round(z.re), round(z.im))));
+        require_digits(ciphertext, values.iter().flat_map(|z| [z.re, z.im])).map(|()| values)
     }
 
-    /// The totals in order, each rounded to its precision.
+    /// The totals in order, each rounded to a power of two that is past twice its noise's reach.
     pub fn decrypt_totals(&self, totals: &Totals) -> Result<Vec<Approximate>> {
         self.id.require_owns(totals.key)?;
         self.context.require_same(&totals.context)?;
@@ -118,11 +159,10 @@ impl SecretKey {
             coefficients.iter().step_by(coefficients.len() / totals.entries.len().next_power_of_two());
         let read = |(position, (coefficient, &(scale, estimate))): (usize, (&f64, &(f64, Estimate)))| {
             let value = coefficient / scale;
+            let step = estimate.total_step();
+            estimate.require_signal()?;
             match value.abs() <= estimate.bound + estimate.decrypted_error() {
-                true => Ok(Approximate::new(
-                    rounding(estimate)?(value),
-                    estimate.noise.hypot(estimate.step() / 3.0),
-                )),
+                true => Ok(Approximate::new(rounding(step)(value), estimate.noise.hypot(step / 3.0))),
                 false => Err(Error::Implausible { position, bound: estimate.bound }),
             }
         };
@@ -157,14 +197,16 @@ impl Drop for Unrounded {
     }
 }
 
-fn rounding(estimate: Estimate) -> Result<impl Fn(f64) -> f64> {
-    estimate.require_signal()?;
-    let (step, per_step) = (estimate.step(), estimate.step().recip());
-    // Adding zero turns -0 into 0, whose sign would show a bit of the noise.
-    Ok(
-        #[inline(always)]
-        move |value: f64| (value * per_step).round_ties_even() * step + 0.0,
-    )
+/// Refuses the rounded `values` of `a` if none can be told from zero. A step below 1 tells that well enough, unless
+/// it is so far past the bound that any value would round to zero.
+fn require_digits(a: &Ciphertext, mut values: impl Iterator<Item = f64>) -> Result<()> {
+    let step = a.step();
+    let bound = a.bound();
+    let is_coarse = !a.is_empty() && bound > 0.0 && step >= (2.0 * bound).min(1.0);
+    match is_coarse && values.all(|value| value.abs() <= step) {
+        true => Err(Error::Erased { step, bound }),
+        false => Ok(()),
+    }
 }
 
 impl fmt::Debug for SecretKey {

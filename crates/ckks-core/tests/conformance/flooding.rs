@@ -7,10 +7,11 @@ fn the_flood_is_fresh_gaussian_noise_of_the_size_that_the_rule_gives() {
     let (values, flooding) = (sample(2, 4096), Flooding::new(10, 4).unwrap());
     for rig in rigs(&usual(), &KeySet::new()) {
         let x = rig.encrypt(&values, 1.0);
-        let (deviation, rule) =
-            (flooding.deviation(&x), (12.0 * 4.0 * 1024.0 * 4096f64).sqrt() * x.error_bound());
-        // The error bound also counts a rounding that is left out here.
-        assert!((0.8 * rule..=rule).contains(&deviation), "{deviation} {rule}");
+        let (deviation, rule) = (
+            flooding.deviation(&x),
+            (12.0 * 4.0 * 1024.0 * 4096f64).sqrt() * (x.error_bound() - x.step() / 2.0),
+        );
+        assert!((deviation / rule - 1.0).abs() < 1e-9, "{deviation} {rule}");
         let [got, again] = [(); 2].map(|()| rig.secret.decrypt_flooded(&x, flooding).unwrap());
         assert_ne!(got, again);
         let errors = zip(&got, &values, |got, want| (got - want) / deviation);

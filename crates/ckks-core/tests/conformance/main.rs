@@ -8,6 +8,7 @@ mod linear;
 mod matrix;
 mod polynomials;
 mod random;
+mod rounding;
 mod scaling;
 mod slots;
 mod traps;

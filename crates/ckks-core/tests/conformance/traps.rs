@@ -97,7 +97,7 @@ fn zero_results_are_zero_and_still_need_the_key() {
     for rig in rigs(&usual(), &KeySet::new()) {
         let (e, x) = (&rig.eval, rig.encrypt(&[2.0, 3.0], 3.0));
         let zeros = Plaintext::new(rig.context(), &[0.0, 0.0]).unwrap();
-        for zero in [e.sub(&x, &x), e.mul_scalar(&x, 0.0), e.mul_scalar(&x, 1e-15), e.mul_plain(&x, &zeros)] {
+        for zero in [e.sub(&x, &x), e.mul_scalar(&x, 0.0), e.mul_plain(&x, &zeros)] {
             let zero = zero.unwrap();
             if let Ok(bytes) = zero.to_bytes() {
                 assert!(bytes.iter().filter(|&&byte| byte == 0).count() < bytes.len() / 100);
@@ -167,7 +167,10 @@ fn a_plaintext_that_rounds_away_stays_within_the_stated_error() {
     for rig in rigs(&usual(), &KeySet::new()) {
         // Every coefficient is just under a half, so all their rounding errors line up in one slot.
         let tiny = Plaintext::new(rig.context(), &[1.8e-9]).unwrap();
-        rig.check(rig.eval.mul_plain(&rig.encrypt(&[1e4], 1e4), &tiny), &[1.8e-5], 2e-5);
+        let product = rig.eval.mul_plain(&rig.encrypt(&[1e4], 1e4), &tiny).unwrap();
+        assert!(
+            (rig.secret.decrypt_within(&product, 1e-4).unwrap()[0] - 1.8e-5).abs() <= product.error_bound()
+        );
     }
 }
 
