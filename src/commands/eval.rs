@@ -37,6 +37,12 @@ impl Eval {
                 counted(result.rows_dropped, "row")
             ));
         }
+        if !result.narrowed.is_empty() {
+            output::warn(&format!(
+                "the server learnt the sign, and the size within a factor of 2, of {}",
+                result.narrowed.join(", ")
+            ));
+        }
         output::report(common, &result, || {
             let values = match result.values[..] {
                 [value] => number(value),

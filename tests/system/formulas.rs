@@ -1,3 +1,8 @@
+use std::sync::{Arc, Mutex};
+
+use analytics::{EvalOptions, Evaluated};
+use ckks_core::formula::Formula;
+
 use super::*;
 
 const WARD: &str = "weight,height,\"dose (mg)\",flat\n70,175,0,1000.001\n82.5,NA,4,1000.002\n55,160,9,1000.001\n101,190,1,1000.003\n";
@@ -32,11 +37,79 @@ fn formulas_come_out_by_row_or_in_all() {
 #[test]
 fn what_a_plan_cannot_hold_is_an_error_and_not_a_number() {
     let folder = Folder::with(&[("ward.csv", WARD)]);
-    folder.refused("eval std(flat) ward.csv", &["std(flat)", "nearer to zero"]);
+    folder.refused("eval std(flat) ward.csv", &["no ring gives 20 bits"]);
     folder.refused("eval var(flat) ward.csv", &["too small"]);
     folder.refused("eval sign(weight-55.01) ward.csv --precision 10", &["row 3"]);
     folder.refused("eval mean(wieght) ward.csv", &["wieght", "weight"]);
     folder.refused("plan x*yy --input x=0..1 --input y=0..1 --rows 9", &["\"yy\"", "\"y\""]);
+}
+
+/// What `formula` gives on the columns `x` and `w`, and the note of its request if one was sent.
+fn tapped(
+    formula: &str,
+    [x, w]: [[f64; 4]; 2],
+    options: &EvalOptions,
+) -> (analytics::Result<Evaluated>, Option<Value>) {
+    let server = Embedded::start(Config::default()).unwrap();
+    let head = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&head);
+    let client = Client::new(&server.url(), None).unwrap().with_tap(move |bytes| {
+        let mut head = sink.lock().unwrap();
+        if head.len() < 1 << 16 {
+            head.extend_from_slice(bytes);
+        }
+    });
+    let table = table(&[("x", x.to_vec()), ("w", w.to_vec())]);
+    let result = Session::new(client).eval(&Formula::parse(formula).unwrap(), &table, options);
+    let head = head.lock().unwrap();
+    let note = (!head.is_empty()).then(|| {
+        let start = head.windows(9).position(|bytes| bytes == b"{\"blocks\"").unwrap();
+        serde_json::Deserializer::from_slice(&head[start..]).into_iter().next().unwrap().unwrap()
+    });
+    (result, note)
+}
+
+#[test]
+fn a_weighted_mean_and_a_standard_score_come_from_the_server() {
+    let columns = [[1.0, 2.0, 6.0, 3.0], [0.0, 1.0, 2.0, 1.0]];
+    let scores = [-2.0, -1.0, 3.0, 0.0].map(|x| x / (14.0f64 / 3.0).sqrt());
+    for (formula, want) in [("sum(x*w) / sum(w)", &[4.25][..]), ("(x - mean(x)) / std(x)", &scores)] {
+        let got = tapped(formula, columns, &EvalOptions::default()).0.unwrap();
+        let is_right = |(value, want): (&Option<f64>, &f64)| (value.unwrap() - want).abs() <= got.error_bound;
+        assert!(got.values.len() == want.len() && got.values.iter().zip(want).all(is_right), "{got:?}");
+        assert!(got.error_bound < 2e-6 && got.narrowed.len() == 1, "{got:?}");
+    }
+}
+
+#[test]
+fn a_request_gives_away_no_more_of_a_divisor_than_its_power_of_two() {
+    let mut options = EvalOptions::default();
+    options.bits = 4.0;
+    let seen = |columns| {
+        let (result, note) = tapped("sum(x*w) / sum(w)", columns, &options);
+        let run = result.unwrap().run;
+        (note.unwrap(), run.ring, run.log_qp, run.bytes_up)
+    };
+    let four = seen([[1.0, 2.0, 6.0, 3.0], [0.0, 0.5, 3.0, 0.5]]);
+    assert_eq!(four, seen([[7.5, 1.1, 4.0, 8.0], [3.9, 2.0, 0.0, 2.0]]));
+    assert_ne!(four, seen([[1.0, 2.0, 6.0, 3.0], [0.0, 0.5, 3.0, 0.4]]));
+}
+
+#[test]
+fn a_result_that_is_too_small_is_refused_before_anything_is_sent() {
+    let mut options = EvalOptions::default();
+    options.bits = 8.0;
+    let columns = |last| [[1.0, 2.0, 6.0, 3.0], [1.0, 2.0, 6.0, last]];
+    for last in [3.000_002, 3.000_02] {
+        let (result, note) = tapped("sum(w - x)", columns(last), &options);
+        let message = result.unwrap_err().to_string();
+        assert!(note.is_none() && message.ends_with("add --headroom 20"), "{message}");
+    }
+    let (zero, note) = tapped("sum(w - x)", columns(3.0), &options);
+    assert!(note.is_none() && zero.unwrap_err().to_string().contains("cannot be told from zero"));
+    options.headroom_bits = Some(20.0);
+    let got = tapped("sum(w - x)", columns(3.000_002), &options).0.unwrap().values[0].unwrap();
+    assert!((got / 2e-6 - 1.0).abs() < 1.0 / 256.0, "{got}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A user's formula of a table's columns: the trusted side.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use ckks_core::formula::{Formula, FormulaPlan, Goal};
@@ -13,6 +14,8 @@ use crate::{Error, Result, Run, Session, Table};
 /// Real columns fill little of their coarse bounds, so results are often far smaller than on uniform inputs.
 /// These are tried before a goal's own default.
 const SPARE_HEADROOM_BITS: [f64; 2] = [8.0, 5.0];
+/// A server sees the headroom of the next run, so advice is a multiple of this.
+const ADVICE_STEP_BITS: f64 = 4.0;
 
 /// How well to compute a formula.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,13 +68,16 @@ pub struct Evaluated {
     pub error_bound: f64,
     /// How many rows lack one of the formula's columns, and so count in no total.
     pub rows_dropped: usize,
+    /// The terms whose signs and sizes the server learnt, as [`FormulaPlan::narrowed`].
+    pub narrowed: Vec<String>,
     /// How the job ran.
     pub run: Run,
 }
 
 impl Session {
     /// Has the server compute `formula` on `table`. The server can infer the formula, and each column's
-    /// bounds rounded outward to powers of two.
+    /// bounds rounded outward to powers of two. Where the formula divides by a total whose range holds zero, or
+    /// the like, it also learns [that total's size](Goal::with_totals).
     pub fn eval(&self, formula: &Formula, table: &Table, options: &EvalOptions) -> Result<Evaluated> {
         let columns =
             formula.columns().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
@@ -85,22 +91,26 @@ impl Session {
                 formula.columns().join(", ")
             )));
         }
-        let columns: Vec<Vec<f64>> =
-            columns.iter().map(|column| whole.iter().map(|&row| column.values[row]).collect()).collect();
-        let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
+        let columns: Vec<Cow<'_, [f64]>> = columns
+            .iter()
+            .map(|column| match whole.len() == table.rows() {
+                true => column.values.into(),
+                false => whole.iter().map(|&row| column.values[row]).collect(),
+            })
+            .collect();
+        let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
         let start = std::time::Instant::now();
-        let (plan, headroom) = self.plan(
-            formula,
-            columns.iter().map(|column| coarse_bounds(column)).collect(),
-            whole.len(),
-            options,
-        )?;
-        plan.admit(&columns).map_err(|mut error| {
+        let (plan, headroom) = self.plan(formula, &columns, whole.len(), options)?;
+        let bits = plan.bits_on(&columns).map_err(|mut error| {
             if let ckks_core::Error::NearZero { row: Some(row), .. } = &mut error {
                 *row = whole[*row];
             }
             error
         })?;
+        // Before anything is sent: what a user does about a decrypted value would tell the server of its noise.
+        if bits < options.bits {
+            return Err(too_small(&plan, options.bits, headroom + plan.promised_bits - bits));
+        }
         let planning = start.elapsed();
 
         let (secret, keys, mut run) = self.keys(plan.plan.parameters.clone(), &plan.plan.keys)?;
@@ -124,19 +134,10 @@ impl Session {
             |reader, _| Ok(reader.read_ciphertexts(if plan.is_by_row() { plan.blocks() } else { 1 })?),
         )?;
         let (found, error_bound) = run.time("decrypt", || plan.decrypt(&secret, &results))?;
-        let largest = found.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-        let bits = ((largest - error_bound).max(0.0) / error_bound).log2();
-        if bits < options.bits && !plan.is_constant() {
-            let more = if bits.is_finite() {
-                format!("; add --headroom {}", (headroom + options.bits - bits + 2.0).ceil())
-            } else {
-                String::new()
-            };
+        if bits + (plan.error_bound / error_bound).log2() < options.bits {
             return Err(Error::Argument(format!(
-                "the result is too small next to its columns' ranges to hold {} bits: it is within {:.1e} of zero, and the plan holds from {:.1e}{more}",
-                options.bits,
-                largest + error_bound,
-                plan.holds_from
+                "the server's result may err by {error_bound:.1e}, past the {:.1e} that was planned; if it runs on SEAL, plan with the SEAL profile",
+                plan.error_bound
             )));
         }
         let mut values = vec![None; if plan.is_by_row() { table.rows() } else { 1 }];
@@ -149,6 +150,7 @@ impl Session {
             by_row: plan.is_by_row(),
             error_bound,
             rows_dropped: table.rows() - whole.len(),
+            narrowed: plan.narrowed().into_iter().map(String::from).collect(),
             run,
         })
     }
@@ -157,11 +159,12 @@ impl Session {
     fn plan(
         &self,
         formula: &Formula,
-        ranges: Vec<RangeInclusive<f64>>,
+        columns: &[&[f64]],
         rows: usize,
         options: &EvalOptions,
     ) -> Result<(FormulaPlan, f64)> {
-        let goal = options.goal(ranges, rows, self.engine);
+        let ranges = columns.iter().map(|column| coarse_bounds(column)).collect();
+        let goal = options.goal(ranges, rows, self.engine).with_totals(formula, columns)?;
         if options.headroom_bits.is_none() {
             for bits in SPARE_HEADROOM_BITS {
                 let mut roomy = goal.clone();
@@ -173,6 +176,19 @@ impl Session {
         }
         Ok((formula.plan(&goal)?, goal.headroom_bits))
     }
+}
+
+/// The error for a result that `plan` cannot hold to `bits`, and that would take this much `headroom`.
+fn too_small(plan: &FormulaPlan, bits: f64, headroom: f64) -> Error {
+    let advice = (headroom / ADVICE_STEP_BITS).ceil() * ADVICE_STEP_BITS;
+    let remedy = match advice <= Goal::MAX_HEADROOM_BITS {
+        true => format!("; add --headroom {advice}"),
+        false => ", and it cannot be told from zero".into(),
+    };
+    Error::Argument(format!(
+        "the result is too small next to its columns' ranges to hold {bits} bits: the plan holds from {:.1e}{remedy}",
+        plan.holds_from
+    ))
 }
 
 /// The range rounded outward to powers of two, with its signs kept: 143..2501 becomes 128..4096.

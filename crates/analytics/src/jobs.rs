@@ -135,9 +135,7 @@ pub(crate) struct EvalRequest {
 impl EvalRequest {
     pub fn require_within_limits(&self, context: &Context) -> Result<()> {
         self.circuit.validate()?;
-        // A total may feed the rows again, so the inputs are held whole.
-        let held =
-            self.blocks.saturating_mul(self.circuit.inputs() + 1).saturating_add(self.circuit.working_set());
+        let held = self.circuit.working_set(self.blocks);
         match held.saturating_mul(context.parameters().ciphertext_memory_bytes()) <= MAX_EVAL_BYTES {
             true => Ok(()),
             false => Err(Error::Argument(format!(
@@ -156,10 +154,8 @@ pub fn eval(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wri
     // A deep circuit's keys are far larger than any other job's.
     request.limit_keys(MAX_EVAL_BYTES);
     let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
-    let blocks = (0..job.blocks)
-        .map(|_| request.read_ciphertexts(job.circuit.inputs()))
-        .collect::<Result<Vec<_>>>()?;
-    reply.write_ciphertexts(&job.circuit.run(&evaluator, &blocks)?)
+    let blocks = (0..job.blocks).map(|_| request.read_ciphertexts(job.circuit.inputs()));
+    reply.write_ciphertexts(&job.circuit.run_streamed(&evaluator, blocks)?)
 }
 
 /// Replies to each group of columns with one set of totals: every column's sum, its sum of squares

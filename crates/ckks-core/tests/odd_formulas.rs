@@ -1,7 +1,7 @@
-//! Formulas in which terms cancel, vanish or lose their range to rounding.
+//! Formulas in which terms cancel, vanish or lose their range to rounding, and those that divide by totals.
 
-use ckks_core::formula::{Formula, Goal};
-use ckks_core::{Context, Engine, Evaluator, Result, SecretKey};
+use ckks_core::formula::{Formula, FormulaPlan, Goal};
+use ckks_core::{Context, DryRun, Engine, Evaluator, Result, SecretKey};
 
 fn run(text: &str) -> Result<Vec<f64>> {
     let formula = Formula::parse(text)?;
@@ -42,4 +42,110 @@ fn what_cancels_leaves_the_right_values_in_the_right_shape() {
 fn a_term_that_underflows_is_named() {
     let message = run("1 + tiny^3").unwrap_err().to_string();
     assert!(message.contains("`tiny^3` is too near zero"), "{message}");
+}
+
+const X: [f64; 4] = [1.0, 2.0, 6.0, 3.0];
+const W: [f64; 4] = [0.0, 1.0, 2.0, 1.0];
+
+/// A plan for `x` within -8..8, or 0..8 if it has no negative value, and for `W` if the formula names it.
+fn plan_with_totals(text: &str, x: &[f64; 4]) -> Result<FormulaPlan> {
+    let formula = Formula::parse(text)?;
+    let count = formula.columns().len();
+    let low = if x.iter().any(|&x| x < 0.0) { -8.0 } else { 0.0 };
+    let goal = Goal::new([low..=8.0, 0.0..=2.0][..count].to_vec(), 4);
+    formula.plan(&goal.with_totals(&formula, &[&x[..], &W][..count])?)
+}
+
+#[test]
+fn totals_whose_ranges_hold_zero_are_divided_by() -> Result<()> {
+    let std = (14.0f64 / 3.0).sqrt();
+    for (text, want) in [
+        ("x / sum(x)", X.map(|x| x / 12.0).to_vec()),
+        ("std(x) / mean(x)", vec![std / 3.0]),
+        ("(mean(x*w) - mean(x) * mean(w)) / (std(x) * std(w))", vec![1.25 / std / (2.0f64 / 3.0).sqrt()]),
+        ("log(sum(x)) + mean(x - 4)^-1", vec![12f64.ln() - 1.0]),
+        ("sqrt(mean(x - w)) * var(x)^1.5", vec![2f64.sqrt() * std.powi(3)]),
+        ("1 / (x + mean(x))", X.map(|x| 1.0 / (x + 3.0)).to_vec()),
+    ] {
+        let plan = plan_with_totals(text, &X)?;
+        let run = DryRun::new(plan.plan.parameters.clone())?;
+        let blocks = plan.encrypt(run.key(), &[&X[..], &W][..plan.circuit().inputs()])?;
+        let (got, bound) = plan.decrypt(run.key(), &plan.circuit().run(run.evaluator(), &blocks)?)?;
+        let is_near = |(got, want): (&f64, &f64)| (got - want).abs() <= bound;
+        assert!(got.len() == want.len() && got.iter().zip(&want).all(is_near), "{text}: {got:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_divisor_that_is_zero_is_named() {
+    for (text, x, words) in [
+        ("x / sum(x)", [0.0; 4], "`sum(x)` is zero"),
+        ("x / sum(x)", [0.1, 0.2, -0.3, 0.0], "`sum(x)` is zero"),
+        ("(x - mean(x)) / std(x)", [0.7; 4], "`std(x)` is zero"),
+        ("log(mean(x) - 3)", X, "`mean(x) - 3` is zero"),
+        ("log(mean(x) - 6)", X, "has no logarithm"),
+        // Doubles make this variance 1, and its size would be wrong.
+        ("x / var(x + 1e16)", [0.9, 0.9, 1.1, 0.9], "too near zero to tell"),
+    ] {
+        let message = plan_with_totals(text, &x).unwrap_err().to_string();
+        assert!(message.contains(words), "{text}: {message}");
+    }
+}
+
+#[test]
+fn a_plan_is_only_for_totals_of_its_sizes() -> Result<()> {
+    let plan = plan_with_totals("x / sum(x)", &X)?;
+    assert!(plan.bits_on(&[&[8.0, 0.0, 7.0, 0.5]])? >= 20.0);
+    let message = plan.bits_on(&[&[8.0, 1.0, 7.0, 0.5]]).unwrap_err().to_string();
+    assert!(message.contains("`sum(x)` within 8.0..16.0"), "{message}");
+    Ok(())
+}
+
+#[test]
+fn a_circuit_shows_only_the_sizes_that_it_needs() -> Result<()> {
+    let same_sizes = [8.0, 3.0, 2.0, 2.9];
+    let other_sizes = [0.0, 1.0, 1.5, 0.1];
+    for (text, x, is_same) in [
+        ("(x - mean(x)) / std(x)", same_sizes, true),
+        ("(x - mean(x)) / std(x)", X.map(|x| x - 1.0), true),
+        ("(x - mean(x)) / std(x)", other_sizes, false),
+        ("std(x)", other_sizes, true),
+        ("sum(x) / (1 + mean(x))", other_sizes, true),
+        ("sum(x*w) / sum(w)", other_sizes, true),
+    ] {
+        let [a, b] = [plan_with_totals(text, &X)?, plan_with_totals(text, &x)?];
+        assert_eq!(a.circuit() == b.circuit() && a.plan.spec == b.plan.spec, is_same, "{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_dividend_is_narrowed_only_if_the_precision_needs_it() -> Result<()> {
+    let formula = Formula::parse("mean((x - mean(x)) * (w - mean(w))) / (std(x) * std(w))")?;
+    let columns = [X, W].map(|column| column.map(|x| x + 40.0));
+    let columns = [&columns[0][..], &columns[1]];
+    let mut goal = Goal::new(vec![32.0..=64.0; 2], 4).with_totals(&formula, &columns)?;
+    let plan = formula.plan(&goal)?;
+    assert!(plan.narrowed().len() > 2 && plan.bits_on(&columns)? >= 20.0, "{:?}", plan.narrowed());
+    goal.bits = 6.0;
+    assert_eq!(formula.plan(&goal)?.narrowed(), ["std(w)", "std(x)"]);
+    Ok(())
+}
+
+#[test]
+fn blocks_are_held_only_if_a_total_feeds_the_rows() -> Result<()> {
+    for (text, streams) in [("sum(x*x) - mean(x)", true), ("x*x", true), ("sum(x*x * mean(x))", false)] {
+        let mut goal = Goal::new(vec![0.0..=1.0], 12);
+        goal.batch = Some(2);
+        let plan = Formula::parse(text)?.plan(&goal)?;
+        let run = DryRun::new(plan.plan.parameters.clone())?;
+        let blocks = plan.encrypt(run.key(), &[&[0.5; 12]])?;
+        let before = run.counts();
+        let mut had_begun = false;
+        let blocks = blocks.into_iter().map(Ok).inspect(|_| had_begun = run.counts() != before);
+        plan.circuit().run_streamed(run.evaluator(), blocks)?;
+        assert_eq!(had_begun, streams, "{text}");
+    }
+    Ok(())
 }

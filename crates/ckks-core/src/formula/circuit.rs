@@ -7,6 +7,8 @@ use crate::{Chebyshev, Ciphertext, Error, Evaluator, Result};
 const MAX_NODES: usize = 512;
 const MAX_TERMS: usize = 4096;
 const MAX_TOTAL_DEGREE: usize = 8192;
+/// The most blocks that are worked on at once.
+const MAX_BATCH: usize = 4;
 
 /// Operands are earlier nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,11 +63,14 @@ impl Circuit {
         self.inputs
     }
 
-    /// The most ciphertexts that it holds for one block while it runs.
+    /// The most ciphertexts that it holds while it runs on this many blocks, once it is known to be valid.
     #[doc(hidden)]
-    pub fn working_set(&self) -> usize {
+    pub fn working_set(&self, blocks: usize) -> usize {
+        let held = if self.sweeps() > 1 { blocks } else { blocks.min(MAX_BATCH) };
+        let results = if self.is_by_row() { blocks } else { 1 };
         // A series keeps its baby and giant steps.
-        self.nodes.len() + 96 * self.series().min(1)
+        let steps = self.nodes.len() + 96 * self.series().min(1);
+        held.saturating_mul(self.inputs).saturating_add(results).saturating_add(steps)
     }
 
     pub(super) fn series(&self) -> usize {
@@ -111,68 +116,125 @@ impl Circuit {
         })
     }
 
-    /// Runs it on `blocks` of rows, each with one ciphertext an input. Gives a result for each block, or one in all.
-    pub fn run(&self, evaluator: &Evaluator, blocks: &[Vec<Ciphertext>]) -> Result<Vec<Ciphertext>> {
-        self.run_repeated(evaluator, blocks, 1)?.iter().map(|result| evaluator.compact(result)).collect()
+    pub(super) fn is_by_row(&self) -> bool {
+        self.by_row().last() == Some(&true)
     }
 
-    /// As `run`, with the first block counted `repeats` times in every total: a dry run of any number of rows.
+    /// For each node, how many sweeps over the rows must be done before it can be computed.
+    fn waits(&self) -> Vec<usize> {
+        self.nodes.iter().fold(Vec::new(), |mut waits, node| {
+            let longest = node.step.operands().iter().map(|&operand| waits[operand]).max().unwrap_or(0);
+            waits.push(longest + usize::from(matches!(node.step, Step::Total(_))));
+            waits
+        })
+    }
+
+    /// More than one only if a total feeds the rows again.
+    fn sweeps(&self) -> usize {
+        self.waits().last().unwrap_or(&0) + usize::from(self.is_by_row())
+    }
+
+    /// Runs it on `blocks` of rows, each with one ciphertext an input. Gives a result for each block, or one in all.
+    pub fn run(&self, evaluator: &Evaluator, blocks: &[Vec<Ciphertext>]) -> Result<Vec<Ciphertext>> {
+        self.run_streamed(evaluator, blocks.iter().cloned().map(Ok))
+    }
+
+    /// As [`Circuit::run`], on blocks as they come. It holds them only if a total feeds the rows again.
+    ///
+    /// # Errors
+    ///
+    /// The first error among `blocks`, or if they or the evaluator's keys do not fit the circuit.
+    pub fn run_streamed(
+        &self,
+        evaluator: &Evaluator,
+        blocks: impl Iterator<Item = Result<Vec<Ciphertext>>>,
+    ) -> Result<Vec<Ciphertext>> {
+        self.run_repeated(evaluator, blocks, 1, |result| evaluator.compact(&result))
+    }
+
+    /// As `run_streamed`, with the first block counted `repeats` times in every total: a dry run of any number of
+    /// rows. Each result goes through `finish`.
     pub(super) fn run_repeated(
         &self,
         evaluator: &Evaluator,
-        blocks: &[Vec<Ciphertext>],
+        mut blocks: impl Iterator<Item = Result<Vec<Ciphertext>>>,
         repeats: usize,
+        finish: impl Fn(Ciphertext) -> Result<Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
         self.validate()?;
-        if blocks.is_empty() || blocks.iter().any(|block| block.len() != self.inputs) {
-            return Err(Error::Argument(format!(
-                "the circuit takes one or more blocks of {} ciphertexts",
-                self.inputs
-            )));
-        }
         let evaluator = &evaluator.automatic();
-        let (by_row, last) = (self.by_row(), self.nodes.len() - 1);
+        let by_row = self.by_row();
+        let waits = self.waits();
+        let sweeps = self.sweeps();
+        let last = self.nodes.len() - 1;
+        let held: Vec<_> = if sweeps > 1 { blocks.by_ref().collect::<Result<_>>()? } else { Vec::new() };
         let mut shared: Known = vec![None; self.nodes.len()];
         // A total that cancelled may be deeper than the result, for which the levels were planned.
         let needed = self.needed(last, &shared);
-        for (index, node) in
-            self.nodes.iter().enumerate().filter(|&(index, _)| needed[index] && !by_row[index])
-        {
-            let value = match node.step {
-                Step::Total(operand) => {
-                    let mut sum = evaluator.accumulator();
-                    // A few blocks at a time, so that memory does not grow with the rows.
-                    for (batch, blocks) in blocks.chunks(rayon::current_num_threads().min(4)).enumerate() {
-                        let values = self.on_blocks(evaluator, operand, &shared, blocks)?;
-                        let again = std::iter::repeat_n(&values[0], if batch == 0 { repeats - 1 } else { 0 });
-                        values.iter().chain(again).try_for_each(|value| sum.add(value))?;
-                    }
-                    evaluator.sum_slots(&sum.finish()?)?.assume_bound(node.bound)?
-                }
-                _ => self.value(evaluator, index, &mut shared, &[])?,
-            };
-            shared[index] = Some(value);
+        for sweep in 1..=sweeps {
+            let rows = held.iter().cloned().map(Ok).chain(blocks.by_ref());
+            if by_row[last] && sweep == sweeps {
+                let mut results = Vec::new();
+                self.sweep(evaluator, &[last], &shared, rows, |values| {
+                    results.push(finish(evaluator.rescale(&values[0])?)?);
+                    Ok(())
+                })?;
+                return Ok(results);
+            }
+            let due = (0..=last).filter(|&at| needed[at] && !by_row[at] && waits[at] == sweep);
+            let (totals, operands): (Vec<_>, Vec<_>) = due
+                .clone()
+                .filter_map(
+                    |at| if let Step::Total(of) = self.nodes[at].step { Some((at, of)) } else { None },
+                )
+                .unzip();
+            let mut sums: Vec<_> = totals.iter().map(|_| evaluator.accumulator()).collect();
+            let mut times = repeats;
+            self.sweep(evaluator, &operands, &shared, rows, |values| {
+                (0..std::mem::replace(&mut times, 1)).try_for_each(|_| {
+                    sums.iter_mut().zip(&values).try_for_each(|(sum, value)| sum.add(value))
+                })
+            })?;
+            for (at, sum) in totals.into_iter().zip(sums) {
+                shared[at] = Some(evaluator.sum_slots(&sum.finish()?)?.assume_bound(self.nodes[at].bound)?);
+            }
+            for at in due {
+                self.value(evaluator, at, &mut shared, &[])?;
+            }
         }
-        let blocks = if by_row[last] { blocks } else { &blocks[..1] };
-        let batches = blocks
-            .chunks(rayon::current_num_threads().min(4))
-            .map(|blocks| self.on_blocks(evaluator, last, &shared, blocks));
-        batches
-            .collect::<Result<Vec<_>>>()?
-            .iter()
-            .flatten()
-            .map(|result| evaluator.rescale(result))
-            .collect()
+        Ok(vec![finish(evaluator.rescale(&self.value(evaluator, last, &mut shared, &[])?)?)?])
     }
 
-    fn on_blocks(
+    /// Gives `take` the values of `nodes` on each block in turn.
+    fn sweep(
         &self,
         evaluator: &Evaluator,
-        index: usize,
+        nodes: &[usize],
         shared: &Known,
-        blocks: &[Vec<Ciphertext>],
-    ) -> Result<Vec<Ciphertext>> {
-        fan_out::try_map(blocks, |block| self.value(evaluator, index, &mut shared.clone(), block))
+        mut blocks: impl Iterator<Item = Result<Vec<Ciphertext>>>,
+        mut take: impl FnMut(Vec<Ciphertext>) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_begun = false;
+        loop {
+            // A few blocks at a time, so that memory does not grow with the rows.
+            let batch: Vec<_> =
+                blocks.by_ref().take(rayon::current_num_threads().min(MAX_BATCH)).collect::<Result<_>>()?;
+            if batch.is_empty() && has_begun {
+                return Ok(());
+            }
+            has_begun = true;
+            if batch.is_empty() || batch.iter().any(|block| block.len() != self.inputs) {
+                return Err(Error::Argument(format!(
+                    "the circuit takes one or more blocks of {} ciphertexts",
+                    self.inputs
+                )));
+            }
+            let values = fan_out::try_map(batch, |block| {
+                let mut known = shared.clone();
+                nodes.iter().map(|&at| self.value(evaluator, at, &mut known, &block)).collect::<Result<_>>()
+            })?;
+            values.into_iter().try_for_each(&mut take)?;
+        }
     }
 
     /// For each node up to `index`, whether `index` depends on it, given what is `known`.

@@ -5,13 +5,15 @@
 
 use super::circuit::{Circuit, Node, Step};
 use super::interval::Interval;
-use super::{Formula, Kind};
+use super::{Formula, Goal, Kind};
 use crate::{Approximation, Error, Function, Result};
 
 /// A ciphertext may be this large, or this many times its value, before a level is spent to bring it back.
 const SLACK: f64 = 16.0;
 const MAX_POWER: f64 = 64.0;
 const MAX_MAGNITUDE: f64 = 1e100;
+/// A total that is this share of its range, or less, may be no more than the rounding of doubles.
+const NEGLIGIBLE: f64 = 1e-12;
 
 pub(super) struct Compiled {
     pub circuit: Circuit,
@@ -23,6 +25,16 @@ pub(super) struct Compiled {
     pub constant: Option<f64>,
     /// By the term that each stands in for.
     pub approximations: Vec<(usize, Approximation)>,
+    /// The totals that were taken to be of the goal's sizes, by term.
+    pub narrowed: Vec<(usize, Interval)>,
+    /// For each term, whether it may be narrowed.
+    pub may_narrow: Vec<bool>,
+}
+
+impl Compiled {
+    pub fn approximation(&self, term: usize) -> Option<&Approximation> {
+        self.approximations.iter().find(|(at, _)| *at == term).map(|(_, approximation)| approximation)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,24 +74,31 @@ impl Value {
 
 pub(super) struct Compiler<'a> {
     formula: &'a Formula,
+    goal: &'a Goal,
     rows: f64,
     /// For each function, as a share of its largest value.
     tolerance: f64,
-    gap: f64,
+    /// For each term, whether it may be narrowed: whether it is in an argument that has proved too wide.
+    may_narrow: Vec<bool>,
+    narrowed: Vec<(usize, Interval)>,
+    /// The most that a sum's operands have outweighed what varies in it, as in x + 1e17.
+    swamping: f64,
     circuit: Circuit,
     ranges: Vec<Interval>,
     approximations: Vec<(usize, Approximation)>,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(formula: &'a Formula, rows: usize, tolerance: f64, gap: f64) -> Self {
-        let circuit = Circuit { inputs: formula.columns.len(), nodes: Vec::new() };
+    pub fn new(formula: &'a Formula, goal: &'a Goal, tolerance: f64, may_narrow: Vec<bool>) -> Self {
         Self {
             formula,
-            rows: rows as f64,
+            goal,
+            rows: goal.rows as f64,
             tolerance,
-            gap,
-            circuit,
+            may_narrow,
+            narrowed: Vec::new(),
+            swamping: 1.0,
+            circuit: Circuit { inputs: formula.columns.len(), nodes: Vec::new() },
             ranges: Vec::new(),
             approximations: Vec::new(),
         }
@@ -90,6 +109,12 @@ impl<'a> Compiler<'a> {
             columns.iter().map(|range| range.magnitude().max(f64::MIN_POSITIVE)).collect();
         let mut values: Vec<Value> = Vec::new();
         for (index, term) in self.formula.terms.iter().enumerate() {
+            if let Some(argument) = self.too_wide(term.kind, &values)
+                && !self.may_narrow[argument]
+            {
+                self.may_narrow[self.formula.parts(argument)].fill(true);
+                return Self::new(self.formula, self.goal, self.tolerance, self.may_narrow).compile(columns);
+            }
             let value = match term.kind {
                 Kind::Number(number) => Value::constant(number),
                 Kind::Column(column) => {
@@ -102,7 +127,7 @@ impl<'a> Compiler<'a> {
                 Kind::Difference(a, b) => self.sum(&values[a], &values[b].affine(-1.0, 0.0)),
                 Kind::Product(a, b) => self.product(&values[a], &values[b]),
                 Kind::Quotient(a, b) => {
-                    let inverse = self.call(Function::Inverse, &values[b], b, None)?;
+                    let inverse = self.inverse(b, &values)?;
                     self.product(&values[a], &inverse)
                 }
                 Kind::Power(a, b) => self.power(&values[a], &values[b], a, index)?,
@@ -123,7 +148,10 @@ impl<'a> Compiler<'a> {
                     "`{text}` is too near zero for a double to hold; change its columns' units"
                 )));
             }
-            values.push(value);
+            if let Kind::Sum(a, b) | Kind::Difference(a, b) = term.kind {
+                self.note_swamping(&value, values[a].range.magnitude().max(values[b].range.magnitude()));
+            }
+            values.push(self.narrow(index, value));
         }
         let result = values.pop().unwrap_or(Value::constant(0.0));
         let (node, unit) = self.result(&result);
@@ -136,7 +164,73 @@ impl<'a> Compiler<'a> {
             range: result.range,
             constant: result.as_constant(),
             approximations: self.approximations,
+            narrowed: self.narrowed,
+            may_narrow: self.may_narrow,
         })
+    }
+
+    /// The share of its range from which `function` holds, or is not too steep.
+    fn gap(&self, function: Function) -> f64 {
+        let gap = (-f64::from(self.goal.gap_bits)).exp2();
+        // A root is as far from steep at a gap of g as the others are at 4g.
+        if matches!(function, Function::Sqrt | Function::Power(_)) { gap / 4.0 } else { gap }
+    }
+
+    /// The argument of a term of this kind, if its range comes too near zero for what is taken of it.
+    fn too_wide(&self, kind: Kind, values: &[Value]) -> Option<usize> {
+        let (function, argument) = match kind {
+            Kind::Quotient(_, x) => (Function::Inverse, x),
+            Kind::Call(function, x) => (function, x),
+            Kind::Power(x, exponent) => match values[exponent].as_constant() {
+                Some(power) if power.fract() != 0.0 => (Function::Power(power), x),
+                Some(power) if power >= 0.0 => return None,
+                Some(_) => (Function::Inverse, x),
+                None => (Function::Log, x),
+            },
+            _ => return None,
+        };
+        let range = values[argument].range;
+        let is_steep = self.goal.size(argument).is_some_and(|size| match function {
+            // A root holds outside its gap as it is, and then gives nothing away.
+            Function::Sqrt | Function::Power(0.5) => {
+                0.0 < size.low && size.low < self.gap(function) * range.high
+            }
+            Function::Inverse | Function::Log | Function::Power(_) => self.nears_zero(range),
+            _ => false,
+        });
+        (is_steep || function.require_defined(&range.range()).is_err()).then_some(argument)
+    }
+
+    fn nears_zero(&self, range: Interval) -> bool {
+        range.least_magnitude() < self.gap(Function::Inverse) * range.magnitude()
+    }
+
+    fn note_swamping(&mut self, sum: &Value, operands: f64) {
+        let varying: f64 =
+            sum.terms.iter().map(|&(node, weight)| weight.abs() * self.ranges[node].magnitude()).sum();
+        if varying > 0.0 {
+            self.swamping = self.swamping.max(operands / varying);
+        }
+    }
+
+    /// `value` with the size of `term` for its range, if that is called for and doubles can tell it.
+    fn narrow(&mut self, term: usize, value: Value) -> Value {
+        match self.goal.size(term) {
+            Some(size)
+                if self.may_narrow[term]
+                    && self.nears_zero(value.range)
+                    && size.magnitude() > NEGLIGIBLE * self.swamping * value.range.magnitude() =>
+            {
+                self.narrowed.push((term, size));
+                // A product may take this node as it is, and its error grows with the node's bound.
+                if let [(node, weight)] = value.terms[..] {
+                    let bound = &mut self.circuit.nodes[node].bound;
+                    *bound = bound.min((size.magnitude() + value.constant.abs()) / weight.abs());
+                }
+                Value { range: size, ..value }
+            }
+            _ => value,
+        }
     }
 
     /// The value `unit * step`, which lies in `range`. A step that is there already is shared.
@@ -206,8 +300,8 @@ impl<'a> Compiler<'a> {
 
     /// One value for each row, or one in all, as the formula is written, whatever has cancelled.
     fn result(&mut self, value: &Value) -> (usize, f64) {
-        let (input, two_rows) = (0, vec![&[1.0, 2.0][..]; self.circuit.inputs]);
-        let by_row = self.formula.evaluate(&two_rows, 2, |_, _| None).len() > 1;
+        let input = 0;
+        let by_row = self.formula.by_row().last() == Some(&true);
         if value.terms.is_empty() {
             let shape = if by_row {
                 input
@@ -232,6 +326,22 @@ impl<'a> Compiler<'a> {
         let range = if a == b { a.range.map(|x| x * x) } else { a.range.times(b.range) };
         let ((a, a_unit), (b, b_unit)) = (self.gathered(a, SLACK), self.gathered(b, SLACK));
         self.node(Step::Product(a.min(b), a.max(b)), a_unit * b_unit, range)
+    }
+
+    /// One over `term`. For a deviation, or a product of them, it takes one series in turn and not two.
+    fn inverse(&mut self, term: usize, values: &[Value]) -> Result<Value> {
+        let is_tame = |x: usize| self.may_narrow[x] && !self.nears_zero(values[x].range);
+        match self.formula.terms[term].kind {
+            Kind::Call(Function::Sqrt, x) if self.narrowed.iter().any(|&(at, _)| at == x) => {
+                self.call(Function::Power(-0.5), &values[x], x, None)
+            }
+            Kind::Product(a, b) if is_tame(a) && is_tame(b) => {
+                let first = self.inverse(a, values)?;
+                let second = self.inverse(b, values)?;
+                Ok(self.product(&first, &second))
+            }
+            _ => self.call(Function::Inverse, &values[term], term, None),
+        }
     }
 
     fn power(&mut self, base: &Value, exponent: &Value, base_term: usize, term: usize) -> Result<Value> {
@@ -269,9 +379,13 @@ impl<'a> Compiler<'a> {
     fn call(&mut self, function: Function, x: &Value, named: usize, term: Option<usize>) -> Result<Value> {
         let (text, range) = (self.formula.text_of(named), x.range);
         function.require_defined(&range.range()).map_err(|why| {
-            Error::Argument(format!(
-                "the range of `{text}`, {range}, {why}; shift it, or leave such rows out"
-            ))
+            Error::Argument(if self.goal.size(named).is_some() && range.least_magnitude() == 0.0 {
+                format!(
+                    "`{text}` is zero on these rows, or too near zero to tell, and the formula divides by it or takes its logarithm, root or power; check the rows and columns that go into it"
+                )
+            } else {
+                format!("the range of `{text}`, {range}, {why}; shift it, or leave such rows out")
+            })
         })?;
         let image = range.map(|x| function.at(x));
         if image.radius() == 0.0 || image.magnitude() >= MAX_MAGNITUDE {
@@ -282,10 +396,8 @@ impl<'a> Compiler<'a> {
             Function::Abs if range.high <= 0.0 => return Ok(x.affine(-1.0, 0.0)),
             _ => {}
         }
-        // A root is as far from steep at a gap of g as the others are at 4g.
-        let gap =
-            if matches!(function, Function::Sqrt | Function::Power(_)) { self.gap / 4.0 } else { self.gap };
-        let approximation = function.approximate(range.range(), self.tolerance * image.magnitude(), gap);
+        let approximation =
+            function.approximate(range.range(), self.tolerance * image.magnitude(), self.gap(function));
         let approximation =
             approximation.map_err(|error| Error::Argument(format!("for `{text}`: {error}")))?;
         let mut value = x.clone();

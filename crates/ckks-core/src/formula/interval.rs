@@ -56,6 +56,10 @@ impl Interval {
         self.low.abs().max(self.high.abs())
     }
 
+    pub fn least_magnitude(self) -> f64 {
+        self.low.max(-self.high).max(0.0)
+    }
+
     pub fn middle(self) -> f64 {
         (self.low + self.high) / 2.0
     }

@@ -23,8 +23,9 @@ mod interval;
 mod parse;
 mod plan;
 mod run;
+mod totals;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 pub use circuit::Circuit;
 pub use plan::{FormulaPlan, Goal, Limit};
@@ -64,6 +65,22 @@ enum Kind {
     Variance(usize),
 }
 
+impl Kind {
+    fn operands(self) -> Vec<usize> {
+        match self {
+            Self::Number(_) | Self::Column(_) => vec![],
+            Self::Negation(x) | Self::Call(_, x) | Self::Total(x) | Self::Mean(x) | Self::Variance(x) => {
+                vec![x]
+            }
+            Self::Sum(a, b)
+            | Self::Difference(a, b)
+            | Self::Product(a, b)
+            | Self::Quotient(a, b)
+            | Self::Power(a, b) => vec![a, b],
+        }
+    }
+}
+
 impl Formula {
     /// Reads a formula. A syntax error points at its place.
     pub fn parse(text: &str) -> Result<Self> {
@@ -79,45 +96,62 @@ impl Formula {
         self.text[self.terms[term].span.clone()].trim()
     }
 
-    /// The values in the clear, on equally long `columns` that stand for `rows` rows. `call` is given each
-    /// function's term and its arguments, and may replace what the function gives.
+    /// For each term, whether it has a value for each row.
+    fn by_row(&self) -> Vec<bool> {
+        self.terms.iter().fold(Vec::new(), |mut by_row, term| {
+            by_row.push(match term.kind {
+                Kind::Column(_) => true,
+                Kind::Total(_) | Kind::Mean(_) | Kind::Variance(_) => false,
+                kind => kind.operands().iter().any(|&operand| by_row[operand]),
+            });
+            by_row
+        })
+    }
+
+    /// `term` and all that it is made of.
+    fn parts(&self, term: usize) -> RangeInclusive<usize> {
+        self.terms[term].kind.operands().first().map_or(term, |&first| *self.parts(first).start())..=term
+    }
+
+    /// The values in the clear, on equally long `columns` that stand for `rows` rows. `visit` is given each
+    /// term, the values of its first operand and its own, which it may change.
     fn evaluate(
         &self,
         columns: &[&[f64]],
         rows: usize,
-        mut call: impl FnMut(usize, &[f64]) -> Option<Vec<f64>>,
+        mut visit: impl FnMut(usize, &[f64], &mut [f64]),
     ) -> Vec<f64> {
+        fn pair(a: &[f64], b: &[f64], f: impl Fn(f64, f64) -> f64) -> Vec<f64> {
+            match (a, b) {
+                (&[a], _) => b.iter().map(|&b| f(a, b)).collect(),
+                (_, &[b]) => a.iter().map(|&a| f(a, b)).collect(),
+                _ => a.iter().zip(b).map(|(&a, &b)| f(a, b)).collect(),
+            }
+        }
         let mut values: Vec<Vec<f64>> = Vec::with_capacity(self.terms.len());
         let mean = |x: &[f64]| x[0] + x.iter().map(|value| value - x[0]).sum::<f64>() / x.len() as f64;
         for (index, term) in self.terms.iter().enumerate() {
-            let mut take = |term: usize| std::mem::take(&mut values[term]);
-            let mut pair = |a: usize, b: usize, f: fn(f64, f64) -> f64| {
-                let (a, b) = (take(a), take(b));
-                (0..a.len().max(b.len())).map(|row| f(a[row % a.len()], b[row % b.len()])).collect()
-            };
-            let value = match term.kind {
+            let mut operands = term.kind.operands().into_iter().map(|x| std::mem::take(&mut values[x]));
+            let x = operands.next().unwrap_or_default();
+            let y = operands.next().unwrap_or_default();
+            let mut value = match term.kind {
                 Kind::Number(number) => vec![number],
                 Kind::Column(column) => columns[column].to_vec(),
-                Kind::Sum(a, b) => pair(a, b, |a, b| a + b),
-                Kind::Difference(a, b) => pair(a, b, |a, b| a - b),
-                Kind::Product(a, b) => pair(a, b, |a, b| a * b),
-                Kind::Quotient(a, b) => pair(a, b, |a, b| a / b),
-                Kind::Power(a, b) => call(index, &values[a]).unwrap_or_else(|| {
-                    let (a, b) = (&values[a], &values[b]);
-                    (0..a.len().max(b.len())).map(|row| a[row % a.len()].powf(b[row % b.len()])).collect()
-                }),
-                Kind::Negation(x) => take(x).into_iter().map(|x| -x).collect(),
-                Kind::Call(function, x) => {
-                    let x = take(x);
-                    call(index, &x).unwrap_or_else(|| x.iter().map(|&x| function.at(x)).collect())
-                }
-                Kind::Total(x) => vec![mean(&take(x)) * rows as f64],
-                Kind::Mean(x) => vec![mean(&take(x))],
-                Kind::Variance(x) => {
-                    let (x, centre) = (&values[x], mean(&values[x]));
+                Kind::Sum(..) => pair(&x, &y, |x, y| x + y),
+                Kind::Difference(..) => pair(&x, &y, |x, y| x - y),
+                Kind::Product(..) => pair(&x, &y, |x, y| x * y),
+                Kind::Quotient(..) => pair(&x, &y, |x, y| x / y),
+                Kind::Power(..) => pair(&x, &y, f64::powf),
+                Kind::Negation(_) => x.iter().map(|x| -x).collect(),
+                Kind::Call(function, _) => x.iter().map(|&x| function.at(x)).collect(),
+                Kind::Total(_) => vec![mean(&x) * rows as f64],
+                Kind::Mean(_) => vec![mean(&x)],
+                Kind::Variance(_) => {
+                    let centre = mean(&x);
                     vec![x.iter().map(|x| (x - centre).powi(2)).sum::<f64>() / (x.len().max(2) - 1) as f64]
                 }
             };
+            visit(index, &x, &mut value);
             values.push(value);
         }
         values.pop().unwrap_or_default()

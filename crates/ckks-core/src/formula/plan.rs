@@ -33,9 +33,16 @@ pub struct Goal {
     pub flooding: Option<Flooding>,
     /// Security, and any sizes that are fixed by hand.
     pub planner: Planner,
+    /// For each term that is made of totals, its size; empty without [`Goal::with_totals`].
+    pub(super) sizes: Vec<Option<Interval>>,
+    /// Whether any total may be narrowed, and not only those in an argument that is too wide.
+    narrows_all: bool,
 }
 
 impl Goal {
+    /// The most that [`Goal::headroom_bits`] can be.
+    pub const MAX_HEADROOM_BITS: f64 = 40.0;
+
     /// 20 bits of precision at 128 bits of security.
     pub fn new(ranges: Vec<RangeInclusive<f64>>, rows: usize) -> Self {
         Self {
@@ -47,7 +54,13 @@ impl Goal {
             batch: None,
             flooding: None,
             planner: Planner::default(),
+            sizes: Vec::new(),
+            narrows_all: false,
         }
+    }
+
+    pub(super) fn size(&self, term: usize) -> Option<Interval> {
+        *self.sizes.get(term)?
     }
 
     fn validate(&self, formula: &Formula) -> Result<Vec<Interval>> {
@@ -56,10 +69,15 @@ impl Goal {
         };
         let reason = if self.ranges.len() != formula.columns.len() || !self.ranges.iter().all(is_range) {
             format!("give one finite range for each of {}", formula.columns.join(", "))
+        } else if !self.sizes.is_empty()
+            && (self.sizes.len() != formula.terms.len()
+                || self.sizes.iter().zip(formula.by_row()).any(|(size, by_row)| by_row && size.is_some()))
+        {
+            "the goal has the totals of another formula; give it this one's".into()
         } else if !(1..=MAX_ROWS).contains(&self.rows) {
             format!("{} rows are out of range; use 1 to {MAX_ROWS}", self.rows)
         } else if !(1.0..=1000.0).contains(&self.bits)
-            || !(0.0..=40.0).contains(&self.headroom_bits)
+            || !(0.0..=Self::MAX_HEADROOM_BITS).contains(&self.headroom_bits)
             || !(3..=30).contains(&self.gap_bits)
         {
             "ask for at least 1 bit of precision, a headroom of 0 to 40 bits, and a gap of 3 to 30".into()
@@ -86,7 +104,7 @@ impl Goal {
 
     /// The flooding of each ciphertext that `circuit` gives, with `slots` rows in a block.
     pub(super) fn result_flooding(&self, circuit: &Circuit, slots: usize) -> Option<Flooding> {
-        let results = if circuit.by_row().last() == Some(&true) { self.rows.div_ceil(slots) } else { 1 };
+        let results = if circuit.is_by_row() { self.rows.div_ceil(slots) } else { 1 };
         self.flooding.map(|flooding| flooding.for_each_of(results))
     }
 
@@ -131,6 +149,10 @@ impl Formula {
     /// The smallest parameters that reach `goal`, or an error that says what can be had.
     pub fn plan(&self, goal: &Goal) -> Result<FormulaPlan> {
         match self.try_plan(goal) {
+            // A dividend that cancels, such as a covariance, is far below its range, and the error grows with that.
+            Err(error) if goal.asks_too_much(&error) && !goal.narrows_all && self.narrows(goal) => {
+                self.plan(&Goal { narrows_all: true, ..goal.clone() })
+            }
             Err(error) if goal.asks_too_much(&error) => Err(self.what_can_be_had(goal, &error)),
             plan => plan,
         }
@@ -143,6 +165,16 @@ impl Formula {
             Err(error) if goal.asks_too_much(&error) => Ok(None),
             plan => plan.map(Some),
         }
+    }
+
+    fn narrows(&self, goal: &Goal) -> bool {
+        self.compile_loosely(goal).is_ok_and(|compiled| !compiled.narrowed.is_empty())
+    }
+
+    /// A first try, which finds any error in the ranges, what to narrow, and the result's own range.
+    fn compile_loosely(&self, goal: &Goal) -> Result<Compiled> {
+        let ranges = goal.validate(self)?;
+        Compiler::new(self, goal, 0.01, vec![goal.narrows_all; self.terms.len()]).compile(&ranges)
     }
 
     fn what_can_be_had(&self, goal: &Goal, error: &Error) -> Error {
@@ -175,16 +207,20 @@ impl Formula {
     }
 
     fn try_plan(&self, goal: &Goal) -> Result<FormulaPlan> {
-        let (ranges, gap) = (goal.validate(self)?, (-f64::from(goal.gap_bits)).exp2());
-        let compile = |tolerance| Compiler::new(self, goal.rows, tolerance, gap).compile(&ranges);
+        let ranges = goal.validate(self)?;
+        let compile =
+            |tolerance, may_narrow| Compiler::new(self, goal, tolerance, may_narrow).compile(&ranges);
         let samples: Vec<_> =
             (1..=3).map(|seed| uniform(&ranges, goal.rows.min(SAMPLE_ROWS), seed)).collect();
-        // A loose first try finds any error in the ranges, and the result's own range.
-        let mut compiled = compile(0.01)?;
+        let mut compiled = self.compile_loosely(goal)?;
         let typical = samples
             .iter()
-            .map(|sample| largest(&self.evaluate(&slices(sample), goal.rows, |_, _| None)))
+            .map(|sample| largest(&self.evaluate(&slices(sample), goal.rows, |_, _, _| {})))
             .fold(f64::INFINITY, f64::min);
+        // Uniform inputs need not have totals of the goal's sizes, and so may give a result outside its range.
+        let least = compiled.range.least_magnitude();
+        let most = if goal.narrows_all && least > 0.0 { least } else { compiled.range.magnitude() };
+        let typical = typical.min(most).max(least);
         let typical = [typical, compiled.range.magnitude(), 1.0]
             .into_iter()
             .find(|size| size.is_normal())
@@ -198,7 +234,8 @@ impl Formula {
         for _ in 0..if compiled.circuit.series() > 0 { 8 } else { 0 } {
             let imprecise = || Error::Imprecise { error: LEAST_TOLERANCE, tolerance };
             // The loose try passed, so only the tolerance can be at fault.
-            compiled = compile(tolerance.max(LEAST_TOLERANCE)).map_err(|_| imprecise())?;
+            compiled =
+                compile(tolerance.max(LEAST_TOLERANCE), compiled.may_narrow).map_err(|_| imprecise())?;
             let error = quiet_error(&compiled, goal)? * compiled.unit.abs();
             if error <= allowed * 0.6 || tolerance < LEAST_TOLERANCE {
                 break;
@@ -212,31 +249,28 @@ impl Formula {
         let slots = goal.slots(plan.parameters.slots());
         count_all_rows(&mut plan, &compiled.circuit, goal)?;
 
-        let approximated = |term: usize, x: &[f64]| {
-            let (_, approximation) = compiled.approximations.iter().find(|(at, _)| *at == term)?;
-            let Kind::Call(function, _) = self.terms[term].kind else { return None };
-            // Rows in a gap are outside the promise.
-            Some(
-                x.iter()
-                    .map(|&x| {
-                        if x.abs() < approximation.holds_from() {
-                            function.at(x)
-                        } else {
-                            approximation.at(x)
-                        }
-                    })
-                    .collect(),
-            )
+        let approximated = |term: usize, arguments: &[f64], values: &mut [f64]| {
+            if let (Kind::Call(..), Some(approximation)) =
+                (self.terms[term].kind, compiled.approximation(term))
+            {
+                // Rows in a gap are outside the promise, and so are the totals of a sample, if they were narrowed.
+                let holds = |x: f64| x.abs() >= approximation.holds_from() && compiled.narrowed.is_empty();
+                for (&x, value) in arguments.iter().zip(values).filter(|(x, _)| holds(**x)) {
+                    *value = approximation.at(x);
+                }
+            }
         };
         let sample: Vec<&[f64]> = samples[0].iter().map(|column| &column[..column.len().min(512)]).collect();
-        let (exact, nearly) =
-            (self.evaluate(&sample, goal.rows, |_, _| None), self.evaluate(&sample, goal.rows, approximated));
+        let (exact, nearly) = (
+            self.evaluate(&sample, goal.rows, |_, _, _| {}),
+            self.evaluate(&sample, goal.rows, approximated),
+        );
         let bias =
             largest(&exact.iter().zip(&nearly).map(|(exact, nearly)| exact - nearly).collect::<Vec<_>>());
         let error_bound = 1.25 * plan.outcome.error * unit;
-        // Divisions and powers are approximated too, and the sample does not show that.
-        let hidden = if compiled.circuit.series()
-            > compiled.approximations.iter().map(|(_, a)| a.stages.len()).sum()
+        // Divisions, powers and functions of narrowed totals are approximated too, and the sample does not show that.
+        let hidden = if !compiled.narrowed.is_empty()
+            || compiled.circuit.series() > compiled.approximations.iter().map(|(_, a)| a.stages.len()).sum()
         {
             error_bound / 8.0
         } else {
@@ -280,11 +314,8 @@ fn dry_run(run: &DryRun, circuit: &Circuit, goal: &Goal, copies: usize) -> Resul
             .collect()
     };
     let lens = std::iter::repeat_n(slots, copies.min(full)).chain((rest > 0).then_some(rest));
-    let results = circuit.run_repeated(
-        run.evaluator(),
-        &lens.map(block).collect::<Result<Vec<_>>>()?,
-        full.saturating_sub(copies) + 1,
-    )?;
+    let results =
+        circuit.run_repeated(run.evaluator(), lens.map(block), full.saturating_sub(copies) + 1, Ok)?;
     let flooding = goal.result_flooding(circuit, slots);
     let (level, worst) = (
         results.iter().map(|result| result.level()).min(),

@@ -6,7 +6,7 @@ use super::interval::Interval;
 use super::plan::{largest, outcome, slices, uniform};
 use super::{Circuit, FormulaPlan};
 use crate::backend::random::random_bytes;
-use crate::{Approximate, Ciphertext, Context, Engine, Error, Result, SecretKey, Values};
+use crate::{Approximate, Approximation, Ciphertext, Context, Engine, Error, Result, SecretKey, Values};
 
 /// The most that `verify` holds of inputs at once.
 const MAX_INPUT_BYTES: usize = 4 << 30;
@@ -40,13 +40,17 @@ impl FormulaPlan {
     /// Whether the result has a ciphertext for each block, and not one in all.
     #[doc(hidden)]
     pub fn is_by_row(&self) -> bool {
-        self.circuit().by_row().last() == Some(&true)
+        self.circuit().is_by_row()
     }
 
-    /// Refuses columns that are outside the ranges or the limits, where the result would be wrong. To find
-    /// the arguments of the limited terms, it works the formula out in the clear.
-    #[doc(hidden)]
-    pub fn admit(&self, columns: &[&[f64]]) -> Result<()> {
+    /// The precision that the plan promises on these columns. It works the formula out in the clear, so that
+    /// no decision need rest on a decrypted value.
+    ///
+    /// # Errors
+    ///
+    /// If the columns are outside the ranges or the limits, or their totals are not of the goal's sizes. The
+    /// result would then be wrong.
+    pub fn bits_on(&self, columns: &[&[f64]]) -> Result<f64> {
         let Self { goal, formula, .. } = self;
         let fits = |(column, range): (&&[f64], &std::ops::RangeInclusive<f64>)| {
             column.len() == goal.rows && column.iter().all(|x| range.contains(x))
@@ -58,11 +62,21 @@ impl FormulaPlan {
                 formula.columns.join(", ")
             )));
         }
-        match self.in_gaps(columns).first() {
-            None => Ok(()),
-            Some(&(term, row, holds_from)) => {
-                Err(Error::NearZero { term: formula.text_of(term).to_owned(), row, holds_from })
-            }
+        if let Some(&(term, row, holds_from)) = self.in_gaps(columns).first() {
+            return Err(Error::NearZero { term: formula.text_of(term).to_owned(), row, holds_from });
+        }
+        let mut outside = None;
+        let exact = formula.evaluate(columns, goal.rows, |term, _, values| {
+            let misses = |&&(at, size): &&(usize, Interval)| at == term && !size.range().contains(&values[0]);
+            outside = outside.or(self.compiled.narrowed.iter().find(misses));
+        });
+        match outside {
+            Some(&(term, size)) => Err(Error::Argument(format!(
+                "the plan is for `{}` within {size}; plan again with the totals of these columns",
+                formula.text_of(term)
+            ))),
+            None if self.is_constant() => Ok(f64::INFINITY),
+            None => Ok((largest(&exact) / self.error_bound).log2()),
         }
     }
 
@@ -70,12 +84,10 @@ impl FormulaPlan {
     fn in_gaps(&self, columns: &[&[f64]]) -> Vec<(usize, Option<usize>, f64)> {
         let mut found = Vec::new();
         if !self.limits.is_empty() {
-            self.formula.evaluate(columns, self.goal.rows, |term, arguments| {
-                let holds_from =
-                    self.compiled.approximations.iter().find(|(at, _)| *at == term)?.1.holds_from();
+            self.formula.evaluate(columns, self.goal.rows, |term, arguments, _| {
+                let holds_from = self.compiled.approximation(term).map_or(0.0, Approximation::holds_from);
                 let near = arguments.iter().enumerate().filter(|(_, x)| x.abs() < holds_from && **x != 0.0);
                 found.extend(near.map(|(row, _)| (term, (arguments.len() > 1).then_some(row), holds_from)));
-                None
             });
         }
         found
@@ -84,11 +96,11 @@ impl FormulaPlan {
     /// Encrypts one column for each of [`Formula::columns`](super::Formula::columns), as the blocks that
     /// [`Circuit::run`] takes. It refuses values outside the ranges or the limits, where the result would be wrong.
     pub fn encrypt(&self, secret: &SecretKey, columns: &[&[f64]]) -> Result<Vec<Vec<Ciphertext>>> {
-        self.admit(columns)?;
+        self.bits_on(columns)?;
         (0..self.blocks()).map(|block| self.encrypt_block(secret, columns, block)).collect()
     }
 
-    /// Encrypts block number `block` of each column, once `admit` has passed them.
+    /// Encrypts block number `block` of each column, once `bits_on` has passed them.
     #[doc(hidden)]
     pub fn encrypt_block(
         &self,
@@ -176,7 +188,7 @@ impl FormulaPlan {
             }
         }
         let columns = slices(&columns);
-        self.admit(&columns)?;
+        self.bits_on(&columns)?;
 
         let start = Instant::now();
         let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;
@@ -187,7 +199,7 @@ impl FormulaPlan {
         let (values, _) = self.decrypt(&secret, &self.circuit().run(&evaluator, &blocks)?)?;
         let seconds = start.elapsed().as_secs_f64();
 
-        let exact = self.formula.evaluate(&columns, self.goal.rows, |_, _| None);
+        let exact = self.formula.evaluate(&columns, self.goal.rows, |_, _, _| {});
         let errors: Vec<f64> =
             exact.iter().zip(values.iter().cycle()).map(|(exact, value)| exact - value).collect();
         let (error, largest) = (largest(&errors), largest(&exact));
