@@ -31,7 +31,7 @@ def main(folder: Path) -> None:
     # The cluster gets the shards, the public keys and the model's weights.
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         sums = tacit.dask.aggregate(folder, keys.public)
-        risks = tacit.dask.score(folder, keys, model)
+        risks = tacit.dask.score(folder, keys, model, labelled=True)
 
     statistics = keys.decrypt(sums)
     print(statistics)
@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
 
     np.testing.assert_allclose(statistics["mean"], features.mean(), rtol=1e-5)
     np.testing.assert_allclose(statistics["variance"], features.var(), rtol=1e-5)
-    np.testing.assert_allclose(risks, model.predict_proba(features)[:, 1], atol=1e-5)
+    np.testing.assert_allclose(risks.loc[features.index], model.predict_proba(features)[:, 1], atol=1e-5)
 
 
 if __name__ == "__main__":

@@ -25,11 +25,11 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, common } = Arguments::parse();
+    let Arguments { command, common } = terminal::arguments();
     match common.start_threads().and_then(|()| command.run(&common)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::note(&format!("error: {error}"));
+            output::error(&error);
             if error.is::<options::Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }

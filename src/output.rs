@@ -1,16 +1,72 @@
 //! Showing results to people and to programs.
 
+use std::fmt::{self, Display};
+use std::path::Path;
+
 use analytics::Run;
 use anyhow::Result;
+use ckks_core::wire::OutputFile;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 pub use terminal::{printable, table, warn};
 
 use crate::options::Common;
 
-/// Prints `json` if it was asked for, and otherwise what `text` gives.
-pub fn report(common: &Common, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+/// Prints `json` if it was asked for, and otherwise what `text` gives. In that, whatever came from a user, a file or
+/// a server must be in a table, quoted by `{:?}`, or [`printable`].
+pub fn report<T: Display>(common: &Common, json: &impl Serialize, text: impl FnOnce() -> T) -> Result<()> {
     Ok(terminal::print(common.json, json, text)?)
+}
+
+/// The [`report`] of a command that wrote `out`. If that is standard output, the report goes to standard error, so as
+/// not to become part of the file.
+pub fn report_on(
+    out: &Path,
+    common: &Common,
+    json: &impl Serialize,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
+    match OutputFile::is_standard_output(out) {
+        true => Ok(terminal::print_to(&mut std::io::stderr(), common.json, json, text)?),
+        false => report(common, json, text),
+    }
+}
+
+/// An error whose line ends are all the program's own. Any other is shown on one line.
+#[derive(Debug)]
+pub struct Lines(pub String);
+
+impl Display for Lines {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Lines {}
+
+/// Prints why the command failed.
+pub fn error(error: &anyhow::Error) {
+    let message = format!("error: {error}");
+    if error.is::<Lines>() { message.lines().for_each(terminal::note) } else { terminal::note(&message) }
+}
+
+/// A file's name, as part of a line.
+pub fn path(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// A table of each row's number and its value, and a footer. It is printed as it is made, since it may be very long.
+pub struct ByRow<'a> {
+    pub heading: &'a str,
+    pub values: &'a [Option<f64>],
+    pub footer: String,
+}
+
+impl Display for ByRow<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = self.values.iter().zip(1usize..).map(|(&value, row)| [row.to_string(), number(value)]);
+        write!(f, "{}\n\n{}", terminal::Table::new(&["row", self.heading], rows), self.footer)
+    }
 }
 
 /// A number that is already rounded to its precision, with all its digits.

@@ -156,10 +156,21 @@ impl Session {
         })
     }
 
-    fn append(&self, py: Python<'_>, frame: Frame, name: &str, keys: PathBuf, batch: &str) -> Result<usize> {
+    /// How many rows were added, and the set's columns.
+    fn append(
+        &self,
+        py: Python<'_>,
+        frame: Frame,
+        name: &str,
+        keys: PathBuf,
+        batch: &str,
+    ) -> Result<(usize, Vec<String>)> {
         let dataset = released(py, || Ok(Dataset::open(name, keys, Engine::Native)?))?;
         warn(py, dataset.key_warning()?)?;
-        on_table(py, frame, |table| Ok(self.session.append(&dataset, table, batch)?.added))
+        on_table(py, frame, |table| {
+            let uploaded = self.session.append(&dataset, table, batch)?;
+            Ok((uploaded.added, uploaded.columns))
+        })
     }
 
     fn stored_statistics(&self, py: Python<'_>, name: &str, keys: PathBuf) -> Result<(String, Vec<String>)> {

@@ -55,6 +55,21 @@ impl Layout {
         as_task(py, || Ok(self.0.encrypt(shard, &columns, public.key(), sink, &name)?))
     }
 
+    fn encrypt_index(&self, py: Python<'_>, public: &Public, shard: usize, index: &[u8]) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.0.encrypt_index(shard, index, public.key())?))
+    }
+
+    fn decrypt_index(
+        &self,
+        py: Python<'_>,
+        secret: &Secret,
+        shard: usize,
+        bytes: &[u8],
+        name: &str,
+    ) -> Result<Vec<u8>> {
+        released(py, || Ok(self.0.decrypt_index(shard, bytes, name, &secret.0)?))
+    }
+
     fn manifest(&self, py: Python<'_>, public: &Public) -> Result<Vec<u8>> {
         as_task(py, || Ok(self.0.manifest(public.key())?))
     }

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 Doubles: TypeAlias = NDArray[np.float64]
 Path: TypeAlias = str | os.PathLike[str]
 
+_MOST_NAMED = 100
+
 
 def real_array(values: ArrayLike, what: str) -> NDArray[Any]:
     """Refuses what NumPy would turn into other numbers: text, dates, complex and masked values."""
@@ -54,6 +56,23 @@ def choose_columns(frame: pd.DataFrame, columns: Iterable[Hashable] | None) -> l
     if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
         raise ValueError(f"column {repeated[0]!r} comes twice; rename one")
     return labels
+
+
+def choose_aloud(frame: pd.DataFrame, columns: Iterable[Hashable] | None, by: Hashable | None = None) -> list[Hashable]:
+    """As `choose_columns`, and warns the caller's caller of those that are left out unasked."""
+    labels = choose_columns(frame, columns)
+    if columns is None:
+        others = [label for label, dtype in frame.dtypes.items() if not is_real(dtype) and label != by]
+        warn_left_out(others, "not numeric", "convert with pandas.to_numeric, or choose with columns=", stacklevel=4)
+    return labels
+
+
+def warn_left_out(labels: Sequence[Hashable], cause: str, remedy: str, stacklevel: int = 3) -> None:
+    if labels:
+        names = ", ".join(map(repr, labels[:_MOST_NAMED]))
+        more = f" and {len(labels) - _MOST_NAMED} more" if len(labels) > _MOST_NAMED else ""
+        noun = "column" if len(labels) == 1 else "columns"
+        warnings.warn(f"left out {noun} {names}{more} as {cause}; {remedy}", UserWarning, stacklevel=stacklevel)
 
 
 def labels_named(frame: pd.DataFrame, names: Iterable[str]) -> list[Hashable]:

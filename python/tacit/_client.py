@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arrays, _native
-from ._arrays import Path, choose_columns, from_bytes, labels_named, table
+from ._arrays import Path, choose_aloud, choose_columns, from_bytes, labels_named, table
 from ._model import Model, ModelLike, as_model
 
 _MAX_GROUPS = 50
@@ -40,10 +40,12 @@ class Client:
     ) -> pd.DataFrame:
         """The count, mean, variance and std of `columns`, or of every numeric one, with a row for each.
 
+        Without `columns`, a warning names those that are not numeric, as it does in `corr` and `upload`.
+
         Missing cells are left out of their column, and the variance divides by count - 1. With `by`, there is a row
         for each value of that column and each of the others; rows that lack it are left out.
         """
-        labels = choose_columns(frame, columns)
+        labels = choose_aloud(frame, columns, by)
         if by is None:
             return _arrays.statistics(json.loads(self._session().statistics(table(frame, labels)))["columns"], labels)
         labels = choose_columns(frame, [label for label in labels if label != by])
@@ -56,7 +58,7 @@ class Client:
 
     def corr(self, frame: pd.DataFrame, columns: Iterable[Hashable] | None = None) -> pd.DataFrame:
         """Pearson's correlation of each pair of up to 100 columns, over the rows that have both."""
-        labels = choose_columns(frame, columns)
+        labels = choose_aloud(frame, columns)
         matrix = self._session().correlation(table(frame, labels))
         return pd.DataFrame(np.array(matrix, np.float64), index=labels, columns=labels)
 
@@ -116,7 +118,7 @@ class Client:
         take 16 times its range.
         """
         ranges = [(str(label), low, high) for label, (low, high) in (bounds or {}).items()]
-        return self._store().upload(table(frame, choose_columns(frame, columns)), dataset, keys, ranges, allow_score)
+        return self._store().upload(table(frame, choose_aloud(frame, columns)), dataset, keys, ranges, allow_score)
 
     def append(self, frame: pd.DataFrame, dataset: str, keys: Path, *, batch: str = "") -> int:
         """Adds rows with the key folder's public files, and gives how many.
@@ -124,7 +126,10 @@ class Client:
         That is 0 if the same values in the set's columns came before with this `batch`, whatever the index and the
         other columns hold. Give each delivery its own `batch` if two may be alike.
         """
-        return self._store().append(table(frame, choose_columns(frame, None)), dataset, keys, batch)
+        added, kept = self._store().append(table(frame, choose_columns(frame, None)), dataset, keys, batch)
+        others = [label for label in frame.columns if str(label).strip() not in kept and str(label) not in kept]
+        _arrays.warn_left_out(others, "not in the data set", "give only its columns")
+        return added
 
     def stored_stats(self, dataset: str, keys: Path) -> pd.DataFrame:
         """As `stats`, of a stored data set."""

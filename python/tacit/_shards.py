@@ -25,6 +25,9 @@ class Folder:
     def shard(self, number: int) -> str:
         return posixpath.join(self.path, f"{number:06}{_SUFFIX}")
 
+    def index(self, number: int) -> str:
+        return posixpath.join(self.path, f"{number:06}.index")
+
     def names(self) -> set[str]:
         """Of all but hidden files, which file managers leave about."""
         self.fs.invalidate_cache()

@@ -6,6 +6,7 @@ keys add them up, or score them, on the current cluster; with none, Dask's local
 
 import os
 import threading
+import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,11 +18,12 @@ import pandas as pd
 try:
     import dask
     import dask.dataframe as dd
+    from distributed import Client
 except ImportError as error:
     raise ImportError("tacit.dask needs Dask; in Tacit's source, run: pip install './python[dask]'") from error
 
-from . import _native
-from ._arrays import Doubles, Path, choose_columns, column_values, from_bytes
+from . import _index, _native
+from ._arrays import Doubles, Path, choose_aloud, column_values, from_bytes
 from ._keys import EncryptedSums, Keys, PublicKeys, require_public, require_secret
 from ._model import ModelLike, as_model
 from ._shards import Folder, Shards
@@ -38,6 +40,7 @@ _FAN_IN = 4
 _BATCH_ROWS = 4_000_000
 # Dask's settings belong to the process, so the first of two calls to end would give the other back to the cluster.
 _SETTINGS = threading.RLock()
+_SHUFFLE = "dataframe.shuffle.method"
 
 
 def encrypt(
@@ -46,6 +49,7 @@ def encrypt(
     folder: Path,
     *,
     columns: Iterable[Hashable] | None = None,
+    index: bool = True,
     scheduler: Any = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> None:
@@ -54,10 +58,13 @@ def encrypt(
     It takes `columns`, or every numeric one, and reads the frame twice: for the ranges that all shards share, and to
     encrypt. Whatever runs this sees the plaintext, so it runs on this machine's threads **even if a cluster is
     current**. To use a cluster that you trust, pass its client as `scheduler`.
+
+    Each partition's index is kept beside its shard, encrypted so that only the secret key reads it, for
+    `score(labelled=True)`. Pass `index=False` if the key's holder must not learn the labels.
     """
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(f"expected a Dask DataFrame, not {type(frame).__name__}; use dask.dataframe.from_pandas")
-    key, labels, place = require_public(public), choose_columns(frame._meta, columns), Folder(folder, storage_options)
+    key, labels, place = require_public(public), choose_aloud(frame._meta, columns), Folder(folder, storage_options)
     for label in labels:
         column_values(frame._meta, label)
     if key.purpose != "stats":
@@ -68,17 +75,23 @@ def encrypt(
     written: list[str] = []
     try:
         with _trusted(scheduler) as trusted:
-            # pandas takes a list of True and False for a mask of rows.
-            parts = (frame if pd.Index(labels).inferred_type == "boolean" else frame[labels]).to_delayed()
+            with dask.config.set({_SHUFFLE: _shuffle_method(scheduler)}):
+                # pandas takes a list of True and False for a mask of rows.
+                parts = (frame if pd.Index(labels).inferred_type == "boolean" else frame[labels]).to_delayed()
             surveys = _compute((_task(_survey, part, labels, at) for at, part in enumerate(parts)), trusted)
             rows, lows, highs = zip(*surveys, strict=True)
             # A column with no values has no range, and any will do.
             low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
             layout = _native.Layout.of(key, list(zip(map(str, labels), low, high, strict=True)), list(rows))
-            writer = _shared(_Writer(place, public, labels, layout.to_json()))
-            written = [place.shard(at) for at in range(len(parts))] + [place.manifest]
+            writer = _shared(_Writer(place, public, labels, layout.to_json(), index))
+            written = [path(at) for at in range(len(parts)) for path in (place.shard, place.index)] + [place.manifest]
             place.fs.makedirs(place.path, exist_ok=True)
-            _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
+            whole = _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
+        if not all(whole):
+            warnings.warn(
+                "the index is not kept, since Arrow cannot hold its labels; give them one type, or pass index=False",
+                stacklevel=2,
+            )
         place.fs.pipe_file(place.manifest, layout.manifest(key))
     except BaseException:
         for path in written:
@@ -100,11 +113,19 @@ def aggregate(folder: Path, public: PublicKeys, *, storage_options: Mapping[str,
     return EncryptedSums(_task(Shards.finish, shared, *partials).compute())
 
 
-def score(folder: Path, keys: Keys, model: ModelLike, *, storage_options: Mapping[str, Any] | None = None) -> pd.Series:
+def score(
+    folder: Path,
+    keys: Keys,
+    model: ModelLike,
+    *,
+    labelled: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+) -> pd.Series:
     """Has the current cluster score every shard, and gives each row's probability.
 
-    Shards keep no index, so the result is numbered from 0 in the Dask frame's order. Before you assign it to a
-    column, label it with `set_axis(frame.index.compute())`.
+    With `labelled`, the result is indexed as the rows were when they were encrypted. Otherwise it is numbered from 0
+    in the shards' order. **Never match it to the frame by position**: after a merge or a shuffle, Dask may give the
+    rows in another order each time.
 
     The secret key stays in this process, where it fits the model to the columns' ranges and decrypts. Workers get
     the public keys and the weights.
@@ -114,26 +135,61 @@ def score(folder: Path, keys: Keys, model: ModelLike, *, storage_options: Mappin
     manifest, shared = shards.manifest(), _shared(shards)
     layout = manifest.layout(secret)
     weights = layout.weights(text)
+    index = _read_index(shards.folder, manifest.shards, layout, secret) if labelled else None
     scores: list[Doubles] = []
     for batch in _runs(manifest.shards, _BATCH_ROWS):
         results = _compute(_task(Shards.score, shared, at, weights) for at in batch)
         scores += [
             from_bytes(layout.decrypt_scores(secret, at, raw, text)) for at, raw in zip(batch, results, strict=True)
         ]
-    return pd.Series(np.concatenate(scores), name="probability")
+    return pd.Series(np.concatenate(scores), index=index, name="probability")
+
+
+def _read_index(folder: Folder, rows: list[int], layout: _native.Layout, secret: _native.Secret) -> pd.Index:
+    """The labels of all rows. It runs in this process, so no worker has them."""
+
+    def read(number: int) -> pd.Index:
+        path = folder.index(number)
+        try:
+            file = folder.fs.cat_file(path)
+        except FileNotFoundError:
+            raise FileNotFoundError(
+                f"{path} is missing, so the rows have no labels; put it back, or encrypt the table again with its index"
+            ) from None
+        return _index.decode(layout.decrypt_index(secret, number, file, path))
+
+    first, *rest = (read(number) for number, count in enumerate(rows) if count)
+    index = first.append(rest)
+    if not index.is_unique:
+        warnings.warn(
+            "the index repeats labels, as it does after a merge, so it does not tell the rows apart; encrypt the table "
+            "again with an id for its index",
+            stacklevel=3,
+        )
+    return index
 
 
 class _Writer:
     """Encrypts partitions. It knows the columns' names and ranges."""
 
-    def __init__(self, folder: Folder, public: PublicKeys, labels: list[Hashable], layout: str) -> None:
-        self.folder, self.public, self.labels, self.layout = folder, public, labels, layout
+    def __init__(self, folder: Folder, public: PublicKeys, labels: list[Hashable], layout: str, index: bool) -> None:
+        self.folder, self.public, self.labels, self.layout, self.index = folder, public, labels, layout, index
 
-    def write(self, part: pd.DataFrame, number: int) -> None:
-        # A retry writes the same file again, so no partition lands twice.
+    def write(self, part: pd.DataFrame, number: int) -> bool:
+        """Gives False if the index was wanted and cannot be kept."""
+        # A retry writes the same files again, so no partition lands twice.
         path, arrays = self.folder.shard(number), [column_values(part, label) for label in self.labels]
+        layout = _native.Layout(self.layout)
         with self.folder.fs.open(path, "wb") as file:
-            _native.Layout(self.layout).encrypt(self.public._native, arrays, (number, file, path))
+            layout.encrypt(self.public._native, arrays, (number, file, path))
+        if not self.index or len(part) == 0:
+            return True
+        # It comes from the very rows that were encrypted, since Dask may order them otherwise the next time.
+        if (index := _index.encode(part.index)) is not None:
+            self.folder.fs.pipe_file(
+                self.folder.index(number), layout.encrypt_index(self.public._native, number, index)
+            )
+        return index is not None
 
 
 def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[int, list[float], list[float]]:
@@ -159,6 +215,15 @@ def _trusted(scheduler: Any) -> Iterator[Any]:
     """
     with _SETTINGS, ThreadPoolExecutor(os.cpu_count()) as threads, dask.config.set(scheduler=scheduler or threads):
         yield scheduler or threads
+
+
+def _shuffle_method(scheduler: Any) -> str | None:
+    """While any Client is current, Dask would choose "p2p", which runs only on a cluster."""
+    chosen: str | None = dask.config.get(_SHUFFLE, None)
+    if isinstance(scheduler, Client) or chosen not in (None, "p2p"):
+        return chosen
+    # "disk" is Dask's choice on one machine, and "tasks" works anywhere.
+    return "tasks" if scheduler else "disk"
 
 
 def _task(function: Any, *arguments: Any) -> Any:

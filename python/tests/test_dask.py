@@ -1,10 +1,13 @@
+import base64
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +26,7 @@ from distributed import Client
 from tacit._shards import Folder, Shards
 
 MODEL = tacit.Model(["late", "constant", "drift", "age"], [0.3, 0.1, 1e-6, -0.05], 0.5)
+GLUCOSE = tacit.Model(["glucose"], [1], 0)
 SMALL = pd.DataFrame({"age": np.arange(12.0)})
 
 
@@ -35,12 +39,29 @@ def assert_scores(got: pd.Series, frame: pd.DataFrame) -> None:
     np.testing.assert_allclose(got, 1 / (1 + np.exp(-logit)), atol=1e-5, rtol=0)
 
 
+def shuffled() -> Iterator[tuple[dd.DataFrame, pd.Series]]:
+    """Frames whose order Dask does not keep, each with its glucose by patient."""
+    random = np.random.default_rng(0)
+    labs = pd.DataFrame({"id": np.arange(40), "glucose": random.normal(0, 2, 40)})
+    visits = dd.from_pandas(pd.DataFrame({"id": random.permutation(40)}), 2)
+    merged = visits.merge(dd.from_pandas(labs, 2), on="id")
+    for frame in (merged.map_partitions(lambda part: part.set_index("id")), merged.set_index("id")):
+        yield frame, labs.glucose
+    yield dd.from_pandas(labs, 2).shuffle("glucose"), labs.glucose
+
+
+def assert_labelled(folder: Path, keys: tacit.Keys, glucose: pd.Series) -> None:
+    risks = tacit.dask.score(folder, keys, GLUCOSE, labelled=True)
+    np.testing.assert_allclose(risks.loc[glucose.index], 1 / (1 + np.exp(-glucose)), atol=1e-5)
+
+
 @pytest.fixture(scope="module")
 def shards(ward: pd.DataFrame, keys: tacit.Keys, tmp_path_factory: pytest.TempPathFactory) -> Path:
     """Uneven shards: empty ones, one of a single row, and one of two blocks. Their ranges and gaps differ."""
     cuts, folder = [0, 0, 600, 601, 1200, 1800, 2400, 3000, 8000, 9000, 9000], tmp_path_factory.mktemp("shards")
     frame = dd.from_map(lambda start, end: ward[start:end], cuts[:-1], cuts[1:], meta=ward[:0])
-    tacit.dask.encrypt(frame, keys.public, folder)
+    with pytest.warns(UserWarning, match="left out column 'name'"):
+        tacit.dask.encrypt(frame, keys.public, folder)
     return folder
 
 
@@ -55,6 +76,7 @@ def test_shards_give_the_results_of_pandas(shards: Path, ward: pd.DataFrame, key
     sums = pickle.loads(pickle.dumps(tacit.dask.aggregate(shards, keys.public)))
     assert_statistics(keys.decrypt(sums), ward)
     assert_scores(tacit.dask.score(shards, keys, MODEL), ward)
+    assert tacit.dask.score(shards, keys, MODEL, labelled=True).index.equals(ward.index)
     with pytest.raises(ValueError, match="made under key"):
         tacit.Keys.generate().decrypt(sums)
     with pytest.raises(ValueError, match='"height" is not in the shards'):
@@ -98,6 +120,10 @@ def test_a_cluster_gets_no_plaintext_and_survives_a_killed_worker(
         return cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
 
     encrypt(SMALL, keys, tmp_path / "small")
+    for number, (frame, glucose) in enumerate(shuffled()):
+        tacit.dask.encrypt(frame, keys.public, tmp_path / str(number))
+        with dask.config.set(scheduler="sync"):
+            assert_labelled(tmp_path / str(number), keys, glucose)
     assert tasks_seen() == 0
     tacit.dask.encrypt(dd.from_pandas(SMALL, npartitions=2), keys.public, tmp_path / "trusted", scheduler=cluster)
     assert tasks_seen() > 0
@@ -161,11 +187,76 @@ def test_tables_encrypted_at_once_stay_off_the_cluster(keys: tacit.Keys, tmp_pat
         assert dask.config.get("scheduler") is untrusted
 
 
-def test_scores_follow_the_dask_frames_order(keys: tacit.Keys, tmp_path: Path) -> None:
-    frame = dd.from_pandas(pd.DataFrame({"x": [-3.0, 0.0, 3.0]}, index=[2, 0, 1]), npartitions=2)
-    tacit.dask.encrypt(frame, keys.public, tmp_path)
-    risks = tacit.dask.score(tmp_path, keys, tacit.Model(["x"], [1], 0)).set_axis(frame.index.compute())
-    np.testing.assert_allclose(risks.loc[[2, 0, 1]], 1 / (1 + np.exp([3, 0, -3])), atol=1e-5)
+def whole(index: pd.Index) -> dd.DataFrame:
+    """Two partitions, with their index as it is."""
+    frame = pd.DataFrame({"glucose": [-3.0, 0.0, 1.0, 3.0]}, index=index)
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(lambda start: frame.iloc[start : start + 2], [0, 2], meta=frame.iloc[:0])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([2**62 + 1, 0, -5, 7], name="glucose"),
+        pd.Index(["Zoë", "", None, "a\nb"], name="patient"),
+        pd.Index(["d", "c", None, "a"], dtype="string[pyarrow]"),
+        pd.Index([2**62 + 1, None, 3, 1], dtype="Int64"),
+        pd.date_range("2020-01-01", periods=4, tz="UTC")[::-1],
+        pd.CategoricalIndex(list("dcab"), name=0),
+        pd.MultiIndex.from_product([["north", "east"], [2, 1]], names=["site", None]),
+    ],
+)
+def test_labels_come_back_as_they_were(index: pd.Index, keys: tacit.Keys, tmp_path: Path) -> None:
+    tacit.dask.encrypt(whole(index), keys.public, tmp_path)
+    risks = tacit.dask.score(tmp_path, keys, GLUCOSE, labelled=True)
+    assert risks.index.equals(index) and risks.index.names == index.names
+    np.testing.assert_allclose(risks, 1 / (1 + np.exp([3, 0, -1, -3])), atol=1e-5)
+
+
+def test_only_the_secret_key_reads_the_labels(keys: tacit.Keys, tmp_path: Path) -> None:
+    sent: list[bytes] = []
+
+    def scheduler(graph: Any, wanted: Any, **_: object) -> Any:
+        sent.append(cloudpickle.dumps(graph))
+        return dask.get(graph, wanted)
+
+    for name, labels in [("long", [f"Lovelace{n}" * 9 for n in range(4)]), ("short", [1, 2, 3, 4])]:
+        tacit.dask.encrypt(whole(pd.Index(labels)), keys.public, tmp_path / name)
+    with dask.config.set(scheduler=scheduler):
+        assert "Lovelace" in tacit.dask.score(tmp_path / "long", keys, GLUCOSE, labelled=True).index[0]
+    files = [file.read_bytes() for file in (tmp_path / "long").iterdir()]
+    pieces = [base64.b64decode(piece) for file in files for piece in re.findall(rb'"([\w+/=]{999,})"', file)]
+    assert len(pieces) == 2 and all(len(zlib.compress(piece)) > len(piece) for piece in pieces)
+    # With one key for both, their padding would be alike.
+    assert pieces[0][-99:-16] != pieces[1][-99:-16]
+    assert not any(b"Lovelace" in data for data in sent + files + pieces)
+    assert len({file.stat().st_size for file in tmp_path.glob("*/*.index")}) == 1
+
+
+def test_labels_that_would_mislead_are_named(keys: tacit.Keys, tmp_path: Path) -> None:
+    def score(name: str) -> pd.Series:
+        return tacit.dask.score(tmp_path / name, keys, GLUCOSE, labelled=True)
+
+    frame = whole(pd.Index([0, 1, 0, 1]))
+    tacit.dask.encrypt(frame, keys.public, tmp_path / "repeated")
+    with pytest.warns(UserWarning, match="repeats labels"):
+        score("repeated")
+    first, second = sorted((tmp_path / "repeated").glob("*.index"))
+    shutil.copy(first, second)
+    with pytest.raises(ValueError, match="000001.index: is the index of another shard"):
+        score("repeated")
+    flip(first)
+    with pytest.raises(ValueError, match="000000.index: damaged"):
+        score("repeated")
+
+    tacit.dask.encrypt(frame, keys.public, tmp_path / "none", index=False)
+    with pytest.warns(UserWarning, match="index is not kept"):
+        tacit.dask.encrypt(whole(pd.Index([1, "a", 2, "b"])), keys.public, tmp_path / "mixed")
+    for name in ["none", "mixed"]:
+        assert len(tacit.dask.score(tmp_path / name, keys, GLUCOSE)) == 4
+        with pytest.raises(FileNotFoundError, match="000000.index is missing"):
+            score(name)
 
 
 def flip(file: Path) -> None:
@@ -227,7 +318,7 @@ def test_a_sum_has_every_shard_once(tables: Path, keys: tacit.Keys) -> None:
 def test_a_refused_table_leaves_no_shards(tables: Path, keys: tacit.Keys, tmp_path: Path) -> None:
     with pytest.raises(FileExistsError, match="never overwritten"):
         encrypt(SMALL, keys, tables / "ours")
-    assert len(list((tables / "ours").iterdir())) == 4
+    assert len(list((tables / "ours").iterdir())) == 7
     with pytest.raises(ValueError, match="'age' is infinite in row 2 of partition 1"):
         encrypt(SMALL.replace(5.0, np.inf), keys, tmp_path)
     with pytest.raises(ValueError, match="12 rows.*room for 10.*max_rows"):

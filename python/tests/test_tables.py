@@ -20,7 +20,26 @@ def cancer() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def test_statistics_are_those_of_pandas(ward: pd.DataFrame) -> None:
-    assert_statistics(tacit.stats(ward), ward)
+    with pytest.warns(UserWarning, match="left out column 'name'"):
+        assert_statistics(tacit.stats(ward), ward)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_is_left_out_is_named(server: str, keys: tacit.Keys, tmp_path: Path) -> None:
+    client, frame = tacit.Client(server, token=TOKEN), pd.DataFrame({"age": [50, 60], "crp": [12, "<5"]})
+    keys.save(tmp_path)
+    for call, words in [
+        (lambda: tacit.stats(frame), "'crp' as not numeric"),
+        (lambda: tacit.corr(frame), "'crp' as not numeric"),
+        (lambda: client.upload(frame, "labs", tmp_path), "'crp' as not numeric"),
+        (lambda: client.append(frame.assign(bmi=20), "labs", tmp_path), "'crp', 'bmi' as not in the data set"),
+    ]:
+        with pytest.warns(UserWarning, match=words) as caught:
+            call()
+        assert caught[0].filename == __file__
+    client.delete_dataset("labs")
+    tacit.stats(frame, ["age"])
+    tacit.stats(frame.astype({"crp": str}), by="crp")
 
 
 def test_labels_and_strided_columns_survive() -> None:
@@ -34,7 +53,7 @@ def test_groups_and_correlations(ward: pd.DataFrame) -> None:
     got = tacit.stats(frame, by="site")
     for site, rows in frame.groupby("site"):
         assert_statistics(got.loc[site], rows)
-    pd.testing.assert_frame_equal(tacit.corr(frame), frame.corr(numeric_only=True), atol=1e-5)
+    pd.testing.assert_frame_equal(tacit.corr(frame, ["age", "drift"]), frame.corr(numeric_only=True), atol=1e-5)
 
 
 @pytest.mark.parametrize(

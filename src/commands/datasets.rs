@@ -33,7 +33,9 @@ impl Datasets {
             }
             Self::Delete { name, server } => {
                 server.client()?.delete_dataset(&name)?;
-                output::report(common, &json!({ "deleted": name }), || format!("deleted the data set {name}"))
+                output::report(common, &json!({ "deleted": name }), || {
+                    output::printable(&format!("deleted the data set {name}"))
+                })
             }
         }
     }

@@ -2,12 +2,10 @@
 
 use anyhow::Result;
 use ckks_core::counted;
-use ckks_core::formula::Formula;
 
 use super::plan::Precision;
-use super::score::by_row;
 use crate::options::{Common, Compute, TableFile};
-use crate::output::{self, number};
+use crate::output::{self, ByRow, number};
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -24,7 +22,7 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self, common: &Common) -> Result<()> {
-        let (formula, options) = (Formula::parse(&self.formula)?, self.precision.options()?);
+        let (formula, options) = (super::parse_formula(&self.formula)?, self.precision.options()?);
         let (table, reading) = self.table.read()?;
         let mut result = self
             .compute
@@ -43,12 +41,10 @@ impl Eval {
                 result.narrowed.join(", ")
             ));
         }
-        output::report(common, &result, || {
-            let values = match result.values[..] {
-                [value] => number(value),
-                _ => by_row("value", &result.values),
-            };
-            format!("{values}\n\nwithin {:.1e}\n{}", result.error_bound, output::run(&result.run))
-        })
+        let footer = format!("within {:.1e}\n{}", result.error_bound, output::run(&result.run));
+        match &result.values[..] {
+            &[value] => output::report(common, &result, || format!("{}\n\n{footer}", number(value))),
+            values => output::report(common, &result, || ByRow { heading: "value", values, footer }),
+        }
     }
 }

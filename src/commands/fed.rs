@@ -89,9 +89,9 @@ impl Fed {
             Self::Aggregate(command) => (command.run()?, &command.out),
             Self::Decrypt(command) => (command.run()?, &command.out),
         };
-        output::report(common, &report, || {
+        output::report_on(out, common, &report, || {
             let Summary { updates, samples, tensors, values, .. } = report.summary;
-            let (out, run) = (output::printable(&name(out)), output::run(&report.run));
+            let (out, run) = (output::path(out), output::run(&report.run));
             format!(
                 "wrote {out}: updates {updates}, samples {samples}, tensors {tensors}, values {values}\n{run}"
             )

@@ -48,7 +48,7 @@ struct Encryption {
 impl Inspect {
     pub fn run(self, common: &Common) -> Result<()> {
         let description = if self.path.is_dir() { key_folder(&self.path) } else { file(&self.path) }?;
-        output::report(common, &description, || output::printable(&description.text()))
+        output::report(common, &description, || description.text())
     }
 }
 
@@ -137,6 +137,8 @@ fn classify(contents: &Contents) -> (&'static str, Value) {
         )
     } else if has("salt") {
         ("data set columns", json!({ "dataset": note["id"], "columns": length("columns") }))
+    } else if has("index_of") {
+        ("shard's index", json!({ "dataset": note["index_of"], "shard": note["shard"] }))
     } else if has("charter") {
         let (charter, parts) = (&note["charter"], note["parts"].as_array().into_iter().flatten());
         let rows = parts.filter_map(|part| part[1].as_u64()).fold(0, u64::saturating_add);
@@ -180,6 +182,6 @@ impl Description {
         if self.secret {
             lines.push("holds a secret key; do not share it".into());
         }
-        lines.join("\n  ")
+        Vec::from_iter(lines.iter().map(|line| output::printable(line))).join("\n  ")
     }
 }

@@ -143,7 +143,7 @@ impl Keygen {
             common,
             &json!({ "keys_for": purpose, "key": key, "capacity": folder.note(), "run": run }),
             || {
-                let public = output::printable(&folder.public_path().display().to_string());
+                let public = output::path(&folder.public_path());
                 format!(
                     "made key {key}; share {public}, and never the secret.key beside it\n{}",
                     output::run(&run)

@@ -19,8 +19,10 @@ mod upload;
 
 use analytics::{Column, Skipped, Table};
 use anyhow::{Result, bail};
+use ckks_core::formula::Formula;
 
 use crate::options::Common;
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -94,8 +96,13 @@ fn column_names(lists: &[String], known: &[&str]) -> Vec<String> {
     lists.iter().flat_map(split).collect()
 }
 
+/// An error shows the formula on a line of its own, and points at the place from the next.
+fn parse_formula(text: &str) -> Result<Formula> {
+    Ok(Formula::parse(text).map_err(|error| output::Lines(error.to_string()))?)
+}
+
 fn skipped_lines(skipped: &[Skipped]) -> String {
-    skipped.iter().map(|s| crate::output::printable(&format!("skipped {}: {}\n", s.name, s.reason))).collect()
+    skipped.iter().map(|s| output::printable(&format!("skipped {}: {}", s.name, s.reason)) + "\n").collect()
 }
 
 /// The columns that `lists` name or, with none, every numeric one and the reasons for the rest.

@@ -36,7 +36,9 @@ impl Models {
         match self {
             Self::Put { name, model, server } => {
                 server.client()?.put_model(&name, &Model::read(model)?)?;
-                output::report(common, &json!({ "stored": name }), || format!("stored the model {name}"))
+                output::report(common, &json!({ "stored": name }), || {
+                    output::printable(&format!("stored the model {name}"))
+                })
             }
             Self::List(server) => {
                 let models = server.client()?.models()?;
@@ -46,7 +48,9 @@ impl Models {
             }
             Self::Delete { name, server } => {
                 server.client()?.delete_model(&name)?;
-                output::report(common, &json!({ "deleted": name }), || format!("deleted the model {name}"))
+                output::report(common, &json!({ "deleted": name }), || {
+                    output::printable(&format!("deleted the model {name}"))
+                })
             }
         }
     }

@@ -113,7 +113,7 @@ impl Precision {
 
 impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
-        let formula = Formula::parse(&self.formula)?;
+        let formula = super::parse_formula(&self.formula)?;
         let plan = formula.plan(&self.goal(&formula)?).map_err(|error| self.precision.explain(error))?;
         let (prediction, source) = plan.plan.predict(self.backend.engine)?;
         let measured = self.verify.then(|| plan.verify(self.backend.engine)).transpose()?;
@@ -133,7 +133,7 @@ impl Plan {
             "measured": measured.map(|run| json!({ "bits": run.bits, "error": run.error, "seconds": run.seconds })),
             "explanation": plan.plan.explanation(),
         });
-        output::report(common, &json, || output::printable(&text(&plan, &prediction, &source, measured)))?;
+        output::report(common, &json, || text(&plan, &prediction, &source, measured))?;
         ensure!(
             measured.is_none_or(|run| run.error <= plan.error_bound),
             "the measured error is past the promised bound"
@@ -212,5 +212,6 @@ fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: 
     lines.push(format!("predicted  {:.1} bits, about {seconds:.2} s on one thread", plan.predicted_bits));
     lines.push(format!("           the time is for {coverage} parameters, {source}"));
     lines.extend(measured.map(|run| format!("measured   {:.1} bits, {:.2} s", run.bits, run.seconds)));
+    let lines: Vec<_> = lines.iter().map(|line| output::printable(line)).collect();
     format!("{}\n\n{}", lines.join("\n"), plan.plan.explanation())
 }

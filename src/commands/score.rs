@@ -9,7 +9,7 @@ use ckks_core::counted;
 use ckks_core::wire::OutputFile;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source, Usage, require_distinct};
-use crate::output::{self, number};
+use crate::output::{self, ByRow, number};
 
 #[derive(clap::Args)]
 pub struct Score {
@@ -65,30 +65,21 @@ impl Score {
             }
             Rows::Stored(dataset) => Ok((session.stored_score(dataset, &model)?, None)),
         })?;
-        if let Some(out) = &self.out {
-            let mut file = OutputFile::create(out)?;
-            write_csv(BufWriter::new(&mut file), table, &scores.probabilities)?;
-            file.commit()?;
-        }
-        output::report(common, &scores, || {
-            let listing = match &self.out {
-                Some(out) => format!("wrote {}", out.display()),
-                None => by_row("probability", &scores.probabilities) + "\n",
-            };
-            let unscored = scores.probabilities.iter().filter(|p| p.is_none()).count();
-            format!(
-                "{listing}\n{}, {unscored} with a feature missing\n{}",
-                counted(scores.probabilities.len(), "row"),
-                output::run(&scores.run)
-            )
-        })
+        let values = &scores.probabilities;
+        let unscored = values.iter().filter(|p| p.is_none()).count();
+        let footer = format!(
+            "{}, {unscored} with a feature missing\n{}",
+            counted(values.len(), "row"),
+            output::run(&scores.run)
+        );
+        let Some(out) = &self.out else {
+            return output::report(common, &scores, || ByRow { heading: "probability", values, footer });
+        };
+        let mut file = OutputFile::create(out)?;
+        write_csv(BufWriter::new(&mut file), table, values)?;
+        file.commit()?;
+        output::report_on(out, common, &scores, || format!("wrote {}\n{footer}", output::path(out)))
     }
-}
-
-/// A table of each row's number and its value.
-pub fn by_row(heading: &str, values: &[Option<f64>]) -> String {
-    let rows = values.iter().enumerate().map(|(row, &value)| vec![(row + 1).to_string(), number(value)]);
-    output::table(&["row", heading], rows)
 }
 
 fn write_csv(

@@ -10,7 +10,7 @@ use ckks_core::counted;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source};
-use crate::output::{self, number};
+use crate::output::{self, number, printable};
 
 #[derive(clap::Args)]
 pub struct Stats {
@@ -146,9 +146,17 @@ fn columns_table(columns: &[ColumnStatistics]) -> String {
 }
 
 fn group_sections(Grouped { groups, ungrouped, welch }: &Grouped, by: &str) -> Vec<String> {
+    let by = printable(by);
     let mut sections: Vec<_> = groups
         .iter()
-        .map(|g| format!("{by} = {}: {}\n{}", g.value, counted(g.rows, "row"), columns_table(&g.columns)))
+        .map(|g| {
+            format!(
+                "{by} = {}: {}\n{}",
+                printable(&g.value),
+                counted(g.rows, "row"),
+                columns_table(&g.columns)
+            )
+        })
         .collect();
     if *ungrouped > 0 {
         sections.push(format!("Rows with no {by}: {ungrouped}"));
@@ -156,9 +164,10 @@ fn group_sections(Grouped { groups, ungrouped, welch }: &Grouped, by: &str) -> V
     if let (Some(tests), [first, second]) = (welch, &groups[..]) {
         let cells = tests.iter().map(|w| vec![w.name.clone(), number(w.t), number(w.df), number(w.p)]);
         let table = output::table(&["column", "t", "df", "p"], cells);
-        sections.push(format!("Welch's t-test, {} against {}\n{table}", first.value, second.value));
+        let [first, second] = [first, second].map(|group| printable(&group.value));
+        sections.push(format!("Welch's t-test, {first} against {second}\n{table}"));
     }
-    sections.iter().map(|section| output::printable(section)).collect()
+    sections
 }
 
 /// Columns are headed by their numbers, since names would make the table too wide.

@@ -69,8 +69,8 @@ impl Train {
         require_distinct(&self.out, &self.table.path)?;
         let (table, reading) = self.table.read()?;
         let options = self.outcome.options(&table);
-        // A path that cannot be written must show before the long work, and an interrupt must leave no file.
-        drop(OutputFile::create(&self.out)?);
+        // A path that cannot be written must show before the long work.
+        let mut file = OutputFile::create(&self.out)?;
         let (mut json, mut footer) = (json!({}), String::new());
         let trained = if self.encrypted {
             let training = Training::new(&table, &options, self.steps.into())?;
@@ -90,7 +90,6 @@ impl Train {
             run.add_time("read", reading);
             (json["run"], footer) = (json!(run), format!("\n{}", output::run(&run)));
         }
-        let mut file = OutputFile::create(&self.out)?;
         file.write_all(model.to_json().as_bytes())?;
         file.commit()?;
 
@@ -98,7 +97,8 @@ impl Train {
         (json["model"], json["features"], json["positive"]) = (json!(out), json!(features), json!(positive));
         (json["rows_used"], json["rows_dropped"]) = (json!(rows_used), json!(rows_dropped));
         (json["accuracy"], json["skipped"]) = (json!(accuracy), json!(skipped));
-        output::report(common, &json, || {
+        output::report_on(&self.out, common, &json, || {
+            let out = output::printable(&out);
             format!(
                 "{}fitted {} to {:?} = {positive:?} on {rows_used} rows ({rows_dropped} left out for missing \
                  cells)\naccuracy on those rows: {:.1}%\nwrote {out}{footer}",

@@ -242,3 +242,9 @@ fn whole_numbers_give_the_same_statistics_under_any_noise() {
     });
     assert!(first.is_array() && first == second, "{first} {second}");
 }
+
+#[test]
+fn a_set_that_could_never_be_summed_is_not_made() {
+    let study = Study::new("", &[("tiny.csv", "x\n1e-316\n2e-316\n3e-316\n")]);
+    study.folder.refused(&study.on("upload tiny.csv", "owner"), &["\"x\" varies by too little"]);
+}

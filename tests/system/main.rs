@@ -11,6 +11,8 @@ mod gwas;
 mod images;
 mod inspect;
 mod leaks;
+#[cfg(target_os = "linux")]
+mod output;
 mod privacy;
 mod relay;
 mod scores;

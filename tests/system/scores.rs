@@ -71,3 +71,9 @@ fn the_servers_sigmoid_follows_the_logits_range_or_names_the_column() {
         &["--server-sigmoid", "--dataset"],
     );
 }
+
+#[test]
+fn subnormal_features_count() {
+    let table = table(&[("tiny", vec![1e-316, 2e-316, 4e-316]), ("small", vec![-1e-309, 0.0, 3e-309])]);
+    assert_right(&table, vec![1.0, 1e308], 0.2);
+}

@@ -94,3 +94,18 @@ fn a_constant_of_any_size_is_its_own_mean() {
     let found: Vec<_> = columns.iter().map(|column| (column.mean, column.variance)).collect();
     assert_eq!(found, [1e-305, 0.0, 1.7e308].map(|mean| (Some(mean), Some(0.0))));
 }
+
+#[test]
+fn a_subnormal_column_is_right_or_named() {
+    let (session, _server) = session();
+    let table =
+        table(&[("tiny", vec![1e-316, 2e-316, 4e-316]), ("y", vec![1.0, 2.0, 3.0]), ("by", vec![1.0; 3])]);
+    let columns = &table.numeric().0[..2];
+    let errors =
+        [session.statistics(columns).err(), session.groups(columns, &table.labels("by").unwrap()).err()];
+    for error in errors.map(|error| error.unwrap().to_string()) {
+        assert!(error.contains("\"tiny\" varies by too little"), "{error}");
+    }
+    let r = session.correlation(columns).unwrap().matrix[0][1].unwrap();
+    assert!((r - (27.0f64 / 28.0).sqrt()).abs() < 1e-5, "{r}");
+}

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Column, Error, Result};
 
+/// The least double above zero.
+const LEAST: f64 = f64::from_bits(1);
+
 /// The map `x -> (x - centre) / radius`. It stays on the trusted side.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,7 +24,7 @@ impl Scaling {
         if low >= high {
             return Ok(Self { centre: if low.is_finite() { low } else { 0.0 }, radius: 0.0 });
         }
-        let grid = power_of_two_from(high / 2.0 - low / 2.0) / 8.0;
+        let grid = (power_of_two_from(high / 2.0 - low / 2.0) / 8.0).max(LEAST);
         let centre = ((low / 2.0 + high / 2.0) / grid).round() * grid;
         let radius = power_of_two_from((high - centre).max(centre - low));
         match centre.is_finite() && radius.is_finite() {
@@ -35,13 +38,21 @@ impl Scaling {
 
     /// One scaled value, or zero for a missing one.
     pub fn one(self, x: f64) -> f64 {
-        if x.is_nan() { 0.0 } else { (x - self.centre) / self.radius.max(f64::MIN_POSITIVE) }
+        if x.is_nan() { 0.0 } else { (x - self.centre) / self.radius.max(LEAST) }
     }
 
     /// The scaled values, with zero for a missing one.
     pub fn apply(self, values: &[f64]) -> Vec<f64> {
-        let per_radius = self.radius.max(f64::MIN_POSITIVE).recip();
-        values.iter().map(|x| if x.is_nan() { 0.0 } else { (x - self.centre) * per_radius }).collect()
+        values.iter().map(|&x| self.one(x)).collect()
+    }
+
+    /// Refuses a column whose statistics would be lost among the subnormal doubles, which have too few digits.
+    pub fn require_normal(self, column: &str) -> Result<()> {
+        // A mean's noise is some 1e-9 of the radius over up to 1e9 rows, and must be a normal double itself.
+        if self.radius == 0.0 || self.radius > 1e-280 {
+            return Ok(());
+        }
+        Err(Error::in_column(column, "varies by too little for the range of a double; use a smaller unit"))
     }
 }
 
@@ -61,10 +72,12 @@ pub(crate) fn range(values: &[f64]) -> (f64, f64) {
     })
 }
 
-/// The least normal power of two that is not below `magnitude`.
+/// The least power of two that is not below `magnitude`.
 fn power_of_two_from(magnitude: f64) -> f64 {
     const FRACTION: u64 = (1 << 52) - 1;
-    f64::from_bits((magnitude.max(f64::MIN_POSITIVE).to_bits() + FRACTION) & !FRACTION)
+    let bits = magnitude.max(LEAST).to_bits();
+    // A subnormal double is its bits times the least one.
+    f64::from_bits(if bits <= FRACTION { bits.next_power_of_two() } else { (bits + FRACTION) & !FRACTION })
 }
 
 #[cfg(test)]
@@ -73,9 +86,17 @@ mod tests {
 
     #[test]
     fn any_range_fills_most_of_the_unit_interval() {
-        for (low, high) in
-            [(143.5, 2501.0), (1e9, 1e9 + 2.0), (-3e-200, 1e-201), (1.0, 1.0 + f64::EPSILON), (-1e307, 5e307)]
-        {
+        let usual = [
+            (143.5, 2501.0),
+            (1e9, 1e9 + 2.0),
+            (-3e-200, 1e-201),
+            (1.0, 1.0 + f64::EPSILON),
+            (-1e307, 5e307),
+        ];
+        let tiny = [(1e-316, 3e-316), (-1e-308, 3e-308), (1e-300, 1e-300f64.next_up())];
+        let least = (-9..9).flat_map(|low| (low + 1..40).map(move |high| (low, high)));
+        let least = least.map(|(low, high)| (f64::from(low) * LEAST, f64::from(high) * LEAST));
+        for (low, high) in usual.into_iter().chain(tiny).chain(least) {
             let values = [high, f64::NAN, low];
             let scaled = Scaling::of(Column { name: "x", values: &values }).unwrap().apply(&values);
             assert!(

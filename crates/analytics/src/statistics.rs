@@ -168,6 +168,7 @@ impl ColumnStatistics {
         sum: Approximate,
         squares: Approximate,
     ) -> Result<Self> {
+        scaling.require_normal(name)?;
         let (n, Scaling { centre, radius }) = (count as f64, scaling);
         let mean = Approximate::new(centre + radius * (sum.value / n), radius * (sum.noise / n));
         let spread = if count < 2 { 0.0 } else { scaled_variance(count, sum, squares).value.max(0.0).sqrt() };

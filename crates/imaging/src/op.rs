@@ -6,7 +6,7 @@ use crate::error::require;
 use crate::{Format, Result};
 
 pub(crate) const MAX_REACH: usize = 256;
-const MAX_KERNEL_SIDE: usize = 31;
+pub(crate) const MAX_KERNEL_SIDE: usize = 31;
 const MAX_NUMBER: f64 = 1e6;
 
 /// A rectangle of numbers, row by row.
@@ -37,6 +37,10 @@ impl Grid {
             "a watermark of {columns} x {rows} at column {x}, row {y} is outside the image, which is {width} x {height}"
         );
         Ok(())
+    }
+
+    pub(crate) fn values(&self) -> &[f64] {
+        &self.values
     }
 
     pub(crate) fn largest(&self) -> f64 {

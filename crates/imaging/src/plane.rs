@@ -3,6 +3,7 @@
 use ckks_core::{Ciphertext, Evaluator, Result};
 
 use crate::Grid;
+use crate::op::MAX_KERNEL_SIDE;
 use crate::tiling::BLOCKS_ACROSS;
 
 /// Rows of ciphertexts.
@@ -22,6 +23,13 @@ impl Plane {
     /// filter's reach, into its margin, and only the next block across and the next down are ever needed.
     pub fn filter(self, evaluator: &Evaluator, weights: &Grid, packed: bool) -> Result<Self> {
         let [height, width] = weights.size();
+        if packed && height == 1 && width > MAX_KERNEL_SIDE {
+            return self.filter_rows(evaluator, weights.values(), 1);
+        }
+        if packed && width == 1 && height > MAX_KERNEL_SIDE {
+            let columns = self.transposed().filter_rows(evaluator, weights.values(), BLOCKS_ACROSS as i64)?;
+            return Ok(columns.transposed());
+        }
         let taps = (0..height * width)
             .map(|at| (at / width, at % width, weights.get(at / width, at % width).unwrap_or(0.0)));
         // The first tap stays even at zero, since a sum needs a term.
@@ -46,6 +54,35 @@ impl Plane {
             source.pop_front();
         }
         Ok(Self(rows))
+    }
+
+    /// A long filter along each row, whose next block is a rotation by `step` away. Continued so far, one row is
+    /// larger than the whole plane, so the rows take turns.
+    fn filter_rows(self, evaluator: &Evaluator, weights: &[f64], step: i64) -> Result<Self> {
+        let filter = |mut row: Vec<Ciphertext>| {
+            let block = row.len();
+            for first in (0..weights.len() - 1).step_by(block) {
+                let end = (first + block).min(weights.len() - 1);
+                row.extend(fan_out::try_map(&row[first..end], |ciphertext| {
+                    evaluator.rotate(ciphertext, step)
+                })?);
+            }
+            if weights.iter().any(|weight| weight.fract() != 0.0) {
+                row = fan_out::try_map(row, |ciphertext| evaluator.rescale(&ciphertext))?;
+            }
+            fan_out::try_map(row.windows(weights.len()), |window| {
+                evaluator.weighted_sum(&window.iter().zip(weights.iter().copied()).collect::<Vec<_>>())
+            })
+        };
+        self.0.into_iter().map(filter).collect::<Result<_>>().map(Self)
+    }
+
+    fn transposed(self) -> Self {
+        let mut columns = vec![Vec::new(); self.0[0].len()];
+        for row in self.0 {
+            columns.iter_mut().zip(row).for_each(|(column, ciphertext)| column.push(ciphertext));
+        }
+        Self(columns)
     }
 
     /// Continues every block into the ones below it and to its right.

@@ -117,6 +117,17 @@ fn each_operation_at_8_and_16_bits() {
 }
 
 #[test]
+fn a_filter_may_be_many_blocks_long() {
+    let format = Format::grey(101, 37, 0..=255);
+    check(format, vec![Op::Mean(33)], Layout::Packed, Scheme::Fresh, |s, y, x| mean(s, y, x, 33));
+    let bell = |d: i64| (-(d * d) as f64 / 32.0).exp();
+    let total = (-16..=16).map(bell).sum::<f64>().powi(2);
+    check(Format::grey(35, 3, 0..=255), vec![Op::Gaussian(4.0)], Layout::Packed, Scheme::Fresh, |s, y, x| {
+        window(s, y, x, 16, |a, b| bell(a) * bell(b)) / total
+    });
+}
+
+#[test]
 fn a_chain_has_no_seams_between_tiles() {
     let format = Format::grey(2600, 9, 0..=255);
     let ops = vec![

@@ -1,16 +1,29 @@
 //! What `tacit` and `bench` share in printing. Internal to Tacit: it makes no promise of stability.
 
+mod table;
+
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
-use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
+pub use table::{Table, listing, table};
 
 /// Prints `json` if it was asked for, and otherwise what `text` gives.
-pub fn print(as_json: bool, json: &impl Serialize, text: impl FnOnce() -> String) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+pub fn print<T: Display>(as_json: bool, json: &impl Serialize, text: impl FnOnce() -> T) -> io::Result<()> {
+    print_to(&mut io::stdout().lock(), as_json, json, text)
+}
+
+/// As [`print()`], to another stream.
+pub fn print_to<T: Display>(
+    out: &mut dyn Write,
+    as_json: bool,
+    json: &impl Serialize,
+    text: impl FnOnce() -> T,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
     let written = match as_json {
         true => serde_json::to_writer(&mut out, json).map_err(io::Error::from),
-        false => out.write_all(text().as_bytes()),
+        false => write!(out, "{}", text()),
     };
     match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
         // A reader such as `head` has seen enough.
@@ -19,7 +32,7 @@ pub fn print(as_json: bool, json: &impl Serialize, text: impl FnOnce() -> String
     }
 }
 
-/// Writes a line to standard error, unless that is closed.
+/// Writes one line to standard error, unless that is closed.
 pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line));
 }
@@ -29,26 +42,19 @@ pub fn warn(warning: &str) {
     note(&format!("warning: {warning}"));
 }
 
-/// `text` with nothing that a terminal would act on, but for line ends.
+/// `text` as part of one line, with nothing that a terminal would act on. All text from a user, a file or a server
+/// goes through this, so that it cannot pass for the program's own words.
 pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    // Unicode's own ends of lines, and what turns the rest of a line round.
+    let is_layout = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|c: char| c.is_control() || is_layout(c), "\u{fffd}")
 }
 
-/// A table whose first column is text, and whose others are numbers.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = filled(header, rows);
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
-}
-
-/// A table of text.
-pub fn listing(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    filled(header, rows).trim_fmt()
-}
-
-fn filled(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
-    table
+/// The command line, or an exit with the parser's message.
+pub fn arguments<P: clap::Parser>() -> P {
+    P::try_parse().unwrap_or_else(|error| {
+        // The message repeats what was wrong, which may be any name that a wildcard matched.
+        let shown = std::env::args_os().map(|argument| printable(&argument.to_string_lossy()));
+        P::try_parse_from(shown).err().unwrap_or(error).exit()
+    })
 }

@@ -1,5 +1,6 @@
 //! Doing one job on a file, or on every file in a folder.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -36,6 +37,7 @@ impl Batch {
         let mut entries = listing.map_err(|error| anyhow!("{}: {error}", input.display()))?;
         entries.sort_by_key(fs::DirEntry::file_name);
         let mut files: Vec<(PathBuf, PathBuf)> = Vec::new();
+        let mut sources = HashMap::new();
         for entry in entries {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let stem = match from {
@@ -50,7 +52,7 @@ impl Batch {
                 ));
                 continue;
             };
-            if let Some((twin, _)) = files.iter().find(|(_, taken)| *taken == target) {
+            if let Some(twin) = sources.insert(target.clone(), path.clone()) {
                 bail!(
                     "{} and {} would both become {}; rename one",
                     twin.display(),
@@ -84,7 +86,8 @@ impl Batch {
         }
         drop(bar);
         let written: Vec<_> = self.0.iter().map(|(_, out)| out.display().to_string()).collect();
-        output::report(common, &json!({ "files": written, "run": total }), || {
+        // Only a single file can be standard output.
+        output::report_on(&self.0[0].1, common, &json!({ "files": written, "run": total }), || {
             let lines = written.iter().map(|out| output::printable(&format!("wrote {out}")));
             lines.chain(total.iter().map(output::run)).collect::<Vec<_>>().join("\n")
         })

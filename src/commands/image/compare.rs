@@ -28,11 +28,15 @@ impl Compare {
             [&self.a, &self.b].into_iter().try_for_each(|input| require_distinct(out, input))?;
             ImageFile::write(out, &a.raster().difference(b.raster())?, None)?;
         }
-        output::report(common, &quality, || {
+        let text = || {
             let psnr = quality.psnr.map_or("infinite".into(), |psnr| format!("{psnr:.2} dB"));
             let ssim = quality.ssim.map_or("undefined below 7 x 7".into(), |ssim| format!("{ssim:.6}"));
             format!("MSE {:.6}, PSNR {psnr}, SSIM {ssim}", quality.mse)
-        })
+        };
+        match &self.diff {
+            Some(out) => output::report_on(out, common, &quality, text),
+            None => output::report(common, &quality, text),
+        }
     }
 }
 

@@ -61,6 +61,7 @@ impl Field {
             ));
         }
         let scaling = Scaling::of(Column { name: column, values: &[low, high] })?;
+        scaling.require_normal(column)?;
         Ok(Self { name: column.clone(), low, high, scaling })
     }
 

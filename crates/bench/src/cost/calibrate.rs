@@ -88,6 +88,7 @@ impl Report for Calibrated {
             let energy = energy.get().map_or_else(|why| format!("unavailable: {why}"), |_| "measured".into());
             format!("{}\n  rings   {}\n  energy  {energy}\n", describe(machine), rings.join(", "))
         };
-        format!("{}stored in {}", self.calibrations.iter().map(summary).collect::<String>(), self.file)
+        let summaries: String = self.calibrations.iter().map(summary).collect();
+        format!("{summaries}stored in {}", terminal::printable(&self.file))
     }
 }

@@ -217,6 +217,7 @@ impl Report for Predicted {
         };
         let header = &["primitive", "count", "time", "share", "energy"]
             [..4 + usize::from(prediction.joules.is_some())];
+        let lines = Vec::from_iter(lines.iter().map(|line| terminal::printable(line)));
         format!("{}\n\n{}", lines.join("\n"), table(header, prediction.breakdown.iter().map(row)))
     }
 }

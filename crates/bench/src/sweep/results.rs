@@ -179,13 +179,9 @@ impl Report for Results {
         });
         let mut notes: Vec<_> = left_out.collect();
         notes.extend(self.unavailable().iter().map(|sentence| format!("unavailable: {sentence}")));
-        notes.push(format!(
-            "{}. Figures are for one call: {}.\n{}.",
-            self.tally(),
-            self.method,
-            self.machine
-        ));
-        parts.push(terminal::printable(&notes.join("\n")));
+        notes.push(format!("{}. Figures are for one call: {}.", self.tally(), self.method));
+        notes.push(format!("{}.", self.machine));
+        parts.push(Vec::from_iter(notes.iter().map(|note| terminal::printable(note))).join("\n"));
         parts.join("\n\n")
     }
 }

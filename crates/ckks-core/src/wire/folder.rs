@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::file::{cannot_write, folder_of};
+use super::file::{cannot_write, folder_of, sync_folder};
 use super::{Fault, OutputFile, Reader, Writer};
 use crate::{Context, Engine, Error, EvaluationKeys, KeyId, KeySet, Result, SecretKey};
 
@@ -47,7 +47,7 @@ struct Label {
 
 impl<N: Serialize> KeyFolder<N> {
     /// Makes the evaluation keys for `set` and writes the folder, whole or not at all. Nothing may be at
-    /// `path` but an empty folder. The note is **not** encrypted.
+    /// `path` but an empty folder, which is filled where it is. The note is **not** encrypted.
     pub fn create(
         path: impl AsRef<Path>,
         purpose: &str,
@@ -57,31 +57,31 @@ impl<N: Serialize> KeyFolder<N> {
     ) -> Result<Self> {
         let path = path.as_ref();
         let unwritable = |error: io::Error| cannot_write(path, &error);
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let existing = fs::symlink_metadata(&target).ok();
-        if existing.is_some() && !fs::read_dir(&target).is_ok_and(|mut files| files.next().is_none()) {
+        let is_new = fs::symlink_metadata(path).is_err();
+        if !is_new && !is_empty_folder(path) {
             return Err(refusal(path, "already exists, and keys are never overwritten; name a new folder"));
         }
+        // A new folder is made last, so that an interrupted run does not leave it.
+        let nearest = if is_new { folder_of(path) } else { path };
+        let name = path.join(PUBLIC_FILE);
+        let file = OutputFile::new_in(nearest, &name, false).map_err(unwritable)?;
         let (engine, keys) = (secret.context().backend().name().parse()?, secret.evaluation_keys(set)?);
-
-        let draft = tempfile::Builder::new().prefix(".tacit-").tempdir_in(folder_of(&target));
-        let mut draft = draft.map_err(|error| unwritable(error.kind().into()))?;
-        if let Some(existing) = existing {
-            fs::set_permissions(draft.path(), existing.permissions()).map_err(unwritable)?;
-        }
-        secret.save(draft.path().join(SECRET_FILE))?;
-        let (file, name) = (OutputFile::create(draft.path().join(PUBLIC_FILE))?, path.join(PUBLIC_FILE));
         let mut writer = Writer::new(file, &name.display().to_string(), secret.context(), secret.id())?;
         writer.write_note(&Label { keys_for: purpose.to_owned() })?;
         writer.write_note(&note)?;
         writer.write(&keys)?;
-        writer.finish()?.commit()?;
+        let public = writer.finish()?;
+        public.sync().map_err(unwritable)?;
 
-        // A rename replaces only an empty folder, so keys that came meanwhile are safe too.
-        fs::rename(draft.path(), &target).map_err(unwritable)?;
-        draft.disable_cleanup(true);
-        #[cfg(unix)]
-        fs::File::open(folder_of(&target)).and_then(|parent| parent.sync_all()).map_err(unwritable)?;
+        // The secret comes first, since what is encrypted to a public key alone is lost.
+        let files = [secret.draft(nearest, &path.join(SECRET_FILE))?, public];
+        let fill = || OutputFile::commit_new(&files, path);
+        let make = || {
+            fs::create_dir(path)?;
+            fill().inspect_err(|_| drop(fs::remove_dir(path)))?;
+            sync_folder(nearest)
+        };
+        if is_new { make() } else { fill() }.map_err(unwritable)?;
         Ok(Self { path: path.to_owned(), engine, note, keys })
     }
 }
@@ -159,6 +159,14 @@ impl<N> KeyFolder<N> {
             return Err(refusal(&path, reason));
         }
         Ok(secret)
+    }
+}
+
+/// Of a folder that cannot be listed, only the keys' own names can be checked.
+fn is_empty_folder(path: &Path) -> bool {
+    match fs::read_dir(path) {
+        Ok(mut files) => files.next().is_none(),
+        Err(_) => path.is_dir() && [SECRET_FILE, PUBLIC_FILE].iter().all(|file| !path.join(file).exists()),
     }
 }
 

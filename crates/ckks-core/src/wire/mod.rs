@@ -23,6 +23,7 @@
 //!
 //! Every later release reads what this one writes, on any engine.
 
+mod descriptor;
 mod file;
 mod folder;
 mod frame;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
+use super::file::{cannot_write, folder_of};
 use super::frame::Kind;
 use super::payload::{Input, max_residue_bytes, put_residues, take_residues};
 use super::{OutputFile, Reader, Writer};
@@ -13,12 +14,22 @@ use crate::{Engine, Result, SecretKey};
 impl SecretKey {
     /// Writes a new file that only its owner can read. It never replaces one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, mut payload) = (path.as_ref(), Zeroizing::new(Vec::new()));
+        let path = path.as_ref();
+        let file = self.draft(folder_of(path), path)?;
+        OutputFile::commit_new(&[file], folder_of(path)).map_err(|error| cannot_write(path, &error))
+    }
+
+    /// Puts the file for `path` on disk in `folder`, with no name yet.
+    pub(super) fn draft(&self, folder: &Path, path: &Path) -> Result<OutputFile> {
+        let unwritable = |error| cannot_write(path, &error);
+        let mut payload = Zeroizing::new(Vec::new());
         put_residues(&mut payload, &self.context, &self.handle, Role::SecretKey)?;
-        let mut writer =
-            Writer::new(OutputFile::private(path)?, &path.display().to_string(), &self.context, self.id)?;
+        let file = OutputFile::new_in(folder, path, true).map_err(unwritable)?;
+        let mut writer = Writer::new(file, &path.display().to_string(), &self.context, self.id)?;
         writer.frame(Kind::SecretKey, &payload)?;
-        writer.finish()?.commit()
+        let file = writer.finish()?;
+        file.sync().map_err(unwritable)?;
+        Ok(file)
     }
 
     /// Reads a file, into a new context with the file's parameters.

@@ -15,14 +15,14 @@ use crate::dataset::schema::{Field, hex, random};
 use crate::dataset::{Bound, Capacity, blocks};
 use crate::{Column, Error, Model, Result, Run};
 
-/// A byte of the sealed layout is encrypted as a multiple of this.
+/// A sealed byte is encrypted as a multiple of this.
 const BYTE_STEP: f64 = 1.0 / 256.0;
 
 /// A table's column names, the ranges that all its shards share, and their rows. Keep it from workers.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Layout {
-    listing: Listing,
+    pub(super) listing: Listing,
     pub(super) fields: Vec<Field>,
 }
 
@@ -95,17 +95,14 @@ impl Layout {
         let mut json = serde_json::to_vec(self).map_err(|error| Error::Argument(error.to_string()))?;
         // Its length would tell something of the names and ranges.
         json.resize(json.len().next_multiple_of(key.context().parameters().slots()), b' ');
-        let values: Vec<f64> = json.into_iter().map(|byte| f64::from(byte) * BYTE_STEP).collect();
         let mut writer = Writer::new(Vec::new(), "the manifest", key.context(), key.id())?;
         writer.write_note(&self.listing)?;
-        writer.write(&key.encrypt_vector(&values, 1.0)?)?;
+        writer.write(&seal_bytes(&json, key)?)?;
         Ok(writer.finish()?)
     }
 
     pub(super) fn unseal(sealed: &EncryptedVector, secret: &SecretKey) -> Result<Self> {
-        let json: Vec<u8> =
-            secret.decrypt_vector(sealed)?.iter().map(|x| (x / BYTE_STEP).round() as u8).collect();
-        serde_json::from_slice(&json)
+        serde_json::from_slice(&unseal_bytes(sealed, secret)?)
             .map_err(|_| Error::Argument("the manifest holds no layout; encrypt the table again".into()))
     }
 
@@ -147,4 +144,14 @@ impl Layout {
         }
         Ok(reader.finish().map(|()| probabilities)?)
     }
+}
+
+/// Encrypts a byte in each slot.
+pub(super) fn seal_bytes(bytes: &[u8], key: &PublicKey) -> Result<EncryptedVector> {
+    let values: Vec<f64> = bytes.iter().map(|&byte| f64::from(byte) * BYTE_STEP).collect();
+    Ok(key.encrypt_vector(&values, 1.0)?)
+}
+
+pub(super) fn unseal_bytes(sealed: &EncryptedVector, secret: &SecretKey) -> Result<Vec<u8>> {
+    Ok(secret.decrypt_vector(sealed)?.iter().map(|x| (x / BYTE_STEP).round() as u8).collect())
 }
