@@ -11,7 +11,7 @@ mod inspect;
 mod keygen;
 mod models;
 mod plan;
-mod score;
+pub mod score;
 mod stats;
 mod train;
 mod ui;
@@ -19,6 +19,7 @@ mod upload;
 
 use analytics::{Column, Skipped, Table};
 use anyhow::{Result, bail};
+use ckks_core::counted;
 use ckks_core::formula::Formula;
 
 use crate::options::Common;
@@ -101,8 +102,23 @@ fn parse_formula(text: &str) -> Result<Formula> {
     Ok(Formula::parse(text).map_err(|error| output::Lines(error.to_string()))?)
 }
 
+/// Columns with a cell to correct come first, so that thousands of columns of text do not bury them.
+pub fn by_urgency(skipped: &[Skipped]) -> Vec<&Skipped> {
+    let mut sorted = Vec::from_iter(skipped);
+    sorted.sort_by_key(|column| !column.reason.contains("; correct it"));
+    sorted
+}
+
 fn skipped_lines(skipped: &[Skipped]) -> String {
-    skipped.iter().map(|s| output::printable(&format!("skipped {}: {}", s.name, s.reason)) + "\n").collect()
+    const MOST: usize = 10;
+    let rest = (skipped.len() > MOST)
+        .then(|| format!("skipped {}, which --json lists\n", counted(skipped.len() - MOST, "more column")));
+    by_urgency(skipped)
+        .iter()
+        .take(MOST)
+        .map(|s| output::printable(&format!("skipped {}: {}", s.name, s.reason)) + "\n")
+        .chain(rest)
+        .collect()
 }
 
 /// The columns that `lists` name or, with none, every numeric one and the reasons for the rest.

@@ -82,7 +82,7 @@ impl Score {
     }
 }
 
-fn write_csv(
+pub fn write_csv(
     mut out: impl Write,
     table: Option<&Table>,
     probabilities: &[Option<f64>],

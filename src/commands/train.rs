@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use analytics::nesterov::{MAX_STEPS, STEPS};
-use analytics::{Table, TrainOptions, Trained, Training, TrainingStage};
+use analytics::{Gap, Table, TrainOptions, Trained, Training, TrainingStage};
 use anyhow::{Result, ensure};
 use ckks_core::counted;
 use ckks_core::wire::OutputFile;
@@ -85,7 +85,7 @@ impl Train {
         } else {
             analytics::train(&table, &options)?
         };
-        let Trained { model, positive, rows_used, rows_dropped, skipped, accuracy, run, .. } = trained;
+        let Trained { model, positive, rows_used, rows_dropped, gaps, skipped, accuracy, run, .. } = trained;
         if let Some(mut run) = run {
             run.add_time("read", reading);
             (json["run"], footer) = (json!(run), format!("\n{}", output::run(&run)));
@@ -96,15 +96,16 @@ impl Train {
         let (features, out) = (model.features(), self.out.display().to_string());
         (json["model"], json["features"], json["positive"]) = (json!(out), json!(features), json!(positive));
         (json["rows_used"], json["rows_dropped"]) = (json!(rows_used), json!(rows_dropped));
-        (json["accuracy"], json["skipped"]) = (json!(accuracy), json!(skipped));
+        (json["accuracy"], json["skipped"], json["gaps"]) = (json!(accuracy), json!(skipped), json!(gaps));
         output::report_on(&self.out, common, &json, || {
             let out = output::printable(&out);
             format!(
                 "{}fitted {} to {:?} = {positive:?} on {rows_used} rows ({rows_dropped} left out for missing \
-                 cells)\naccuracy on those rows: {:.1}%\nwrote {out}{footer}",
+                 cells)\n{}accuracy on those rows: {:.1}%\nwrote {out}{footer}",
                 super::skipped_lines(&skipped),
                 counted(features.len(), "feature"),
                 options.label,
+                gaps_line(&gaps),
                 100.0 * accuracy
             )
         })
@@ -123,5 +124,19 @@ impl Train {
             let _ = writeln!(std::io::stderr(), "{line}");
         };
         self.compute.with_session(Default::default(), |session| session.train(training, progress))
+    }
+}
+
+fn gaps_line(gaps: &[Gap]) -> String {
+    const MOST: usize = 5;
+    let named = gaps.iter().take(MOST).map(|gap| format!("{:?} in {}", gap.name, counted(gap.rows, "row")));
+    let named = named.collect::<Vec<_>>().join(", ");
+    match gaps.len() {
+        0 => String::new(),
+        1..=MOST => format!("missing: {named}; --ignore leaves a feature out\n"),
+        all => format!(
+            "missing: {named}, and {}; --ignore leaves a feature out\n",
+            counted(all - MOST, "more column")
+        ),
     }
 }

@@ -8,8 +8,8 @@ use imaging::{Chain, ImageFile, Layout, Op, Raster};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Worker;
 use super::recording::Recording;
+use super::{Worker, download};
 use crate::commands::image::Filter;
 
 const MAX_PIXELS: usize = 1 << 22;
@@ -34,6 +34,9 @@ pub struct Filtering {
     /// What to call the file that comes with the request; never a path.
     name: String,
     ops: Vec<String>,
+    /// Whether each picture gets a window of its own, which hides a change of brightness or contrast.
+    #[serde(default)]
+    separately: bool,
 }
 
 pub fn filter(worker: &Worker, request: Filtering, file: &[u8]) -> Result<Value> {
@@ -50,7 +53,19 @@ pub fn filter(worker: &Worker, request: Filtering, file: &[u8]) -> Result<Value>
         let filter = Filter { client: &client, chain: &chain, choice, layout, engine, folder: None };
         filter.apply(before, |_| Ok(()), &|_, _| {})
     })?;
-    Ok(json!({ "before": picture(before)?, "after": picture(&after)?, "run": run, "seen": seen }))
+    let windows = match request.separately {
+        true => [window(&[before]), window(&[&after])],
+        false => [window(&[before, &after]); 2],
+    };
+    let (before, shown) = (picture(before, windows[0])?, picture(&after, windows[1])?);
+    let mut reply = json!({ "before": before, "after": shown, "files": [], "run": run, "seen": seen });
+    // The picture is stretched to 8 bits, so the file is made from the samples.
+    let name = if file.is_dicom() { "filtered.dcm" } else { "filtered.png" };
+    match ImageFile::encode(name, &after, Some(&file)) {
+        Ok(bytes) => reply["files"] = json!([download("the image", name, &bytes)]),
+        Err(error) => reply["unsaved"] = json!(error.to_string()),
+    }
+    Ok(reply)
 }
 
 fn op(text: &str) -> Result<Op> {
@@ -64,13 +79,23 @@ fn op(text: &str) -> Result<Op> {
     Ok(Op::parse(text)?)
 }
 
-/// A PNG of 8 bits. Deeper images seldom fill their range, so they are stretched, and the caption says how.
-fn picture(raster: &Raster) -> Result<Value> {
+/// The samples that are shown as black and white. Images of more than 8 bits seldom fill their range.
+fn window(rasters: &[&Raster]) -> (i32, i32) {
+    if rasters.iter().all(|raster| (raster.format().min, raster.format().max) == (0, 255)) {
+        return (0, 255);
+    }
+    let colours = rasters.iter().flat_map(|raster| {
+        let format = raster.format();
+        raster.samples().chunks(format.channels()).flat_map(move |pixel| &pixel[..format.colours()])
+    });
+    colours.fold((i32::MAX, i32::MIN), |(low, high), &x| (low.min(x), high.max(x)))
+}
+
+/// A PNG of 8 bits, and a caption that says how it is stretched.
+fn picture(raster: &Raster, (low, high): (i32, i32)) -> Result<Value> {
     let (format, pixels) = (raster.format(), raster.samples().chunks(raster.format().channels()));
-    let (mut low, mut high, mut caption) = (format.min, format.max, format.to_string());
-    if (low, high) != (0, 255) {
-        let colours = pixels.clone().flat_map(|pixel| &pixel[..format.colours()]);
-        (low, high) = colours.fold((high, low), |(low, high), &x| (low.min(x), high.max(x)));
+    let mut caption = format.to_string();
+    if (low, high) != (format.min, format.max) {
         caption += &format!(", shown from {low} to {high}");
     }
     let byte = |x: i32, low: i32, high: i32| ((x - low) * 255 / (high - low).max(1)) as u8;

@@ -19,6 +19,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ckks_core::Engine;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -30,6 +31,7 @@ pub use self::guard::Guard;
 const MAX_REQUEST_BYTES: usize = 33 << 20;
 
 /// What jobs are computed with.
+#[derive(Clone)]
 pub struct Worker {
     pub client: Client,
     pub engine: Engine,
@@ -40,9 +42,11 @@ type Shared = Arc<Mutex<Worker>>;
 
 /// Serves the page until the process is stopped.
 pub fn serve(listener: TcpListener, guard: Guard, worker: Worker) -> Result<()> {
+    // Opening a table needs no server, so it waits for no job that does.
+    let reader = Arc::new(Mutex::new(worker.clone()));
     let (worker, guard) = (Arc::new(Mutex::new(worker)), Arc::new(guard));
     let router = Router::new()
-        .route("/api/table", job(&worker, tables::describe))
+        .route("/api/table", job(&reader, tables::describe))
         .route("/api/statistics", job(&worker, tables::statistics))
         .route("/api/score", job(&worker, tables::score))
         .route("/api/image", job(&worker, images::filter))
@@ -68,17 +72,21 @@ fn job<T: DeserializeOwned + 'static>(
 ) -> MethodRouter {
     let worker = Arc::clone(worker);
     post(move |body: Body| async move {
-        let worker = worker.lock_owned().await;
+        let turn = worker.lock_owned().await;
         let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
             let message = "the file is cut short, or past the page's limit of 32 MiB; use the command line";
             return refusal(StatusCode::PAYLOAD_TOO_LARGE, message);
         };
+        let (client, cancel) = turn.client.cancellable();
+        // This future is dropped when the browser hangs up, as it does on Cancel and on a reload.
+        let _cancel = scopeguard::guard(cancel, |cancel| cancel());
         let done = tokio::task::spawn_blocking(move || {
             let (line, file) = body.split_at(body.iter().position(|&b| b == b'\n').unwrap_or(body.len()));
             let request = serde_json::from_slice(line).map_err(|error| {
                 anyhow!("the request is not understood ({error}); check what was entered")
             })?;
-            work(&worker, request, file.get(1..).unwrap_or_default())
+            // The turn lasts until the work ends, even if nobody waits for it.
+            work(&Worker { client, ..*turn }, request, file.get(1..).unwrap_or_default())
         });
         match done.await {
             Ok(Ok(reply)) => Json(reply).into_response(),
@@ -86,6 +94,11 @@ fn job<T: DeserializeOwned + 'static>(
             Err(_) => refusal(StatusCode::INTERNAL_SERVER_ERROR, "the job broke off; see the terminal"),
         }
     })
+}
+
+/// A result that the page offers to save.
+fn download(title: &str, name: &str, bytes: &[u8]) -> Value {
+    json!({ "title": title, "name": name, "base64": BASE64_STANDARD.encode(bytes) })
 }
 
 fn refusal(status: StatusCode, message: &str) -> Response {

@@ -1,13 +1,14 @@
 //! Opening a table, its statistics and its scores.
 
-use analytics::{ReadOptions, Session, Table, TrainOptions, sample};
+use analytics::{ColumnStatistics, ReadOptions, Session, Table, TrainOptions, sample, spreadsheet_safe};
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Worker;
 use super::recording::Recording;
-use crate::commands::choose_columns;
+use super::{Worker, download};
+use crate::commands::score::write_csv;
+use crate::commands::{by_urgency, choose_columns};
 
 /// A column with more values than this is not offered as a label.
 const MAX_CLASSES: usize = 20;
@@ -49,15 +50,16 @@ pub fn describe(_: &Worker, source: Source, file: &[u8]) -> Result<Value> {
     let table = source.read(file)?;
     let (columns, skipped) = table.numeric();
     let as_label = |name: &str| {
-        let values = table.labels(name).ok()?.values;
-        (2..=MAX_CLASSES).contains(&values.len()).then(|| json!({ "name": name, "values": values }))
+        let labels =
+            table.labels(name).ok().filter(|labels| (2..=MAX_CLASSES).contains(&labels.values.len()))?;
+        Some(json!({ "name": name, "values": labels.values, "positive": labels.usual_positive() }))
     };
     Ok(json!({
         "name": table.name(),
         "rows": table.rows(),
         "warnings": table.warnings(),
         "numeric": columns.iter().map(|column| column.name).collect::<Vec<_>>(),
-        "skipped": skipped,
+        "skipped": by_urgency(&skipped),
         "labels": table.names().into_iter().filter_map(as_label).collect::<Vec<_>>(),
     }))
 }
@@ -66,7 +68,24 @@ pub fn statistics(worker: &Worker, source: Source, file: &[u8]) -> Result<Value>
     let table = source.read(file)?;
     let (columns, _) = choose_columns(&[], &table)?;
     let (statistics, seen) = recorded(worker, |session| session.statistics(&columns))?;
-    Ok(json!({ "columns": statistics.columns, "run": statistics.run, "seen": seen }))
+    let files = [download("the statistics", "statistics.csv", &statistics_csv(&statistics.columns)?)];
+    Ok(json!({ "columns": statistics.columns, "files": files, "run": statistics.run, "seen": seen }))
+}
+
+/// Without a byte-order mark Excel garbles names, and without quotes it may cut one at a semicolon.
+fn statistics_csv(columns: &[ColumnStatistics]) -> Result<Vec<u8>> {
+    let start = Vec::from("\u{feff}column,count,mean,variance,std\n");
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(start);
+    for column in columns {
+        writer.serialize((
+            spreadsheet_safe(&column.name),
+            column.count,
+            column.mean,
+            column.variance,
+            column.std,
+        ))?;
+    }
+    Ok(writer.into_inner()?)
 }
 
 /// Scores every row, so the server does not learn which patient is looked at.
@@ -77,16 +96,23 @@ pub fn score(worker: &Worker, request: Scoring, file: &[u8]) -> Result<Value> {
     (options.positive, options.ignore) = (Some(request.positive), request.ignore);
     let trained = analytics::train(&table, &options)?;
     let (scores, seen) = recorded(worker, |session| session.score(&table, &trained.model))?;
+    let mut csv = Vec::new();
+    write_csv(&mut csv, Some(&table), &scores.probabilities)?;
+    let model = trained.model.to_json();
     Ok(json!({
         "label": options.label,
         "positive": trained.positive,
         "features": trained.model.features().len(),
         "rows_used": trained.rows_used,
+        "gaps": trained.gaps,
+        "skipped": trained.skipped,
         "accuracy": trained.accuracy,
         "probabilities": scores.probabilities,
         "plaintext": trained.model.probabilities(&table)?,
         "classes": labels.values,
         "truth": labels.rows,
+        "lines": (0..table.rows()).map(|row| table.line(row)).collect::<Vec<_>>(),
+        "files": [download("the scores", "scores.csv", &csv), download("the model", "model.json", model.as_bytes())],
         "run": scores.run,
         "seen": seen,
     }))

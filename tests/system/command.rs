@@ -37,6 +37,30 @@ fn train_then_score_to_a_file() {
 }
 
 #[test]
+fn train_names_the_columns_that_cost_rows() {
+    let folder = Folder::with(&[("ward.csv", &format!("{WARD}7,60,NA,no\n"))]);
+    let line = "train ward.csv --label sick --ignore id --out model.json";
+    assert_eq!(
+        folder.json(line)["gaps"],
+        json!([{"name": "dose, mg", "rows": 2}, {"name": "age", "rows": 1}])
+    );
+    assert!(folder.text(line).contains("missing: \"dose, mg\" in 2 rows, \"age\" in 1 row;"));
+}
+
+#[test]
+fn many_skipped_columns_take_few_lines_and_bury_no_stray_cell() {
+    let names: String = (0..500).map(|at| format!("snp{at},")).collect();
+    let rows = ["1,1,0", "2,1.9.,1", "3,2,0", "4,3,1"].map(|cells| format!("{}{cells}\n", "AG,".repeat(500)));
+    let folder = Folder::with(&[("wide.csv", &format!("{names}age,dose,sick\n{}", rows.concat()))]);
+    for line in ["stats wide.csv", "train wide.csv --label sick --out model.json"] {
+        let text = folder.text(line);
+        assert!(text.lines().count() < 25 && text.contains("skipped 491 more columns"), "{text}");
+        assert!(text.contains("skipped dose: \"1.9.\" in line 3"), "{text}");
+        assert_eq!(folder.json(line)["skipped"].as_array().unwrap().len(), 501);
+    }
+}
+
+#[test]
 fn errors_name_their_cause_and_leave_no_file() {
     let model = r#"{"features": ["weight"], "weights": [1], "intercept": 0}"#;
     let folder = Folder::with(&[("ward.csv", WARD), ("model.json", model), ("text.csv", "a,b\nx,y\n")]);

@@ -40,7 +40,7 @@ fn each_column_is_tested_undefined_or_skipped_with_a_reason() {
     let report = folder.json("gwas study.csv --label status");
     assert_eq!(names(&report["snps"]), ["rs1", "rs2", "rs3", "rs4", "rs6", "rs7"]);
     assert_eq!(names(&report["skipped"]), ["id", "smoke", "grade", "rs5"]);
-    assert!(report["skipped"][3]["reason"].as_str().unwrap().contains("\"AX\" in row 3"));
+    assert!(report["skipped"][3]["reason"].as_str().unwrap().contains("\"AX\" in line 3"));
     assert_eq!([&report["cases"], &report["controls"], &report["rows_dropped"]], [3, 2, 1]);
 
     let snp = &report["snps"][0];
@@ -76,7 +76,7 @@ fn a_study_that_cannot_be_tested_is_refused() {
     folder.refused("gwas study.csv --label staus", &["staus", "status"]);
     folder.refused("gwas study.csv --label grade", &["grade", "--positive"]);
     folder.refused("gwas study.csv --label status --positive ill", &["\"ill\"", "\"control\""]);
-    folder.refused("gwas study.csv --label status --include rs5", &["rs5", "row 3"]);
+    folder.refused("gwas study.csv --label status --include rs5", &["rs5", "line 3"]);
     folder.refused("gwas none.csv --label ill", &["none.csv", "no column holds genotypes"]);
     folder.refused("gwas none.csv --label one", &["fewer than two values"]);
 }

@@ -1,7 +1,8 @@
-"""`tacit ui`, a server behind a recording relay, and Chromium from PATH."""
+"""`tacit ui`, servers for it to use, and Chromium from PATH."""
 
 import contextlib
 import json
+import os
 import shutil
 import socket
 import socketserver
@@ -20,8 +21,9 @@ expect.set_options(timeout=120_000)
 
 
 @contextlib.contextmanager
-def running(program, *arguments, **pipes):
-    with subprocess.Popen([BINARIES / program, *arguments], text=True, **pipes) as process:
+def running(program, *arguments, env=None, **pipes):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TACIT_")} | (env or {})
+    with subprocess.Popen([BINARIES / program, *arguments], text=True, env=env, **pipes) as process:
         try:
             yield process
         finally:
@@ -29,8 +31,8 @@ def running(program, *arguments, **pipes):
 
 
 @contextlib.contextmanager
-def dashboard(*arguments):
-    with running("tacit", "ui", "--json", *arguments, stdout=subprocess.PIPE) as process:
+def dashboard(*arguments, **env):
+    with running("tacit", "ui", "--json", *arguments, env=env, stdout=subprocess.PIPE) as process:
         yield json.loads(process.stdout.readline())["url"]
 
 
@@ -68,6 +70,40 @@ def relayed():
         with dashboard("--server", f"http://127.0.0.1:{relay.server_address[1]}") as url:
             yield url, received
         relay.shutdown()
+
+
+@pytest.fixture
+def hung():
+    """A page's address, and the socket of its server, which never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(120)
+        with dashboard("--server", f"http://127.0.0.1:{listener.getsockname()[1]}") as url:
+            yield url, listener
+
+
+@pytest.fixture
+def secured(tmp_path):
+    """Starts pages for a server with a token and TLS. Keywords replace their variables, which are right."""
+    certificate, key, token = tmp_path / "cert.pem", tmp_path / "key.pem", "0123456789abcdef" * 4
+    request = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tacit"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    )
+    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True)
+    flags = ["--listen", "127.0.0.1:0", "--tls-cert", certificate, "--tls-key", key]
+    with (
+        running("analytics-server", *flags, env={"TACIT_TOKEN": token}, stderr=subprocess.PIPE) as server,
+        contextlib.ExitStack() as pages,
+    ):
+        address = next(word for line in server.stderr for word in line.split() if word.startswith("https://"))
+        right = {"TACIT_TOKEN": token, "TACIT_CA_FILE": str(certificate)}
+        yield lambda **changes: pages.enter_context(dashboard("--server", address, **right | changes))
+
+
+@pytest.fixture
+def tacit(tmp_path):
+    """Runs the command in `tmp_path`."""
+    return lambda *arguments: subprocess.run([BINARIES / "tacit", *arguments], cwd=tmp_path, check=True)
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,7 @@ pub use score::Scores;
 pub use session::Session;
 pub use statistics::{ColumnStatistics, Statistics};
 pub use table::{Column, Labels, ReadOptions, Skipped, Table};
-pub use train::{TrainOptions, Trained, train};
+pub use train::{Gap, TrainOptions, Trained, train};
 pub use welch::Welch;
 #[doc(hidden)]
 pub use {correlation::MAX_CORRELATED, groups::MAX_GROUPS, table::spreadsheet_safe};

@@ -1,9 +1,12 @@
 //! Chooses what a logistic model is fitted on, and fits it in plaintext.
 
+use std::cmp::Reverse;
+
 use linfa::Dataset;
 use linfa::traits::Fit;
 use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2};
+use serde::Serialize;
 
 use crate::table::{list, quote};
 use crate::{Column, Error, Labels, Model, Result, Run, Skipped, Table};
@@ -56,12 +59,24 @@ pub struct Trained {
     pub rows_used: usize,
     /// How many rows were left out for lack of the label or a feature.
     pub rows_dropped: usize,
+    /// The columns whose missing cells left those rows out, the costliest first.
+    pub gaps: Vec<Gap>,
     /// The columns left out as constant or not numeric.
     pub skipped: Vec<Skipped>,
     /// The share of the rows used that it gets right. New rows will usually fare worse.
     pub accuracy: f64,
     /// How the job ran, if a server trained it.
     pub run: Option<Run>,
+}
+
+/// A column whose missing cells kept rows out of a fit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The column's name. It may be the label.
+    pub name: String,
+    /// How many rows lack it. A row counts for each column that it lacks or, with no label, for the label alone.
+    pub rows: usize,
 }
 
 /// Fits a logistic regression with an L2 penalty on standardised features.
@@ -99,6 +114,7 @@ pub(crate) struct Examples<'a> {
     mean: Vec<f64>,
     scale: Vec<f64>,
     positive: String,
+    gaps: Vec<Gap>,
     skipped: Vec<Skipped>,
 }
 
@@ -125,17 +141,18 @@ impl<'a> Examples<'a> {
         let mut rows: Vec<usize> = (0..table.rows()).filter(|&row| labels.rows[row].is_some()).collect();
         // Constant columns go first, so that their gaps cost no rows.
         drop_constant(&mut features, &rows, &mut skipped, "it is constant");
+        let gaps = gaps(&features, &rows, Gap { name: label.to_owned(), rows: table.rows() - rows.len() });
         rows.retain(|&row| features.iter().all(|column| !column.values[row].is_nan()));
         let targets: Vec<bool> =
             rows.iter().map(|&row| labels.rows[row].is_some_and(|at| is_positive[at])).collect();
         if targets.iter().all(|&target| target == targets[0]) {
-            let gaps = |column: &&Column| column.values.iter().filter(|value| value.is_nan()).count();
-            let sparsest = features.iter().max_by_key(gaps).map_or(label, |column| column.name);
+            let costliest = gaps.iter().filter(|gap| gap.name != label).take(3);
+            let costliest = costliest.map(|gap| format!("{} (missing in {})", quote(&gap.name), gap.rows));
             return Err(unfit(format!(
                 "the {} rows without a missing cell do not hold both classes; \
              pass --ignore for columns with many gaps, such as {}",
                 rows.len(),
-                quote(sparsest)
+                costliest.collect::<Vec<_>>().join(", ")
             )));
         }
         drop_constant(
@@ -155,7 +172,7 @@ impl<'a> Examples<'a> {
 
         let (mean, scale) =
             features.iter().map(|column| moments(column, &rows)).collect::<Result<_, _>>().map_err(unfit)?;
-        Ok(Self { table, features, rows, targets, mean, scale, positive, skipped })
+        Ok(Self { table, features, rows, targets, mean, scale, positive, gaps, skipped })
     }
 
     pub fn standardised(&self, example: usize, feature: usize) -> f64 {
@@ -183,10 +200,18 @@ impl<'a> Examples<'a> {
             positive: self.positive.clone(),
             rows_used: rows.len(),
             rows_dropped: self.table.rows() - rows.len(),
+            gaps: self.gaps.clone(),
             skipped: self.skipped.clone(),
             accuracy: right as f64 / rows.len() as f64,
             run: None,
         })
+    }
+}
+
+impl Labels {
+    /// The value that [`train`] predicts unless it is told: such as `1` of 0 and 1, or `case` of case and control.
+    pub fn usual_positive(&self) -> Option<String> {
+        positive_class(self, "", None).ok().map(|(value, _)| value)
     }
 }
 
@@ -214,6 +239,17 @@ pub(crate) fn positive_class(
         is_positive = (0..folded.len()).map(|other| other == at).collect();
     }
     Ok((labels.values[at].clone(), is_positive))
+}
+
+fn gaps(features: &[Column], labelled: &[usize], of_label: Gap) -> Vec<Gap> {
+    let of_feature = |column: &Column| Gap {
+        name: column.name.to_owned(),
+        rows: labelled.iter().filter(|&&row| column.values[row].is_nan()).count(),
+    };
+    let mut gaps: Vec<_> =
+        features.iter().map(of_feature).chain([of_label]).filter(|gap| gap.rows > 0).collect();
+    gaps.sort_by_key(|gap| Reverse(gap.rows));
+    gaps
 }
 
 fn drop_constant(features: &mut Vec<Column>, rows: &[usize], skipped: &mut Vec<Skipped>, reason: &str) {

@@ -112,11 +112,21 @@ fn gaps_and_useless_columns_are_reported() {
 }
 
 #[test]
+fn the_columns_that_cost_rows_are_named_costliest_first() {
+    // `sparse` varies only in a row that `x` costs, so it is no feature, and yet it has cost rows.
+    let table = table("x,sparse,same,y\n1,5,,0\n2,5,1,1\n,6,1,0\n3,,1,1\n4,,1,0\n5,,1,1\n,,1,\n6,5,1,\n");
+    let trained = fit(&table, "y", None).unwrap();
+    let gaps: Vec<_> = trained.gaps.iter().map(|gap| (gap.name.as_str(), gap.rows)).collect();
+    assert_eq!((trained.rows_used, gaps), (2, vec![("sparse", 3), ("y", 2), ("x", 1)]));
+}
+
+#[test]
 fn too_little_to_learn_from_is_an_error_and_no_signal_is_not() {
     for (text, cause) in [
         ("x,y\n1,1\n2,1\n", "fewer than two values"),
         ("x,y\n1,0\n1,1\n", "no numeric column that varies"),
         ("x,y\n1,0\n2,0\n,1\n", "both classes"),
+        ("x,z,y\n1,1,0\n2,2,0\n,,1\n3,,1\n", "\"z\" (missing in 2), \"x\" (missing in 1)"),
         ("x,z,y\n1,,0\n2,,1\n,1,0\n,2,1\n", "the 0 rows"),
     ] {
         let message = fit(&table(text), "y", None).unwrap_err().to_string();

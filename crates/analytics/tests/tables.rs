@@ -90,7 +90,7 @@ fn what_is_left_out_or_inferred_is_reported() {
         ("a,b\nkg,cm\n1,2\n3,4\n", "units"),
         ("a,b\nx,2\ny,3\nTotal,5\n", "left out as a row of totals"),
         ("a,b\nx,2\ny,3\nTotal,4\n", "read as data"),
-        ("a,b\n1,#REF!\n2,3\n", "row 2"),
+        ("a,b\n1,#REF!\n2,3\n", "line 2"),
         ("a,b\n1,-\n2,3\n", "\"-\" is read as missing"),
         ("a;b\n1,5;1.200\n", "read as 1200"),
         ("a,b\n1,\"\n2,x\n3,\"\n", "lines 2 to 4"),
@@ -184,8 +184,8 @@ fn broken_files_are_refused_with_their_line() {
 fn a_stray_cell_is_quoted_with_its_row() {
     for stray in ["1.99.", "inf", "1e999", "<5", "1,5", "12%", "1 2"] {
         let table = read(format!("a;b\n1;2.5\n\n2;{stray}\n3;4\n4;5\n"));
-        assert_says(&table.numeric().1[0].reason, &[stray, "row 4"]);
-        assert_says(table.column("b").unwrap_err(), &[stray, "row 4"]);
+        assert_says(&table.numeric().1[0].reason, &[stray, "line 4"]);
+        assert_says(table.column("b").unwrap_err(), &[stray, "line 4"]);
     }
     assert_says(read(CLEAN).column("Dose ").unwrap_err(), &["did you mean \"dose\""]);
 }

@@ -1,17 +1,28 @@
 // What each form does.
 
-import { count, figures, grid, html, latencyView, note, number, percent, picture, serverView } from "./view.js";
+import { count, counted, downloads, figures, grid, html, latencyView } from "./view.js";
+import { note, number, percent, picture, remarks, serverView } from "./view.js";
 
 const MAX_FILE_BYTES = 32 << 20;
 const RINGS = [4096, 8192];
 const SIZES = [10, 100, 1000, 3000, 10000, 30000];
+// Only a name tells an outcome from any other column of few values.
+const OUTCOME = /^(class|classification|diagnosis|label|outcome|target)$/i;
 
 const $ = (selector) => document.querySelector(selector);
 const show = (section, ...nodes) => $(`#${section} .result`).replaceChildren(...nodes);
+const say = (section, text, kind) => Object.assign($(`#${section} [role=status]`), { textContent: text, className: kind });
+
+function clear(section) {
+  show(section);
+  say(section, "", "");
+}
 
 // The file last chosen, or null for the sample; and the table that was read from it.
 let chosen = null;
 let table = null;
+// What cancels the job that is running.
+let job = null;
 
 async function call(route, request, file) {
   if (file?.size > MAX_FILE_BYTES) throw new Error(`${file.name} is past the page's limit of 32 MiB; use the command line`);
@@ -20,6 +31,7 @@ async function call(route, request, file) {
   });
   const response = await fetch(`api/${route}`, {
     method: "POST",
+    signal: job.signal,
     headers: { authorization: `Bearer ${location.hash.slice(1)}` },
     body: new Blob([JSON.stringify(request), "\n", bytes ?? ""]),
   }).catch(() => {
@@ -39,17 +51,21 @@ function enable(idle) {
 
 // One job at a time, and its old result goes first, so that nothing on the page belongs to another input.
 async function run(section, work) {
-  const [status, focused] = [$(`#${section} [role=status]`), document.activeElement];
-  const say = (text, kind) => Object.assign(status, { textContent: text, className: kind });
+  const focused = document.activeElement;
+  const cancel = html("button", { class: "quiet" }, "Cancel");
+  job = new AbortController();
+  cancel.onclick = () => job.abort();
   show(section);
-  say("Working…", "note");
+  say(section, "Working…", "note").after(cancel);
   enable(false);
   try {
     await work();
-    say("", "");
+    say(section, "", "");
   } catch (error) {
-    say(error.message, "error");
+    if (job.signal.aborted) say(section, "Cancelled.", "note");
+    else say(section, error.message, "error");
   }
+  cancel.remove();
   enable(true);
   if (document.activeElement === document.body) focused.focus({ preventScroll: true });
 }
@@ -62,36 +78,71 @@ function readOptions() {
   return typed;
 }
 
+function flag([name, value]) {
+  if (name === "header") return value ? "--header" : "--no-header";
+  return `--${name.replace("_", "-")} ${JSON.stringify(value)}`;
+}
+
+// With nothing chosen, the form cannot be sent.
+function offer(select, values, usual) {
+  select.replaceChildren(new Option("Choose…", ""), ...values.map((value) => new Option(value, value)));
+  select.value = usual ?? "";
+}
+
 async function openTable() {
   table = null;
   for (const node of document.querySelectorAll(":is(#statistics, #score) :is(.result, [role=status], select, #ignore)")) {
     node.replaceChildren();
   }
-  const source = chosen ? { name: chosen.name, ...readOptions() } : {};
-  table = { ...(await call("table", source, chosen)), source, file: chosen };
-  const remarks = [...table.warnings, ...table.skipped.map(({ name, reason }) => `Not numeric, ${name}: ${reason}`)];
+  const options = readOptions();
+  const source = chosen ? { name: chosen.name, ...options } : {};
+  const reply = await call("table", source, chosen).catch((error) => {
+    // The remedy is usually one of the options.
+    $("#options").open = true;
+    throw error;
+  });
+  table = { ...reply, source, file: chosen };
+  const size = `${counted(table.rows, "row")}, ${counted(table.numeric.length, "numeric column")}`;
+  const flags = Object.entries(options).map(flag).join(" ");
   show(
     "table",
-    html("p", {}, html("strong", {}, table.name), `: ${count(table.rows)} rows, ${table.numeric.length} numeric columns`),
-    html("ul", { class: "warnings" }, remarks.map((remark) => html("li", {}, remark))),
+    html("p", {}, html("strong", {}, table.name), `: ${size}`, flags && `, read with ${flags}`),
+    remarks(table.warnings, "warning"),
+    remarks(table.skipped.map(({ name, reason }) => `Not numeric, ${name}: ${reason}`), "skipped column"),
   );
-  $("#label").replaceChildren(...table.labels.map(({ name }) => new Option(name, name)));
-  const box = (name) => html("label", {}, html("input", { type: "checkbox", value: name }), name);
+  const names = table.labels.map(({ name }) => name);
+  const outcomes = names.filter((name) => OUTCOME.test(name));
+  offer($("#label"), names, outcomes.length === 1 ? outcomes[0] : null);
+  const box = (name) => html("label", { class: "box" }, html("input", { type: "checkbox", value: name }), name);
   $("#ignore").replaceChildren(...table.numeric.map(box));
   if (table.labels.length) offerClasses();
   else show("score", note("No column can be the label: that takes one with 2 to 20 distinct values."));
 }
 
 function offerClasses() {
-  const { values } = table.labels[$("#label").selectedIndex];
-  $("#positive").replaceChildren(...values.map((value) => new Option(value, value)));
-  $("#positive").selectedIndex = values.length - 1;
+  const label = table.labels.find(({ name }) => name === $("#label").value);
+  // In the sample, M is malignant.
+  offer($("#positive"), label?.values ?? [], label && (table.file ? label.positive : "M"));
 }
 
 async function statistics() {
   const reply = await call("statistics", table.source, table.file);
   const rows = reply.columns.map((c) => [c.name, count(c.count), ...[c.mean, c.variance, c.std].map(number)]);
-  show("statistics", grid(["Column", "Count", "Mean", "Variance", "Standard deviation"], rows), serverView(reply));
+  const header = ["Column", "Count", "Mean", "Variance", "Std. dev."];
+  show("statistics", grid(header, rows), downloads(table.name, reply.files), serverView(reply));
+}
+
+// What the fit left out, and why.
+function omissions({ rows_used, gaps, skipped, label }) {
+  const numeric = new Set(table.numeric);
+  const unused = skipped.filter(({ name }) => numeric.has(name));
+  const lost = `The fit left out ${count(table.rows - rows_used)} of ${counted(table.rows, "row")} for missing cells.`;
+  const remedy = gaps.some(({ name }) => name !== label) ? " To win rows back, tick a feature under “Columns to leave out”." : "";
+  return [
+    gaps.length ? html("p", { class: "warnings" }, lost, remedy) : "",
+    remarks(gaps.map(({ name, rows }) => `${name} is missing in ${counted(rows, "row")}`), "column", 5),
+    remarks(unused.map(({ name, reason }) => `Not a feature, ${name}: ${reason}`), "column", 5),
+  ];
 }
 
 async function score() {
@@ -104,6 +155,7 @@ async function score() {
     if (!picker.validity.valid) return answer.replaceChildren(note(`Give a row from 1 to ${count(table.rows)}.`));
     const row = picker.valueAsNumber - 1;
     answer.replaceChildren(
+      note(`Row ${count(row + 1)} is line ${count(reply.lines[row])} of ${table.name}.`),
       figures([
         [`Probability of ${reply.positive}, under encryption`, percent(reply.probabilities[row])],
         [`Ground truth: ${reply.label}`, reply.classes[reply.truth[row]] ?? "–"],
@@ -118,9 +170,11 @@ async function score() {
     html("div", { class: "row" }, html("label", {}, `Patient, by row (1 to ${count(table.rows)})`, picker)),
     answer,
     note(
-      `The model has ${reply.features} features, and is right on ${(100 * reply.accuracy).toFixed(1)}% of the ` +
+      `The model has ${counted(reply.features, "feature")}, and is right on ${(100 * reply.accuracy).toFixed(1)}% of the ` +
         `${count(reply.rows_used)} rows that it was fitted on. New patients will usually fare worse.`,
     ),
+    ...omissions(reply),
+    downloads(table.name, reply.files),
     serverView(reply),
   );
 }
@@ -139,9 +193,11 @@ async function testPattern() {
 
 async function image() {
   const file = $("#image-file").files[0] ?? (await testPattern());
-  const reply = await call("image", { name: file.name, ops: $("#ops").value.trim().split(/\s+/) }, file);
+  const ops = $("#ops").value.trim().split(/\s+/);
+  const reply = await call("image", { name: file.name, ops, separately: $("#separately").checked }, file);
   const pair = html("div", { class: "pair" }, picture("Before", reply.before), picture("After", reply.after));
-  show("image", pair, serverView(reply));
+  const saving = reply.unsaved ? note(`It cannot be saved here: ${reply.unsaved}`) : downloads(file.name, reply.files);
+  show("image", html("p", {}, html("strong", {}, file.name), `: ${ops.join(" ")}`), pair, saving, serverView(reply));
 }
 
 async function latency() {
@@ -161,13 +217,14 @@ for (const [section, work] of Object.entries({ table: openTable, statistics, sco
 
 function choose(file) {
   chosen = file;
-  // Cleared, so that the same file can be chosen again once it is mended.
-  $("#table-file").value = "";
+  // One file's options would misread the next. This also lets the same file be chosen again once it is mended.
+  $("#table form").reset();
+  $("#options").hidden = !file;
   run("table", openTable);
 }
 
 $("#sample").onclick = () => choose(null);
 $("#table-file").onchange = ({ target }) => target.files.length && choose(target.files[0]);
 $("#label").onchange = offerClasses;
-$("#score form").onchange = () => show("score");
+for (const section of ["score", "image"]) $(`#${section} form`).oninput = () => clear(section);
 choose(null);

@@ -12,6 +12,7 @@ const svg = (tag, attributes, ...children) =>
 
 export const note = (text) => html("p", { class: "note" }, text);
 export const count = (value) => value.toLocaleString("en");
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const number = (value) => (value === null ? "–" : String(Number(value.toPrecision(7))));
 
 export function percent(share) {
@@ -21,9 +22,36 @@ export function percent(share) {
 }
 
 export function grid(header, rows) {
-  const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const line = (tag, cells) => html("tr", {}, cells.map((cell, at) => html(tag, { "data-title": header[at] }, cell)));
   const body = html("tbody", {}, rows.map((row) => line("td", row)));
-  return html("div", { class: "scroll", tabindex: 0 }, html("table", {}, html("thead", {}, line("th", header)), body));
+  const table = html("table", { class: header.length > 3 ? "wide" : "" }, html("thead", {}, line("th", header)), body);
+  return html("div", { class: "scroll", tabindex: 0 }, table);
+}
+
+// A wide table has thousands of remarks, so all but the first few are folded away.
+export function remarks(lines, noun, most = 10) {
+  const rest = lines.slice(most);
+  const more = html("summary", {}, counted(rest.length, `more ${noun}`));
+  return html(
+    "div",
+    { class: "warnings" },
+    lines.length ? html("ul", {}, lines.slice(0, most).map((line) => html("li", {}, line))) : "",
+    rest.length ? html("details", {}, more, html("pre", { class: "scroll", tabindex: 0 }, rest.join("\n"))) : "",
+  );
+}
+
+// A button for each file, whose name starts as that of the input does.
+export function downloads(input, files) {
+  const button = ({ title, name, base64 }) => {
+    const node = html("button", { class: "quiet" }, `Save ${title} (.${name.split(".").at(-1)})`);
+    node.onclick = () => {
+      const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))]));
+      html("a", { href, download: `${input.replace(/\.[a-z]\w*$/i, "")}-${name}` }).click();
+      URL.revokeObjectURL(href);
+    };
+    return node;
+  };
+  return html("div", { class: "row" }, files.map(button));
 }
 
 export const figures = (pairs) =>
@@ -87,6 +115,8 @@ function plot(series, sizes, width) {
 export function latencyView(series, sizes, width) {
   const time = (point) => (point ? (1000 * point.seconds).toFixed(1) : "");
   const error = (points) => Math.max(...points.map((point) => point.error)).toExponential(1);
+  const record = (point) => `${point.run.ring},${point.rows},${point.seconds},${point.error}\n`;
+  const csv = `ring,rows,seconds,error\n${series.flat().map(record).join("")}`;
   return [
     plot(series, sizes, width),
     grid(
@@ -94,5 +124,6 @@ export function latencyView(series, sizes, width) {
       sizes.map((rows, at) => [count(rows), ...series.map((points) => time(points[at]))]),
     ),
     ...series.map((points) => note(`${parameters(points[0].run)}. Largest error ${error(points)}.`)),
+    downloads("tacit", [{ title: "the times", name: "latency.csv", base64: btoa(csv) }]),
   ];
 }

@@ -103,6 +103,13 @@ impl Client {
         })
     }
 
+    /// A client with connections of its own, and a function that closes them, from any thread. Its requests then
+    /// fail, those that wait for the server too.
+    pub fn cancellable(&self) -> (Self, impl FnOnce() + Send + use<>) {
+        let agent = Agent::new_with_config(self.agent.config().clone());
+        (Self { agent: agent.clone(), ..self.clone() }, move || agent.shutdown())
+    }
+
     /// Shows `tap` the body of each job's request, piece by piece, as it is sent.
     #[doc(hidden)]
     #[must_use]

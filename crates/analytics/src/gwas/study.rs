@@ -181,7 +181,7 @@ impl Snp {
         let (values, rows): (Vec<_>, Vec<_>) = values.into_iter().unzip();
         let calls = Calls::of(&values).map_err(|at| {
             let (value, line) = (quote(&values[at]), table.line(rows[at]));
-            format!("{value} in row {line} is not a genotype such as AG or 0, 1, 2")
+            format!("{value} in line {line} is not a genotype such as AG or 0, 1, 2")
         })?;
         let has = |copies| calls.copies.contains(&Some(copies));
         let evidence = match calls.are_numbers {

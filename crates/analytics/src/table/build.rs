@@ -179,10 +179,10 @@ impl Builder {
             near(number) || matches!(notation, Notation::Either(_)) && near(number * 1000.0)
         };
         if self.lines.len() > 1 && self.columns.iter().enumerate().any(is_sum) {
-            self.warnings.push(format!("row {} is left out as a row of totals", total.line));
+            self.warnings.push(format!("line {} is left out as a row of totals", total.line));
             return Ok(());
         }
-        self.warnings.push(format!("row {} is read as data; remove it if it holds totals", total.line));
+        self.warnings.push(format!("line {} is read as data; remove it if it holds totals", total.line));
         self.push(std::slice::from_ref(total))
     }
 
@@ -223,7 +223,7 @@ impl Builder {
                 }
                 column.mark = decimal;
                 self.warnings.push(format!(
-                    "column {name}: {number:?} in row {line} is read as {}; pass --decimal {symbol} if that is wrong",
+                    "column {name}: {number:?} in line {line} is read as {}; pass --decimal {symbol} if that is wrong",
                     number.replace(symbol, "")
                 ));
             }

@@ -34,18 +34,18 @@ impl Stored {
         let shown = quote(text);
         Some(if matches!(cell::classify(text.as_bytes()), Cell::Number(..)) {
             format!(
-                "{shown} in row {line} has another decimal mark than expected; correct it or pass --decimal"
+                "{shown} in line {line} has another decimal mark than expected; correct it or pass --decimal"
             )
         } else if text.parse().is_ok_and(f64::is_infinite) {
-            format!("{shown} in row {line} is infinite or too large; correct it or leave the cell empty")
+            format!("{shown} in line {line} is infinite or too large; correct it or leave the cell empty")
         } else if self.count() < self.text_cells.len() {
-            format!("it holds text, such as {shown} in row {line}")
+            format!("it holds text, such as {shown} in line {line}")
         } else {
             let others = match self.text_cells.len() {
                 1 => String::new(),
                 all => format!(" ({all} such cells)"),
             };
-            format!("{shown} in row {line} is not a number{others}; correct it or leave the cell empty")
+            format!("{shown} in line {line} is not a number{others}; correct it or leave the cell empty")
         })
     }
 }
@@ -136,7 +136,7 @@ impl Growing {
         if let Some((count, line)) = self.errors {
             warnings.push(format!(
                 "column {}: spreadsheet errors and formulas without a result are read as missing \
-                 ({count}, the first in row {line})",
+                 ({count}, the first in line {line})",
                 quote(name)
             ));
         }

@@ -43,7 +43,7 @@ pub(super) fn find(
             return Err(Fault::at(first.line, cause));
         }
         warnings.push(format!(
-            "the table starts in row {}, and what is above it ({}) is left out; pass --skip-rows to start elsewhere",
+            "the table starts in line {}, and what is above it ({}) is left out; pass --skip-rows to start elsewhere",
             first.line,
             head[0].excerpt()
         ));
@@ -51,7 +51,7 @@ pub(super) fn find(
     if !has_header {
         if options.header.is_none() {
             warnings.push(format!(
-                "row {} looks like data, so the columns are column_1, column_2, ...; pass --header if it has names",
+                "line {} looks like data, so the columns are column_1, column_2, ...; pass --header if it has names",
                 first.line
             ));
         }
@@ -59,7 +59,7 @@ pub(super) fn find(
     }
     let units = head.get(start + 1).filter(|row| shape.is_units(row));
     warnings.extend(
-        units.map(|row| format!("row {} is left out as a row of units: {}", row.line, row.excerpt())),
+        units.map(|row| format!("line {} is left out as a row of units: {}", row.line, row.excerpt())),
     );
     Ok(Layout { header: Some(start), data: start + 1 + usize::from(units.is_some()) })
 }

@@ -151,7 +151,7 @@ impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault> + Send> Source for Rows
                 record.reset(line);
             }
             if line < record.line || (column as usize) < record.len() || column >= SHEET_COLUMNS {
-                return Err(damaged(format!("a cell of row {line} is out of place")));
+                return Err(damaged(format!("a cell of line {line} is out of place")));
             }
             self.bytes += place(record, column as usize, &value)? as u64;
             if self.bytes > MAX_BYTES {

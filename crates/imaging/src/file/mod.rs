@@ -95,13 +95,23 @@ impl ImageFile {
     /// that is a DICOM file, and is otherwise a Secondary Capture.
     pub fn write(path: impl AsRef<Path>, raster: &Raster, like: Option<&Self>) -> Result<()> {
         let path = path.as_ref();
-        let bytes = about(path, || match Kind::for_output(path, raster.format())? {
-            Kind::Dicom => derived::encode(raster, like),
-            Kind::Picture(kind) => picture::encode(raster, kind),
-        })?;
+        let bytes = Self::encode(path, raster, like)?;
         let mut output = OutputFile::create(path)?;
         about(path, || output.write_all(&bytes).map_err(unwritable))?;
         Ok(output.commit()?)
+    }
+
+    /// The bytes that [`write`](Self::write) would put in a file of this name. Touches no file.
+    ///
+    /// # Errors
+    ///
+    /// If the kind of file that the extension names cannot hold `raster`.
+    pub fn encode(name: impl AsRef<Path>, raster: &Raster, like: Option<&Self>) -> Result<Vec<u8>> {
+        let name = name.as_ref();
+        about(name, || match Kind::for_output(name, raster.format())? {
+            Kind::Dicom => derived::encode(raster, like),
+            Kind::Picture(kind) => picture::encode(raster, kind),
+        })
     }
 }
 
