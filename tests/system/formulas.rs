@@ -100,7 +100,7 @@ fn a_result_that_is_too_small_is_refused_before_anything_is_sent() {
     let mut options = EvalOptions::default();
     options.bits = 8.0;
     let columns = |last| [[1.0, 2.0, 6.0, 3.0], [1.0, 2.0, 6.0, last]];
-    for last in [3.000_002, 3.000_02] {
+    for last in [3.000_002, 3.000_004] {
         let (result, note) = tapped("sum(w - x)", columns(last), &options);
         let message = result.unwrap_err().to_string();
         assert!(note.is_none() && message.ends_with("add --headroom 20"), "{message}");

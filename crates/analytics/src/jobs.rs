@@ -36,8 +36,8 @@ const MAX_PASS_BYTES: usize = 384 << 20;
 /// The most residues in one polynomial.
 const MAX_RESIDUES: usize = 1 << 17;
 /// The same, and the most bytes of keys, for scores that go through a sigmoid.
-const MAX_SIGMOID_RESIDUES: usize = 5 << 18;
-const MAX_SIGMOID_KEY_BYTES: usize = 512 << 20;
+pub(crate) const MAX_SIGMOID_RESIDUES: usize = 24 << 16;
+pub(crate) const MAX_SIGMOID_KEY_BYTES: usize = 768 << 20;
 
 /// For each group of columns, for each block, for each column: its values, then its mask if it has gaps.
 #[derive(Serialize, Deserialize)]

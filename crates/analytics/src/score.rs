@@ -151,10 +151,13 @@ impl Session {
         // The intercept is one more column, of weight 1.
         let weights = linear.widen(bound).into_iter().map(|weight| weight / bound).chain([1.0]).collect();
         let request = ScoreRequest { blocks: 0, weights, sigmoid: None, logit_bound: Some(bound) };
-        let sigmoid = request.sigmoid_for_bound()?;
-        let plan = portable_planner(8192)
-            .plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, &request, sigmoid.as_ref()))?;
+        let plan = self.plan_sigmoid(&request)?;
         self.send_scores(table, &linear, request, plan)
+    }
+
+    fn plan_sigmoid(&self, request: &ScoreRequest) -> ckks_core::Result<Plan> {
+        let sigmoid = request.sigmoid_for_bound()?;
+        portable_planner(8192).plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, request, sigmoid.as_ref()))
     }
 
     /// One block of the reply, in a dry run.
@@ -220,5 +223,26 @@ impl Session {
             )?;
         }
         Ok(Scores { probabilities, run })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Client;
+    use crate::jobs::{MAX_SIGMOID_KEY_BYTES, MAX_SIGMOID_RESIDUES, require_residues};
+
+    #[test]
+    fn a_server_has_room_for_the_sigmoid_of_every_bound() {
+        let session = Session::new(Client::new("http://127.0.0.1:1", None).unwrap());
+        for bound in [LEAST_LOGIT_BOUND, 128.0, 256.0, 512.0, MAX_LOGIT_BOUND] {
+            for features in [2, 1000] {
+                let weights = vec![0.75; features];
+                let request = ScoreRequest { blocks: 1, weights, sigmoid: None, logit_bound: Some(bound) };
+                let Plan { parameters, keys, .. } = session.plan_sigmoid(&request).unwrap();
+                require_residues(&parameters, MAX_SIGMOID_RESIDUES).unwrap();
+                assert!(keys.memory_bytes(&parameters) <= MAX_SIGMOID_KEY_BYTES, "{bound}");
+            }
+        }
     }
 }

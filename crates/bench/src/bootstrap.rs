@@ -70,8 +70,9 @@ pub fn measure(options: &Options, engine: Engine) -> Result<Bootstrap> {
         times.push(start.elapsed().as_secs_f64());
     }
 
-    let errors =
-        Vec::from_iter(secret.decrypt(&output)?.iter().zip(&values).map(|(got, want)| (got - want).abs()));
+    // Other libraries give their precision before any rounding.
+    let unrounded = danger::decrypt_unrounded(&secret, &output)?;
+    let errors = Vec::from_iter(unrounded.iter().zip(&values).map(|(got, want)| (got.re - want).abs()));
     let worst = errors.iter().copied().fold(0.0, f64::max);
     ensure!(worst <= output.error_bound(), "a value is off by {worst:e}, past the stated bound");
     // The levels count only if they can be used.

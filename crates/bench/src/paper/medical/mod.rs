@@ -195,7 +195,7 @@ impl Job<'_> {
             let mut results = Vec::new();
             for sent in rows.chunks(rows_each) {
                 let sum: Ciphertext = post(client, rows::ROUTE, &request, &keys, (sent, rows::SLOTS), run)?;
-                results.extend(self.secret.decrypt(&sum)?.into_iter().map(|sum| sum / rows_each as f64));
+                results.extend(self.decrypt(&sum)?.map(|sum| sum / rows_each as f64));
             }
             Ok(results)
         })
@@ -211,7 +211,7 @@ impl Job<'_> {
                 (json!({ "blocks": 1, "weights": weights }), self.secret.evaluation_keys(&KeySet::new())?);
             return self.time(|run| {
                 let sums: Ciphertext = post(client, SCORE_ROUTE, &request, &keys, (&columns, slots), run)?;
-                Ok(self.secret.decrypt(&sums)?.into_iter().map(|sum| sum + intercept).collect())
+                Ok(self.decrypt(&sums)?.map(|sum| sum + intercept).collect())
             });
         }
         let (squared, means) = (self.pass == Pass::Variance, self.patients.plain(Pass::Mean));
@@ -229,6 +229,11 @@ impl Job<'_> {
                 .map(|(moment, mean)| if squared { moment - mean * mean } else { moment })
                 .collect())
         })
+    }
+
+    /// The paper does not round, and at its scale of 2^20 rounding would leave no digit.
+    fn decrypt(&self, sums: &Ciphertext) -> Result<impl Iterator<Item = f64> + use<>> {
+        Ok(ckks_core::danger::decrypt_unrounded(self.secret, sums)?.into_iter().map(|sum| sum.re))
     }
 
     fn time(&self, work: impl Fn(&mut Run) -> Result<Vec<f64>>) -> Result<Latency> {
