@@ -4,8 +4,8 @@ mod harness;
 
 use std::time::{Duration, Instant};
 
-use caching::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use ckks_core::{Blank, Context, ParameterSpec, SecretKey};
+use encryptors::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use harness::Harness;
 
 const COUNT: usize = 64;

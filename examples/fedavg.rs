@@ -4,8 +4,8 @@
 //!     cargo run --release --example fedavg
 
 use anyhow::{Context as _, Result, ensure};
-use caching::fed::{Capacity, Dtype, Site, Sum, Tensor, Update, Weights};
 use ckks_core::{Context, Engine, SecretKey};
+use federated::{Capacity, Dtype, Site, Sum, Tensor, Update, Weights};
 
 const SITES: usize = 20;
 const ROUNDS: usize = 10;

@@ -8,9 +8,9 @@ use analytics::dataset::Dataset;
 use analytics::{Client, ReadOptions, Session, Table};
 use analytics_server::{Config, Embedded};
 use anyhow::{Result, anyhow, bail};
-use caching::{Choice, Scheme};
 use ckks_core::Engine;
 use clap::Args;
+use encryptors::{Choice, Scheme};
 
 use crate::output;
 
@@ -245,6 +245,6 @@ impl Encrypting {
             return Ok(Choice::safe(self.encryptor)?);
         }
         output::warn(&format!("the {} encryptor does not hide the data; see `tacit audit`", self.encryptor));
-        Ok(caching::danger::allow_leaky(self.encryptor))
+        Ok(encryptors::danger::allow_leaky(self.encryptor))
     }
 }

@@ -26,6 +26,13 @@ const REMEDIES: [(&str, &str); 11] = [
     ("add --headroom ", "pass headroom="),
 ];
 
+pyo3::create_exception!(
+    tacit,
+    PrecisionError,
+    PyValueError,
+    "Noise or rounding has left no digit of a result."
+);
+
 pub struct Error(PyErr);
 
 /// A `ValueError`.
@@ -57,9 +64,10 @@ impl From<io::Error> for Error {
 
 impl From<ckks_core::Error> for Error {
     fn from(error: ckks_core::Error) -> Self {
-        use ckks_core::Error::{Memory, MissingKey, Wire};
+        use ckks_core::Error::{Drowned, Erased, Memory, MissingKey, Wire};
         match &error {
             Wire { fault: Fault::Io(cause), .. } => io::Error::new(cause.kind(), error.to_string()).into(),
+            Drowned { .. } | Erased { .. } => Self(PrecisionError::new_err(error.to_string())),
             Memory { .. } => Self(PyMemoryError::new_err(error.to_string())),
             MissingKey { purpose, .. } => {
                 invalid(format!("these keys have no key for {purpose}; make them with Keys.for_vectors()"))
@@ -85,6 +93,21 @@ impl From<analytics::Error> for Error {
     }
 }
 
+impl From<protocol::Error> for Error {
+    fn from(error: protocol::Error) -> Self {
+        analytics::Error::from(error).into()
+    }
+}
+
+impl From<imaging::Error> for Error {
+    fn from(error: imaging::Error) -> Self {
+        match error {
+            imaging::Error::Connection(cause) => cause.into(),
+            error => invalid(error),
+        }
+    }
+}
+
 macro_rules! value_errors {
     ($($source:ty),*) => {$(
         impl From<$source> for Error {
@@ -95,4 +118,4 @@ macro_rules! value_errors {
     )*};
 }
 
-value_errors!(caching::Error, imaging::Error, serde_json::Error);
+value_errors!(encryptors::Error, serde_json::Error);

@@ -1,7 +1,7 @@
 //! Federated averaging, in the files of `tacit fed`.
 
-use caching::fed::{Site, Sum, Tensor, Update, Weights};
 use ckks_core::Engine;
+use federated::{Site, Sum, Tensor, Update, Weights};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;

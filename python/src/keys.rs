@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use analytics::dataset;
-use caching::fed;
 use ckks_core::wire::{KeyFolder, Reader, Writer};
 use ckks_core::{Context, Engine, EvaluationKeys, Evaluator, KeySet, Parameters, PublicKey, SecretKey};
+use federated as fed;
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};

@@ -16,6 +16,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("PrecisionError", module.py().get_type::<error::PrecisionError>())?;
     module.add_class::<keys::Public>()?;
     module.add_class::<keys::Secret>()?;
     module.add_class::<session::Session>()?;

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::image;
 
 /// Column names, and their values.
-type Frame = (Vec<String>, Vec<PyBuffer<f64>>);
+pub type Frame = (Vec<String>, Vec<PyBuffer<f64>>);
 
 #[pyclass(frozen, module = "tacit._native")]
 pub struct Session {
@@ -31,6 +31,13 @@ fn on_table<T: Send>(
 ) -> Result<T> {
     let columns = names.into_iter().zip(copy_all(py, &arrays)?).collect();
     released(py, || job(&Table::from_columns("the frame", columns)?))
+}
+
+/// Warns if the key cannot be vouched for.
+fn for_upload(py: Python<'_>, name: &str, keys: PathBuf) -> Result<Dataset> {
+    let dataset = released(py, || Ok(Dataset::open(name, keys, Engine::Native)?))?;
+    warn(py, dataset.key_warning()?)?;
+    Ok(dataset)
 }
 
 fn all_columns(table: &Table) -> Result<Vec<analytics::Column<'_>>> {
@@ -132,7 +139,7 @@ impl Session {
         let samples = samples.to_vec(py)?;
         released(py, || {
             let image = imaging::Raster::new(serde_json::from_str(format)?, samples)?;
-            let result = image::filter(self.session.client(), &image, &ops)?;
+            let result = image::filter(&self.session.client().0, &image, &ops)?;
             let bytes = result.samples().iter().flat_map(|sample| sample.to_ne_bytes()).collect();
             Ok((bytes, result.format().channels()))
         })
@@ -150,10 +157,8 @@ impl Session {
         let mut options = UploadOptions::default();
         options.columns.clone_from(&frame.0);
         (options.bounds, options.allow_score) = (bounds(ranges), allow_score);
-        on_table(py, frame, |table| {
-            let dataset = Dataset::open(name, keys, Engine::Native)?;
-            Ok(self.session.upload(&dataset, table, &options)?.added)
-        })
+        let dataset = for_upload(py, name, keys)?;
+        on_table(py, frame, |table| Ok(self.session.upload(&dataset, table, &options)?.added))
     }
 
     /// How many rows were added, and the set's columns.
@@ -165,8 +170,7 @@ impl Session {
         keys: PathBuf,
         batch: &str,
     ) -> Result<(usize, Vec<String>)> {
-        let dataset = released(py, || Ok(Dataset::open(name, keys, Engine::Native)?))?;
-        warn(py, dataset.key_warning()?)?;
+        let dataset = for_upload(py, name, keys)?;
         on_table(py, frame, |table| {
             let uploaded = self.session.append(&dataset, table, batch)?;
             Ok((uploaded.added, uploaded.columns))

@@ -2,16 +2,18 @@
 
 use std::io::{BufReader, BufWriter};
 
-use analytics::dataset::shards::{self, Partial, Sums};
+use analytics::Table;
+use analytics::dataset::shards;
 use ckks_core::{Engine, Evaluator};
-use pyo3::buffer::PyBuffer;
+use compute::dataset::Partial;
+use compute::query::Query;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::bridge::{File, as_task, copy_all, doubles_with_gaps, released};
 use crate::error::{Result, invalid};
 use crate::keys::{Public, Secret};
-use crate::session::{bounds, model};
+use crate::session::{Frame, bounds, model};
 
 /// Each read or write of a Python file takes the GIL, so they are few and large.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -36,23 +38,25 @@ impl Layout {
 
     #[staticmethod]
     fn of(public: &Public, ranges: Vec<(String, f64, f64)>, rows: Vec<usize>) -> Result<Self> {
-        Ok(Self(shards::Layout::new(&bounds(ranges), rows, public.for_stats()?)?))
+        Ok(Self(shards::Layout::new(&bounds(ranges), Vec::new(), rows, public.for_stats()?)?))
     }
 
     fn to_json(&self) -> Result<String> {
         Ok(serde_json::to_string(&self.0)?)
     }
 
-    fn encrypt(
-        &self,
-        py: Python<'_>,
-        public: &Public,
-        arrays: Vec<PyBuffer<f64>>,
-        shard: Shard,
-    ) -> Result<()> {
+    fn encrypt(&self, py: Python<'_>, public: &Public, frame: Frame, shard: Shard) -> Result<Vec<bool>> {
+        let (names, arrays) = frame;
         let (columns, (shard, file, name)) = (copy_all(py, &arrays)?, shard);
         let sink = BufWriter::with_capacity(BUFFER_BYTES, File(file));
-        as_task(py, || Ok(self.0.encrypt(shard, &columns, public.key(), sink, &name)?))
+        as_task(py, || {
+            if columns.iter().all(Vec::is_empty) {
+                self.0.encrypt_empty(shard, public.key(), sink, &name)?;
+                return Ok(vec![false; columns.len()]);
+            }
+            let table = Table::from_columns(&name, names.into_iter().zip(columns).collect())?;
+            Ok(self.0.encrypt(shard, &table, public.key(), sink, &name)?)
+        })
     }
 
     fn encrypt_index(&self, py: Python<'_>, public: &Public, shard: usize, index: &[u8]) -> Result<Vec<u8>> {
@@ -70,8 +74,8 @@ impl Layout {
         released(py, || Ok(self.0.decrypt_index(shard, bytes, name, &secret.0)?))
     }
 
-    fn manifest(&self, py: Python<'_>, public: &Public) -> Result<Vec<u8>> {
-        as_task(py, || Ok(self.0.manifest(public.key())?))
+    fn manifest(&self, py: Python<'_>, public: &Public, gaps: Vec<bool>) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.0.manifest(gaps, public.key())?))
     }
 
     fn weights(&self, json: &str) -> Result<Vec<Option<f64>>> {
@@ -126,8 +130,11 @@ impl Manifest {
     }
 
     fn add(&self, py: Python<'_>, shards: Vec<Shard>) -> Result<Vec<u8>> {
-        let shards = shards.into_iter().map(|shard| Ok(buffered(shard)));
-        as_task(py, || Ok(Partial::of(&self.manifest, &self.evaluator, shards)?.to_bytes(&self.manifest)?))
+        let Query(terms) = Query::moments(self.manifest.columns());
+        let shards = shards.into_iter().map(buffered);
+        as_task(py, || {
+            Ok(Partial::of(&self.manifest, &self.evaluator, terms, shards)?.to_bytes(&self.manifest)?)
+        })
     }
 
     fn merge(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
@@ -135,7 +142,7 @@ impl Manifest {
     }
 
     fn finish(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
-        as_task(py, || Ok(self.merged(&partials)?.finish(&self.manifest, &self.evaluator)?.to_bytes()?))
+        as_task(py, || Ok(self.merged(&partials)?.finish_moments(&self.manifest, &self.evaluator)?))
     }
 
     fn score(&self, py: Python<'_>, shard: Shard, weights: Vec<Option<f64>>) -> Result<Vec<u8>> {
@@ -148,7 +155,8 @@ impl Manifest {
 #[pyfunction]
 pub fn decrypt_sums(py: Python<'_>, secret: &Secret, bytes: &[u8]) -> Result<(String, Vec<String>)> {
     released(py, || {
-        let (columns, warnings) = Sums::from_bytes(bytes, "the sums", Engine::Native)?.decrypt(&secret.0)?;
+        let (columns, warnings) =
+            shards::Sums::from_bytes(bytes, "the sums", Engine::Native)?.decrypt(&secret.0)?;
         Ok((serde_json::to_string(&columns)?, warnings))
     })
 }

@@ -12,6 +12,7 @@ from ._client import Client, corr, evaluate, filter_image, score, stats
 from ._keys import EncryptedSums, Keys, PublicKeys
 from ._model import Model
 from ._native import VERSION as __version__
+from ._native import PrecisionError
 from ._plan import plan
 from ._vector import EncryptedVector
 
@@ -21,6 +22,7 @@ __all__ = [
     "EncryptedVector",
     "Keys",
     "Model",
+    "PrecisionError",
     "PublicKeys",
     "__version__",
     "corr",

@@ -86,13 +86,14 @@ def encrypt(
             writer = _shared(_Writer(place, public, labels, layout.to_json(), index))
             written = [path(at) for at in range(len(parts)) for path in (place.shard, place.index)] + [place.manifest]
             place.fs.makedirs(place.path, exist_ok=True)
-            whole = _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
+            results = _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
+        gaps, whole = zip(*results, strict=True)
         if not all(whole):
             warnings.warn(
                 "the index is not kept, since Arrow cannot hold its labels; give them one type, or pass index=False",
                 stacklevel=2,
             )
-        place.fs.pipe_file(place.manifest, layout.manifest(key))
+        place.fs.pipe_file(place.manifest, layout.manifest(key, np.any(gaps, axis=0).tolist()))
     except BaseException:
         for path in written:
             with suppress(OSError):
@@ -175,21 +176,21 @@ class _Writer:
     def __init__(self, folder: Folder, public: PublicKeys, labels: list[Hashable], layout: str, index: bool) -> None:
         self.folder, self.public, self.labels, self.layout, self.index = folder, public, labels, layout, index
 
-    def write(self, part: pd.DataFrame, number: int) -> bool:
-        """Gives False if the index was wanted and cannot be kept."""
+    def write(self, part: pd.DataFrame, number: int) -> tuple[list[bool], bool]:
+        """Gives which columns have gaps, and False if the index was wanted and cannot be kept."""
         # A retry writes the same files again, so no partition lands twice.
         path, arrays = self.folder.shard(number), [column_values(part, label) for label in self.labels]
         layout = _native.Layout(self.layout)
         with self.folder.fs.open(path, "wb") as file:
-            layout.encrypt(self.public._native, arrays, (number, file, path))
+            gaps = layout.encrypt(self.public._native, (list(map(str, self.labels)), arrays), (number, file, path))
         if not self.index or len(part) == 0:
-            return True
+            return gaps, True
         # It comes from the very rows that were encrypted, since Dask may order them otherwise the next time.
         if (index := _index.encode(part.index)) is not None:
             self.folder.fs.pipe_file(
                 self.folder.index(number), layout.encrypt_index(self.public._native, number, index)
             )
-        return index is not None
+        return gaps, index is not None
 
 
 def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[int, list[float], list[float]]:

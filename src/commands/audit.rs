@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use caching::Scheme;
-use caching::audit::{self, Finding, KNOWN, Method, SIDE};
 use ckks_core::wire::OutputFile;
+use encryptors::Scheme;
+use encryptors::audit::{self, Finding, KNOWN, Method, SIDE};
 use image::codecs::png::PngEncoder;
 use image::{Rgb, RgbImage};
 use serde_json::json;
@@ -54,7 +54,7 @@ impl Audit {
     }
 }
 
-fn examine_all() -> caching::Result<Vec<Finding>> {
+fn examine_all() -> encryptors::Result<Vec<Finding>> {
     let progress = output::progress("auditing");
     let examine = |(done, &scheme)| {
         progress(done, Scheme::ALL.len());

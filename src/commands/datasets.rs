@@ -28,7 +28,7 @@ impl Datasets {
                 for Damaged { name, error, .. } in &listing.damaged {
                     output::warn(&format!("the data set {name} cannot be read: {error}"));
                 }
-                let header = ["data set", "rows", "room for", "columns", "uploads", "score", "key"];
+                let header = ["data set", "rows", "room for", "columns", "groups", "uploads", "score", "key"];
                 output::report(common, &listing, || output::table(&header, listing.datasets.iter().map(row)))
             }
             Self::Delete { name, server } => {
@@ -42,7 +42,8 @@ impl Datasets {
 }
 
 fn row(set: &Info) -> Vec<String> {
-    let counts = [set.rows, set.max_rows, set.columns, set.uploads].map(|count| count.to_string());
+    let counts =
+        [set.rows, set.max_rows, set.columns, set.groups, set.uploads].map(|count| count.to_string());
     let score = if set.allows_score { "yes" } else { "no" };
     [set.name.clone()].into_iter().chain(counts).chain([score.into(), set.key.clone()]).collect()
 }

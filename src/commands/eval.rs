@@ -1,7 +1,7 @@
 //! `tacit eval`.
 
 use anyhow::Result;
-use ckks_core::counted;
+use messages::counted;
 
 use super::plan::Precision;
 use crate::options::{Common, Compute, TableFile};

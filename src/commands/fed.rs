@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use analytics::{Client, Run};
 use anyhow::{Result, anyhow};
-use caching::fed::{self, Capacity, Site, Sum, Summary, Update, Weights, remote};
 use ckks_core::wire::{KeyFolder, OutputFile};
+use federated::{self as fed, Capacity, Site, Sum, Summary, Update, Weights, remote};
 use serde::Serialize;
 
 use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
@@ -135,7 +135,7 @@ impl Aggregate {
     }
 
     /// Each is opened only when its turn comes.
-    fn open(&self) -> impl ExactSizeIterator<Item = caching::Result<Update<File>>> + Send {
+    fn open(&self) -> impl ExactSizeIterator<Item = encryptors::Result<Update<File>>> + Send {
         let progress = output::progress("adding");
         self.updates.iter().enumerate().map(move |(done, path)| {
             progress(done, self.updates.len());
@@ -156,8 +156,8 @@ impl Aggregate {
         let first = updates.next().ok_or_else(|| anyhow!("there are no updates; give at least one"))??;
         let (context, key, sent) = (first.context().clone(), first.key_id(), OnceLock::new());
         let mut run = Run::new(&context);
-        let summary = client.exchange(
-            remote::ROUTE,
+        let summary = client.0.exchange(
+            <remote::Aggregate as protocol::Job>::ROUTE,
             (&context, key),
             &mut run,
             |request, _| {

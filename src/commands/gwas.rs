@@ -5,7 +5,7 @@ use std::time::Instant;
 use analytics::TrainOptions;
 use analytics::gwas::{Association, GwasOptions, Study};
 use anyhow::Result;
-use ckks_core::counted;
+use messages::counted;
 use serde_json::json;
 
 use super::train::Outcome;

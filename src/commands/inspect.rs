@@ -116,7 +116,8 @@ fn model(path: &Path, foreign: ckks_core::Error) -> Result<Description> {
     }
 }
 
-/// Tells a file by its note. Fields are picked one by one, since a data set's names, bounds and salt are private.
+/// Tells a file by its note. Fields are picked one by one, since a data set's bounds, levels and salt, and
+/// the names of its numeric columns, are private.
 fn classify(contents: &Contents) -> (&'static str, Value) {
     let parse = |index: usize| contents.notes.get(index).and_then(|note| serde_json::from_str(note).ok());
     let note: Value = parse(0).unwrap_or_default();
@@ -136,7 +137,10 @@ fn classify(contents: &Contents) -> (&'static str, Value) {
             json!({ "format": note["format"], "layout": note["layout"], "margin": note["margin"] }),
         )
     } else if has("salt") {
-        ("data set columns", json!({ "dataset": note["id"], "columns": length("columns") }))
+        let by = note["by"]
+            .as_array()
+            .map(|by| Value::from_iter(by.iter().map(|levels| levels["column"].clone())));
+        ("data set columns", json!({ "dataset": note["id"], "columns": length("columns"), "grouped_by": by }))
     } else if has("index_of") {
         ("shard's index", json!({ "dataset": note["index_of"], "shard": note["shard"] }))
     } else if has("charter") {

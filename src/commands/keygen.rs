@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use analytics::{Run, dataset};
 use anyhow::{Result, bail};
-use caching::fed::{self, Capacity};
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Context, KeySet, Parameters, SecretKey};
+use federated::{self as fed, Capacity};
 use serde::Serialize;
 use serde_json::json;
 

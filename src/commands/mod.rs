@@ -6,7 +6,7 @@ mod demo;
 mod eval;
 mod fed;
 mod gwas;
-pub mod image;
+mod image;
 mod inspect;
 mod keygen;
 mod models;
@@ -19,8 +19,8 @@ mod upload;
 
 use analytics::{Column, Skipped, Table};
 use anyhow::{Result, bail};
-use ckks_core::counted;
 use ckks_core::formula::Formula;
+use messages::counted;
 
 use crate::options::Common;
 use crate::output;

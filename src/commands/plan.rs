@@ -5,8 +5,9 @@ use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
-use ckks_core::{Engine, Flooding, Scaling, Security, counted};
+use ckks_core::{Engine, Flooding, Scaling, Security};
 use indicatif::HumanBytes;
+use messages::counted;
 use serde_json::json;
 
 use crate::options::{Backend, Common};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use analytics::{Model, Table};
 use anyhow::{Result, ensure};
-use ckks_core::counted;
 use ckks_core::wire::OutputFile;
+use messages::counted;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source, Usage, require_distinct};
 use crate::output::{self, ByRow, number};

@@ -2,11 +2,9 @@
 
 use std::iter::once;
 
-use analytics::dataset::Dataset;
-use analytics::{ColumnStatistics, Group, MAX_CORRELATED, MAX_GROUPS, Skipped, Statistics, Table, Welch};
-use anyhow::{Result, anyhow, bail};
-use caching::Choice;
-use ckks_core::counted;
+use analytics::{Cohort, ColumnStatistics, Group, Labels, Skipped, Statistics, Table, Welch};
+use anyhow::{Result, ensure};
+use messages::counted;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, Rows, Source};
@@ -17,11 +15,12 @@ pub struct Stats {
     /// Only these columns
     #[arg(long, value_name = "A,B")]
     columns: Vec<String>,
-    /// Also for each value of this column, up to 50; with two values, Welch's t-test. Needs a table
-    #[arg(long, value_name = "COLUMN", conflicts_with = "dataset")]
+    /// Also for each value of this column, up to 50; with two values, Welch's t-test. A data set
+    /// allows only the columns that `upload --by` named
+    #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
-    /// Also Pearson's correlation of each pair of columns, up to 100. Needs a table
-    #[arg(long, conflicts_with = "dataset")]
+    /// Also Pearson's correlation of each pair of columns, up to 100
+    #[arg(long)]
     corr: bool,
     #[command(flatten)]
     source: Source,
@@ -53,73 +52,57 @@ struct Grouped {
 impl Stats {
     pub fn run(self, common: &Common) -> Result<()> {
         let encryptor = self.encrypting.choice()?;
+        let by = self.by.as_deref();
         let report = match self.source.open(self.compute.backend)? {
             Rows::Table(table, reading) => {
-                let mut report = self.of_table(&table, encryptor)?;
+                let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
+                let labels = by.map(|by| groups(&table, by)).transpose()?;
+                let mut report = self.compute.with_session(encryptor, |session| {
+                    self.report(&session.cohort(&columns, labels.as_ref())?, skipped)
+                })?;
                 report.statistics.run.add_time("read", reading);
                 report
             }
-            Rows::Stored(dataset) => Report {
-                statistics: self.of_stored(&dataset)?,
-                skipped: Vec::new(),
-                groups: None,
-                correlation: None,
-            },
+            Rows::Stored(dataset) => self.compute.with_session(encryptor, |session| {
+                let cohort = session.stored_cohort(&dataset, by)?;
+                let names = super::column_names(&self.columns, &cohort.columns());
+                self.report(&if names.is_empty() { cohort } else { cohort.select(&names)? }, Vec::new())
+            })?,
         };
-        output::report(common, &report, || report.text(self.by.as_deref().unwrap_or_default()))
+        report.statistics.warnings.iter().for_each(|warning| output::warn(warning));
+        output::report(common, &report, || report.text(by.unwrap_or_default()))
     }
 
-    fn of_table(&self, table: &Table, encryptor: Choice) -> Result<Report> {
-        let (columns, skipped) = super::choose_columns(&self.columns, table)?;
-        let labels = self.by.as_ref().map(|by| table.labels(by)).transpose()?;
-        // The library refuses these too, but only once the jobs before have run.
-        if let Some((by, count)) = self.by.as_ref().zip(labels.as_ref().map(|labels| labels.values.len()))
-            && !(1..=MAX_GROUPS).contains(&count)
-        {
-            bail!(
-                "column {by:?} has {count} distinct values, and --by takes 1 to {MAX_GROUPS}; name a column of categories"
-            );
-        }
-        if self.corr && columns.len() > MAX_CORRELATED {
-            bail!(
-                "--corr takes up to {MAX_CORRELATED} columns, not {}; choose them with --columns",
-                columns.len()
-            );
-        }
-        let (mut statistics, groups, correlation) =
-            self.compute.with_session(encryptor, |session| -> analytics::Result<_> {
-                Ok((
-                    session.statistics(&columns)?,
-                    labels.as_ref().map(|labels| session.groups(&columns, labels)).transpose()?,
-                    self.corr.then(|| session.correlation(&columns)).transpose()?,
-                ))
-            })?;
-        let others =
-            groups.iter().map(|groups| &groups.run).chain(correlation.iter().map(|found| &found.run));
-        statistics.run = others.cloned().fold(statistics.run, analytics::Run::plus);
-        let groups =
-            groups.map(|all| Grouped { groups: all.groups, ungrouped: all.ungrouped, welch: all.welch });
-        let correlation = correlation.map(|found| found.matrix);
+    fn report(&self, cohort: &Cohort<'_>, skipped: Vec<Skipped>) -> analytics::Result<Report> {
+        // This comes first, since it is the one that may be refused.
+        let correlation = self.corr.then(|| cohort.correlation()).transpose()?;
+        let mut statistics = cohort.statistics()?;
+        let groups = self.by.is_some().then(|| cohort.groups()).transpose()?;
+        let mut include = |warnings: Vec<String>, run| {
+            statistics.warnings.extend(warnings);
+            statistics.run = statistics.run.clone().plus(run);
+        };
+        let groups = groups.map(|found| {
+            include(found.warnings, found.run);
+            Grouped { groups: found.groups, ungrouped: found.ungrouped, welch: found.welch }
+        });
+        let correlation = correlation.map(|found| {
+            include(found.warnings, found.run);
+            found.matrix
+        });
         Ok(Report { statistics, skipped, groups, correlation })
     }
+}
 
-    fn of_stored(&self, dataset: &Dataset) -> Result<Statistics> {
-        let mut statistics =
-            self.compute.with_session(Default::default(), |session| session.stored_statistics(dataset))?;
-        statistics.warnings.iter().for_each(|warning| output::warn(warning));
-        if !self.columns.is_empty() {
-            let known: Vec<&str> = statistics.columns.iter().map(|column| &column.name[..]).collect();
-            let find = |name: String| {
-                let column = statistics.columns.iter().find(|column| column.name == name).cloned();
-                column.ok_or_else(|| {
-                    anyhow!("the data set has no column {name:?}; leave out --columns to see them all")
-                })
-            };
-            statistics.columns =
-                super::column_names(&self.columns, &known).into_iter().map(find).collect::<Result<_>>()?;
-        }
-        Ok(statistics)
-    }
+/// The library would refuse too many groups, but it does not know their column's name.
+fn groups(table: &Table, by: &str) -> Result<Labels> {
+    let labels = table.labels(by)?;
+    let (count, most) = (labels.values.len(), Cohort::MAX_GROUPS);
+    ensure!(
+        (1..=most).contains(&count),
+        "column {by:?} has {count} distinct values, and --by takes 1 to {most}; name a column of categories"
+    );
+    Ok(labels)
 }
 
 impl Report {

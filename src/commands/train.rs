@@ -3,12 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use analytics::nesterov::{MAX_STEPS, STEPS};
 use analytics::{Gap, Table, TrainOptions, Trained, Training, TrainingStage};
 use anyhow::{Result, ensure};
-use ckks_core::counted;
 use ckks_core::wire::OutputFile;
 use indicatif::HumanBytes;
+use messages::counted;
 use serde_json::json;
 
 use crate::options::{Common, Compute, TableFile, Usage, require_distinct};
@@ -48,8 +47,8 @@ pub struct Train {
     #[arg(long)]
     encrypted: bool,
     /// How many Nesterov steps to take
-    #[arg(long, value_name = "N", requires = "encrypted", default_value_t = STEPS as u8)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_STEPS as i64))]
+    #[arg(long, value_name = "N", requires = "encrypted", default_value_t = Training::STEPS as u8)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=Training::MAX_STEPS as i64))]
     steps: u8,
     /// Take the same steps on plain floats, on this machine, to see the model that they would give
     #[arg(long, requires = "encrypted", conflicts_with = "server")]

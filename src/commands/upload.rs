@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use analytics::Skipped;
-use analytics::dataset::{Bound, Dataset, UploadOptions, Uploaded};
+use analytics::dataset::{Bound, Dataset, Levels, UploadOptions, Uploaded};
 use anyhow::Result;
-use ckks_core::counted;
+use messages::counted;
 use serde::Serialize;
 
 use crate::options::{Common, Compute, Encrypting, TableFile};
@@ -20,7 +20,7 @@ pub struct Upload {
     #[arg(long, value_name = "DIR")]
     keys: PathBuf,
     /// Add the rows to an existing set
-    #[arg(long, conflicts_with_all = ["columns", "bound", "allow_score"])]
+    #[arg(long, conflicts_with_all = ["columns", "bound", "allow_score", "by", "levels"])]
     append: bool,
     /// With --append, any text that tells these rows from identical ones, which would count as a retry
     #[arg(long, value_name = "TEXT", requires = "append")]
@@ -31,6 +31,12 @@ pub struct Upload {
     /// The values that a column may ever take [default: 16 times its range in this table]
     #[arg(long, value_name = "NAME=LOW..HIGH")]
     bound: Vec<Bound>,
+    /// The columns that `stats --by` may group by; the key's holder learns the totals of each group, however small
+    #[arg(long, value_name = "A,B")]
+    by: Vec<String>,
+    /// The values that a column of --by may ever take [default: those in this table]
+    #[arg(long, value_name = "NAME=A,B", requires = "by")]
+    levels: Vec<Levels>,
     /// Let the key's holder score the set, and so read any column row by row
     #[arg(long)]
     allow_score: bool,
@@ -59,13 +65,15 @@ impl Upload {
         let mut options = UploadOptions::default();
         options.columns = columns.iter().map(|column| column.name.to_owned()).collect();
         (options.bounds, options.allow_score) = (self.bound, self.allow_score);
+        options.by = super::column_names(&self.by, &table.names());
+        options.levels = self.levels;
         let mut uploaded = self.compute.with_session(encryptor, |session| match self.append {
             true => session.append(&dataset, &table, self.batch.as_deref().unwrap_or_default()),
             false => session.upload(&dataset, &table, &options),
         })?;
         uploaded.run.add_time("read", reading);
-        for column in columns.iter().filter(|column| !uploaded.columns.iter().any(|name| name == column.name))
-        {
+        let is_stored = |name: &str| uploaded.columns.iter().chain(&uploaded.by).any(|stored| stored == name);
+        for column in columns.iter().filter(|column| !is_stored(column.name)) {
             output::warn(&format!("the data set has no column {:?}; left out", column.name));
         }
         if uploaded.added == 0 {
@@ -74,18 +82,22 @@ impl Upload {
             );
         }
         // An append stores a column of the set even if every cell of it is missing.
-        skipped.retain(|column| !uploaded.columns.contains(&column.name));
+        skipped.retain(|column| !is_stored(&column.name));
         let report = Report { uploaded, skipped };
         output::report(common, &report, || {
-            let Uploaded { dataset, added, rows, columns, run, .. } = &report.uploaded;
+            let Uploaded { dataset, added, rows, columns, by, run, .. } = &report.uploaded;
             let next = if self.append {
                 ""
             } else {
                 "\nto let others append, give them the key folder less secret.key"
             };
+            let by = match &by[..] {
+                [] => String::new(),
+                names => format!("\nthe key's holder can group it by {}", messages::list(names)),
+            };
             let skipped = super::skipped_lines(&report.skipped);
             format!(
-                "{skipped}added {} of {}; {dataset} now has {rows}{next}\n{}",
+                "{skipped}added {} of {}; {dataset} now has {rows}{by}{next}\n{}",
                 counted(added, "row"),
                 counted(columns.len(), "column"),
                 output::run(run)

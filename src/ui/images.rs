@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
+use imaging::remote::Filter;
 use imaging::{Chain, ImageFile, Layout, Op, Raster};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::recording::Recording;
 use super::{Worker, download};
-use crate::commands::image::Filter;
 
 const MAX_PIXELS: usize = 1 << 22;
 /// Listed, so that an operation that reads a file is refused even if it is added later.
@@ -50,8 +50,8 @@ pub fn filter(worker: &Worker, request: Filtering, file: &[u8]) -> Result<Value>
     );
     let ((after, run), seen) = Recording::of(&worker.client, |client| {
         let (choice, layout, engine) = (Default::default(), Layout::Packed, worker.engine);
-        let filter = Filter { client: &client, chain: &chain, choice, layout, engine, folder: None };
-        filter.apply(before, |_| Ok(()), &|_, _| {})
+        let filter = Filter { connection: &client.0, chain: &chain, choice, layout, engine, folder: None };
+        Ok(filter.apply(before, |_| Ok(()), &|_, _| {})?)
     })?;
     let windows = match request.separately {
         true => [window(&[before]), window(&[&after])],

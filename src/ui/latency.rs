@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use analytics::jobs::SCORE_ROUTE;
 use analytics::{Error, Run};
 use anyhow::{Result, bail, ensure};
-use caching::{Choice, Workload};
 use ckks_core::{Ciphertext, Context, KeySet, ParameterSpec, SecretKey};
+use compute::score::Score;
+use encryptors::{Choice, Workload};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,13 +52,11 @@ pub fn measure(worker: &Worker, Point { ring, rows }: Point, _: &[u8]) -> Result
     for _ in 0..REPEATS {
         run = Run::new(&context);
         let start = Instant::now();
-        let scores = worker.client.exchange::<_, Error>(
-            SCORE_ROUTE,
-            (&context, secret.id()),
+        let scores = worker.client.0.run::<_, _, Error>(
+            &Score { blocks: blocks.len(), weights: weights.clone(), sigmoid: None, logit_bound: None },
+            &keys,
             &mut run,
             |writer, _| {
-                writer.write_note(&json!({ "blocks": blocks.len(), "weights": weights }))?;
-                writer.write(&keys)?;
                 for block in &blocks {
                     let encrypted =
                         columns.par_iter().map(|x| encryptor.encrypt_batch(&x[block.clone()], 1.0));

@@ -77,7 +77,8 @@ fn job<T: DeserializeOwned + 'static>(
             let message = "the file is cut short, or past the page's limit of 32 MiB; use the command line";
             return refusal(StatusCode::PAYLOAD_TOO_LARGE, message);
         };
-        let (client, cancel) = turn.client.cancellable();
+        let (connection, cancel) = turn.client.0.cancellable();
+        let client = analytics::Client(connection);
         // This future is dropped when the browser hangs up, as it does on Cancel and on a reload.
         let _cancel = scopeguard::guard(cancel, |cancel| cancel());
         let done = tokio::task::spawn_blocking(move || {

@@ -53,7 +53,7 @@ impl Recording {
         let shared = Arc::new(Mutex::new(Self::default()));
         let tapped = Arc::clone(&shared);
         let tap = move |bytes: &[u8]| tapped.lock().unwrap_or_else(PoisonError::into_inner).add(bytes);
-        let result = work(client.clone().with_tap(tap))?;
+        let result = work(Client(client.0.clone().with_tap(tap)))?;
         let recording = std::mem::take(&mut *shared.lock().unwrap_or_else(PoisonError::into_inner));
         Ok((result, recording))
     }

@@ -1,6 +1,6 @@
 //! Opening a table, its statistics and its scores.
 
-use analytics::{ColumnStatistics, ReadOptions, Session, Table, TrainOptions, sample, spreadsheet_safe};
+use analytics::{ColumnStatistics, ReadOptions, Session, Table, TrainOptions, sample};
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,7 +52,9 @@ pub fn describe(_: &Worker, source: Source, file: &[u8]) -> Result<Value> {
     let as_label = |name: &str| {
         let labels =
             table.labels(name).ok().filter(|labels| (2..=MAX_CLASSES).contains(&labels.values.len()))?;
-        Some(json!({ "name": name, "values": labels.values, "positive": labels.usual_positive() }))
+        Some(
+            json!({ "name": name, "values": labels.values, "positive": TrainOptions::usual_positive(&labels) }),
+        )
     };
     Ok(json!({
         "name": table.name(),
@@ -78,7 +80,7 @@ fn statistics_csv(columns: &[ColumnStatistics]) -> Result<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(start);
     for column in columns {
         writer.serialize((
-            spreadsheet_safe(&column.name),
+            tables::spreadsheet_safe(&column.name),
             column.count,
             column.mean,
             column.variance,

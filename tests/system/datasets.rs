@@ -5,13 +5,13 @@ use serde_json::json;
 use super::*;
 
 /// A folder with keys in `owner`, and a server that keeps its data in `store`.
-struct Study {
-    folder: Folder,
-    server: Embedded,
+pub struct Study {
+    pub folder: Folder,
+    pub server: Embedded,
 }
 
 impl Study {
-    fn new(keygen: &str, files: &[(&str, &str)]) -> Self {
+    pub fn new(keygen: &str, files: &[(&str, &str)]) -> Self {
         let folder = Folder::with(files);
         folder.text(&format!("keygen --out owner {keygen}"));
         let mut config = Config::default();
@@ -19,15 +19,15 @@ impl Study {
         Self { folder, server: Embedded::start(config).unwrap() }
     }
 
-    fn on(&self, command: &str, keys: &str) -> String {
+    pub fn on(&self, command: &str, keys: &str) -> String {
         format!("{command} --dataset cohort --keys {keys} --server {}", self.server.url())
     }
 
-    fn json(&self, command: &str) -> Value {
+    pub fn json(&self, command: &str) -> Value {
         self.folder.json(&self.on(command, "owner"))
     }
 
-    fn share_public_files(&self) {
+    pub fn share_public_files(&self) {
         fs::create_dir(self.folder.path().join("clinic")).unwrap();
         for file in fs::read_dir(self.folder.path().join("owner")).unwrap().map(Result::unwrap) {
             if file.file_name() != "secret.key" {

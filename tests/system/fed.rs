@@ -1,6 +1,6 @@
 use std::fs;
 
-use caching::fed::{Dtype, Tensor, Weights};
+use federated::{Dtype, Tensor, Weights};
 
 use super::*;
 

@@ -53,14 +53,14 @@ fn tapped(
     let server = Embedded::start(Config::default()).unwrap();
     let head = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&head);
-    let client = Client::new(&server.url(), None).unwrap().with_tap(move |bytes| {
+    let connection = protocol::Connection::new(&server.url(), None).unwrap().with_tap(move |bytes| {
         let mut head = sink.lock().unwrap();
         if head.len() < 1 << 16 {
             head.extend_from_slice(bytes);
         }
     });
     let table = table(&[("x", x.to_vec()), ("w", w.to_vec())]);
-    let result = Session::new(client).eval(&Formula::parse(formula).unwrap(), &table, options);
+    let result = Session::new(Client(connection)).eval(&Formula::parse(formula).unwrap(), &table, options);
     let head = head.lock().unwrap();
     let note = (!head.is_empty()).then(|| {
         let start = head.windows(9).position(|bytes| bytes == b"{\"blocks\"").unwrap();

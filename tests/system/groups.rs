@@ -97,11 +97,7 @@ fn limits_are_refused_by_name() {
     let folder = Folder::with(&[("many.csv", &format!("id,x\n{many}")), ("wide.csv", &wide.join("\n"))]);
     folder.refused("stats many.csv --by id", &["\"id\"", "51", "50"]);
     folder.refused("stats many.csv --by absent", &["absent"]);
-    folder.refused("stats wide.csv --corr", &["100", "--columns"]);
-    for flag in ["--by id", "--corr"] {
-        let line = format!("stats --dataset d --keys k --server http://127.0.0.1:1 {flag}");
-        folder.refused(&line, &["--dataset", &flag[..4]]);
-    }
+    folder.refused("stats wide.csv --corr", &["100", "choose fewer"]);
 }
 
 #[test]
@@ -124,7 +120,8 @@ fn the_server_refuses_passes_that_are_unsound_or_too_large() {
         let mut request =
             Reader::new(&mut source as &mut dyn std::io::Read, "request", Engine::Native).unwrap();
         let mut reply = Writer::new(&mut sink as &mut dyn std::io::Write, "reply", &context, id).unwrap();
-        let error = analytics::jobs::products(&mut request, &mut reply).unwrap_err().to_string();
+        let error =
+            protocol::serve::<compute::products::Products>(&mut request, &mut reply).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
 }

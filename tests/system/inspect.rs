@@ -1,8 +1,6 @@
 use std::fs;
-use std::sync::Arc;
 
-use analytics::store::Store;
-use caching::fed::{Dtype, Tensor, Weights};
+use federated::{Dtype, Tensor, Weights};
 use imaging::{Format, ImageFile, Raster};
 
 use super::*;
@@ -16,7 +14,7 @@ fn names(folder: &Folder, inside: &str) -> Vec<String> {
 fn a_data_sets_files_are_described_without_its_names_or_bounds() {
     let folder = Folder::with(&[("ward.csv", "viral_load,dose\n30,1.5\n40,2.5\n")]);
     let mut config = Config::default();
-    config.store = Some(Arc::new(Store::open(folder.path().join("store"), Default::default()).unwrap()));
+    config.data_dir = Some(folder.path().join("store"));
     let server = Embedded::start(config).unwrap();
     folder.text("keygen --out keys");
     folder.text(&format!("upload ward.csv --dataset ward --keys keys --server {}", server.url()));

@@ -1,4 +1,4 @@
-use caching::{Scheme, danger::allow_leaky};
+use encryptors::{Scheme, danger::allow_leaky};
 
 use super::*;
 

@@ -17,6 +17,7 @@ mod privacy;
 mod relay;
 mod scores;
 mod server;
+mod sources;
 mod statistics;
 mod training;
 

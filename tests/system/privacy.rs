@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use caching::fed::{Dtype, Tensor, Weights};
+use federated::{Dtype, Tensor, Weights};
 use imaging::{Format, ImageFile, Raster};
 
 use super::relay::{CIPHERTEXT, END, Frame, NOTE, PUBLIC_KEY, Relay, SWITCHING_KEY};
@@ -159,6 +159,20 @@ fn a_stored_set_shows_no_name_or_bound_even_to_a_server_that_holds_the_model() {
             "upload t.csv --append --batch again --dataset set --keys keys --server URL",
             "stats --dataset set --keys keys --server URL",
             "score --model-name risk --dataset set --keys keys --server URL",
+        ],
+    );
+}
+
+#[test]
+fn a_stored_set_shows_how_many_groups_it_has_and_nothing_of_them() {
+    let clinics =
+        with_tables(["g,a,b\nx,1,\nx,2,3\ny,2,4\n", "g,height,b\ncase,1e6,40\ncontrol,9e6,\n,5,2\n"]);
+    assert_alike(
+        &clinics,
+        &[
+            "keygen --out keys",
+            "upload t.csv --by g --dataset set --keys keys --server URL",
+            "stats --by g --corr --dataset set --keys keys --server URL",
         ],
     );
 }

@@ -22,12 +22,12 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
 use crate::limits::seconds;
-use crate::{Config, Limits, Tls, routes};
+use crate::{Config, Limits, Tls};
 
 /// Half of the usual limit on open files. Further clients wait in the system's queue.
 const MAX_CONNECTIONS: u32 = 512;
 /// The time for a handshake, for headers, and for a client without a token to finish sending.
-const STRANGER_TIME: Duration = Duration::from_secs(10);
+const UNAUTHENTICATED_TIME: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What every connection needs.
@@ -39,8 +39,13 @@ struct Shared {
     stopping: CancellationToken,
 }
 
-pub(crate) async fn serve(listener: TcpListener, config: Config, stop: impl Future<Output = ()>) {
-    let (router, stopping) = (routes::router(&config), CancellationToken::new());
+pub(crate) async fn serve(
+    listener: TcpListener,
+    router: Router,
+    config: Config,
+    stop: impl Future<Output = ()>,
+) {
+    let stopping = CancellationToken::new();
     let server = Shared { router, limits: config.limits, tls: config.tls, stopping };
     let (places, mut stop) = (Arc::new(Semaphore::new(MAX_CONNECTIONS as usize)), pin!(stop));
     while let Either::Right((Some((stream, place)), _)) =
@@ -49,7 +54,7 @@ pub(crate) async fn serve(listener: TcpListener, config: Config, stop: impl Futu
         let server = server.clone();
         tokio::spawn(async move {
             // Once for the request, and once for a client that takes its reply by drops.
-            let life = 2 * (STRANGER_TIME + seconds(server.limits.max_seconds));
+            let life = 2 * (UNAUTHENTICATED_TIME + seconds(server.limits.max_seconds));
             drop(timeout(life, server.connect(stream)).await);
             drop(place);
         });
@@ -82,7 +87,7 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 impl Shared {
     fn greeting_time(&self) -> Duration {
-        STRANGER_TIME.min(seconds(self.limits.stall_seconds))
+        UNAUTHENTICATED_TIME.min(seconds(self.limits.stall_seconds))
     }
 
     async fn connect(&self, stream: TcpStream) -> io::Result<()> {
@@ -132,7 +137,7 @@ impl Shared {
         if was_refused.load(Ordering::Relaxed) {
             self.discard(stream).await
         } else {
-            self.stopping.run_until_cancelled(timeout(STRANGER_TIME, self.discard(stream))).await;
+            self.stopping.run_until_cancelled(timeout(UNAUTHENTICATED_TIME, self.discard(stream))).await;
             Ok(())
         }
     }

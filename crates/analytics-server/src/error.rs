@@ -32,26 +32,17 @@ impl From<ckks_core::Error> for Refusal {
     }
 }
 
-impl From<analytics::Error> for Refusal {
-    fn from(error: analytics::Error) -> Self {
+impl From<protocol::Error> for Refusal {
+    fn from(error: protocol::Error) -> Self {
         let status = match error {
-            analytics::Error::Ckks(error) => return error.into(),
-            analytics::Error::Absent(_) => StatusCode::NOT_FOUND,
-            analytics::Error::Conflict(_) => StatusCode::CONFLICT,
-            analytics::Error::Forbidden(_) => StatusCode::FORBIDDEN,
-            analytics::Error::Storage(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            protocol::Error::Ckks(error) => return error.into(),
+            protocol::Error::Absent(_) => StatusCode::NOT_FOUND,
+            protocol::Error::Conflict(_) => StatusCode::CONFLICT,
+            protocol::Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            protocol::Error::Storage(_) => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
         Self::new(status, error.to_string())
-    }
-}
-
-impl From<imaging::Error> for Refusal {
-    fn from(error: imaging::Error) -> Self {
-        match error {
-            imaging::Error::Ckks(error) => error.into(),
-            _ => Self::new(StatusCode::BAD_REQUEST, error.to_string()),
-        }
     }
 }
 

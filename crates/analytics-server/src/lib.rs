@@ -16,11 +16,11 @@
 //! ```
 
 mod access;
-mod compute;
 mod connections;
 mod embedded;
 mod error;
 mod gate;
+mod jobs;
 mod limits;
 mod metrics;
 mod paper;
@@ -32,9 +32,7 @@ mod training;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use analytics::store::Store;
 use ckks_core::Engine;
 
 pub use access::Tokens;
@@ -51,9 +49,6 @@ pub struct Config {
     pub engine: Engine,
     /// Where it keeps data sets and models; with none, it keeps nothing. One server uses a folder at a time.
     pub data_dir: Option<PathBuf>,
-    /// That folder, once it is open.
-    #[doc(hidden)]
-    pub store: Option<Arc<Store>>,
     /// Who may use it.
     pub tokens: Tokens,
     /// With this, it speaks only HTTPS.

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use analytics::jobs;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Extension, Json, Router, middleware};
-use caching::fed;
+use compute::store::Store;
+use compute::{eval, gwas, products, score, train};
+use protocol::Job;
 use serde_json::json;
 
-use crate::compute::{self, Job, JsonJob};
 use crate::error::Refusal;
 use crate::gate::{self, Gate};
+use crate::jobs::{self, JsonJob};
 use crate::limits::Jobs;
 use crate::metrics::{self, Metrics};
 use crate::{Config, paper, stored};
@@ -23,7 +24,7 @@ pub(crate) const METRICS: &str = "/metrics";
 pub(crate) const OPENAPI: &str = "/openapi.json";
 
 /// Every route. A new one also goes in `openapi.json`, and a test checks that it did.
-fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
+fn routes(config: &Config, store: Option<Arc<Store>>) -> Vec<(&'static str, MethodRouter<Config>)> {
     let metrics = async |Extension(gate): Extension<Arc<Gate>>| {
         ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], gate.metrics.text(gate.jobs.running()))
     };
@@ -31,26 +32,26 @@ fn routes(config: &Config) -> Vec<(&'static str, MethodRouter<Config>)> {
         (HEALTH, get(async || Json(json!({ "status": "ok" })))),
         (METRICS, get(metrics)),
         (OPENAPI, get(async || ([(CONTENT_TYPE, "application/json")], include_str!("openapi.json")))),
-        (jobs::STATISTICS_ROUTE, job(jobs::statistics)),
-        (jobs::PRODUCTS_ROUTE, job(jobs::products)),
-        (jobs::EVAL_ROUTE, job(jobs::eval)),
-        (jobs::SCORE_ROUTE, job(jobs::score)),
-        (analytics::gwas::ROUTE, job(analytics::gwas::serve)),
-        (analytics::nesterov::ROUTE, post(crate::training::train)),
-        (fed::remote::ROUTE, job(fed::remote::serve)),
-        (imaging::jobs::PROCESS_ROUTE, job(imaging::jobs::process)),
-        (imaging::manhattan::ROUTE, job(imaging::manhattan::serve)),
-        (imaging::matching::ROUTE, job(imaging::matching::serve)),
+        job::<products::Products>(),
+        job::<products::Statistics>(),
+        job::<eval::Eval>(),
+        job::<score::Score>(),
+        job::<gwas::CountAlleles>(),
+        job::<federated::remote::Aggregate>(),
+        job::<imaging::remote::Process>(),
+        job::<imaging::remote::MatchL1>(),
+        job::<imaging::remote::MatchL2>(),
+        (train::ROUTE, post(crate::training::train)),
         ("/api/analytics/mean", paper_job(paper::mean)),
         ("/api/analytics/variance", paper_job(paper::variance)),
         ("/api/analytics/score", paper_job(paper::score)),
     ];
-    routes.extend(stored::routes(config.store.clone(), config.engine));
+    routes.extend(stored::routes(store, config.engine));
     routes
 }
 
-pub(crate) fn router(config: &Config) -> Router {
-    let routes = routes(config);
+pub(crate) fn router(config: &Config, store: Option<Arc<Store>>) -> Router {
+    let routes = routes(config, store);
     let metrics = Metrics::new(routes.iter().map(|&(path, _)| path).chain([gate::OTHER]));
     let gate = Arc::new(Gate { tokens: config.tokens.clone(), jobs: Jobs::new(config.limits), metrics });
     routes
@@ -65,18 +66,17 @@ pub(crate) fn router(config: &Config) -> Router {
         .with_state(config.clone())
 }
 
-fn job<E: Into<Refusal> + 'static>(job: Job<E>) -> MethodRouter<Config> {
-    post(async move |State(config): State<Config>, body| {
-        compute::run(config.engine, body, move |mut request, reply| {
-            job(&mut request, reply).map_err(Into::into)?;
+fn job<J: Job>() -> (&'static str, MethodRouter<Config>) {
+    let serve = async |State(config): State<Config>, body| {
+        jobs::run(config.engine, body, |mut request, reply| {
+            protocol::serve::<J>(&mut request, reply)?;
             Ok(request.finish()?)
         })
         .await
-    })
+    };
+    (J::ROUTE, post(serve))
 }
 
 fn paper_job(job: JsonJob) -> MethodRouter<Config> {
-    post(async move |State(config): State<Config>, request| {
-        compute::run_json(job, config.engine, request).await
-    })
+    post(async move |State(config): State<Config>, request| jobs::run_json(job, config.engine, request).await)
 }

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::sync::Arc;
 
-use analytics::store::Store;
+use compute::store::Store;
 
-use crate::{Config, Tokens, connections, invalid};
+use crate::{Config, Tokens, connections, invalid, routes};
 
 /// A server that has its address and its data folder. Clients can connect, and wait for [`Server::run`].
 #[derive(Debug)]
@@ -13,11 +14,12 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     config: Config,
+    store: Option<Arc<Store>>,
 }
 
 impl Server {
     /// Listens on `address`, such as `127.0.0.1:8000`; port 0 is any free one. Any address but loopback needs a token.
-    pub fn bind(address: &str, mut config: Config) -> io::Result<Self> {
+    pub fn bind(address: &str, config: Config) -> io::Result<Self> {
         let cannot_listen = |error: io::Error| {
             let message =
                 format!("cannot listen on {address} ({error}); choose another address with --listen");
@@ -25,12 +27,11 @@ impl Server {
         };
         let addresses: Vec<_> = address.to_socket_addrs().map_err(cannot_listen)?.collect();
         addresses.iter().try_for_each(|address| require_guarded(address.ip(), &config.tokens))?;
-        if let Some(folder) = &config.data_dir {
-            config.store = Some(Store::open(folder, config.engine).map_err(io::Error::other)?.into());
-        }
+        let open = |folder| Store::open(folder, config.engine).map(Arc::new).map_err(io::Error::other);
+        let store = config.data_dir.as_ref().map(open).transpose()?;
         let listener = TcpListener::bind(&addresses[..]).map_err(cannot_listen)?;
         listener.set_nonblocking(true)?;
-        Ok(Self { address: listener.local_addr()?, listener, config })
+        Ok(Self { address: listener.local_addr()?, listener, config, store })
     }
 
     /// Where it listens.
@@ -41,14 +42,15 @@ impl Server {
     /// Serves until `stop` resolves and the requests under way are answered, or their grace is over. It blocks this
     /// thread meanwhile, so asynchronous code must give it one of its own.
     pub fn run(self, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
-        let Self { listener, address, config } = self;
+        let Self { listener, address, config, store } = self;
         if !is_loopback(address.ip()) && config.tls.is_none() {
             tracing::warn!("tokens cross the network in the clear; give --tls-cert and --tls-key");
         }
         // One thread moves the bytes; jobs run on threads of their own, and on rayon's.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let served = runtime.block_on(async {
-            connections::serve(tokio::net::TcpListener::from_std(listener)?, config, stop).await;
+            let router = routes::router(&config, store);
+            connections::serve(tokio::net::TcpListener::from_std(listener)?, router, config, stop).await;
             Ok(())
         });
         // Work that is left has nobody to answer, and the store is safe to leave at any moment.

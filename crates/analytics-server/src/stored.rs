@@ -3,8 +3,6 @@
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use analytics::Model;
-use analytics::store::Store;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
@@ -14,11 +12,12 @@ use axum::http::request::Parts;
 use axum::routing::{MethodRouter, get, post};
 use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
+use compute::store::Store;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::error::Refusal;
-use crate::{compute, limits};
+use crate::{jobs, limits};
 
 pub(crate) const DATASET: &str = "/v1/datasets/{name}";
 pub(crate) const ROWS: &str = "/v1/datasets/{name}/rows";
@@ -44,6 +43,7 @@ pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<(&'sta
         ("/v1/datasets", get(async |State(storage): State<Storage>| storage.call(Store::datasets).await)),
         (DATASET, dataset.merge(job(Store::create)).merge(delete(Store::delete_dataset))),
         (ROWS, job(Store::append)),
+        ("/v1/datasets/{name}/totals", job(Store::totals)),
         ("/v1/datasets/{name}/statistics", job(Store::statistics)),
         ("/v1/datasets/{name}/score", job(Store::score)),
         ("/v1/models", models),
@@ -63,24 +63,24 @@ impl Storage {
 
     async fn call<T: Serialize + Send + 'static>(
         self,
-        work: impl FnOnce(&Store) -> analytics::Result<T> + Send + 'static,
+        work: impl FnOnce(&Store) -> protocol::Result<T> + Send + 'static,
     ) -> Result<Json<T>, Refusal> {
         limits::blocking(move || Ok(Json(work(self.store()?)?))).await
     }
 }
 
-type Job = fn(&Store, &str, Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> analytics::Result<()>;
+type Job = fn(&Store, &str, Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> protocol::Result<()>;
 
 fn job(job: Job) -> MethodRouter<Storage> {
     post(async move |State(storage): State<Storage>, Name(name), body: Body| {
-        compute::run(storage.engine, body, move |request, reply| {
+        jobs::run(storage.engine, body, move |request, reply| {
             Ok(job(storage.store()?, &name, request, reply)?)
         })
         .await
     })
 }
 
-fn delete(delete: fn(&Store, &str) -> analytics::Result<()>) -> MethodRouter<Storage> {
+fn delete(delete: fn(&Store, &str) -> protocol::Result<()>) -> MethodRouter<Storage> {
     axum::routing::delete(async move |State(storage): State<Storage>, Name(name)| {
         storage.call(move |store| delete(store, &name).map(|()| json!({ "deleted": name }))).await
     })
@@ -94,13 +94,7 @@ async fn put_model(
     let too_large =
         |_| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the model is cut, or past the limit of 4 MiB");
     let bytes = axum::body::to_bytes(body, MAX_MODEL_BYTES).await.map_err(too_large)?;
-    storage
-        .call(move |store| {
-            store
-                .put_model(&name, &Model::from_json("the model", &bytes)?)
-                .map(|()| json!({ "stored": name }))
-        })
-        .await
+    storage.call(move |store| store.put_model(&name, &bytes).map(|()| json!({ "stored": name }))).await
 }
 
 /// The name in a route. The store checks it.

@@ -2,24 +2,24 @@
 
 use std::io::{Read, Write};
 
-use analytics::nesterov::Job;
 use axum::body::Body;
 use axum::extract::State;
 use ckks_core::wire::{Reader, Writer};
+use compute::train::Accepted;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use crate::error::Refusal;
 use crate::limits::blocking;
-use crate::{Config, compute};
+use crate::{Config, jobs};
 
 const PIPE_BYTES: usize = 1 << 16;
 
 /// Any fault of the request is still a status: the reply starts only once it has proved whole.
 pub(crate) async fn train(State(config): State<Config>, body: Body) -> Result<Body, Refusal> {
-    let mut source = SyncIoBridge::new(compute::reader(body));
+    let mut source = SyncIoBridge::new(jobs::reader(body));
     let (job, context, key) = blocking(move || {
         let mut request = Reader::new(&mut source as &mut dyn Read, "the request", config.engine)?;
-        let read = (Job::read(&mut request)?, request.context().clone(), request.key_id());
+        let read = (Accepted::read(&mut request)?, request.context().clone(), request.key_id());
         request.finish()?;
         Ok(read)
     })

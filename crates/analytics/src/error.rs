@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::table::quote;
+use messages::quote;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -53,7 +53,7 @@ pub enum Error {
 
     /// The session's encryptor cannot do the job.
     #[error(transparent)]
-    Encryptor(caching::Error),
+    Encryptor(encryptors::Error),
 
     /// Any other argument is wrong, or is past a limit.
     #[error("{0}")]
@@ -74,19 +74,6 @@ pub enum Error {
     #[error("the server at {url} answered {status}: {message}")]
     #[non_exhaustive]
     Refused { url: String, status: u16, message: String },
-
-    // These arise on a server, and reach a client as `Refused`.
-    #[doc(hidden)]
-    #[error("{0}")]
-    Absent(String),
-
-    #[doc(hidden)]
-    #[error("{0}")]
-    Forbidden(String),
-
-    #[doc(hidden)]
-    #[error("{0}")]
-    Storage(String),
 }
 
 impl Error {
@@ -96,11 +83,36 @@ impl Error {
 }
 
 /// A fault of the scheme is [`Error::Ckks`], whichever crate met it.
-impl From<caching::Error> for Error {
-    fn from(error: caching::Error) -> Self {
+impl From<encryptors::Error> for Error {
+    fn from(error: encryptors::Error) -> Self {
         match error {
-            caching::Error::Ckks(error) => Self::Ckks(error),
+            encryptors::Error::Ckks(error) => Self::Ckks(error),
             error => Self::Encryptor(error),
+        }
+    }
+}
+
+impl From<tables::Error> for Error {
+    fn from(error: tables::Error) -> Self {
+        match error {
+            tables::Error::Io { file, cause } => Self::Io { file, cause },
+            tables::Error::Table { table, line, reason } => Self::Table { table, line, reason },
+            tables::Error::UnknownColumn { table, column, hint } => {
+                Self::UnknownColumn { table, column, hint }
+            }
+            tables::Error::NotNumeric { table, column, reason } => Self::NotNumeric { table, column, reason },
+        }
+    }
+}
+
+impl From<protocol::Error> for Error {
+    fn from(error: protocol::Error) -> Self {
+        match error {
+            protocol::Error::Ckks(error) => Self::Ckks(error),
+            protocol::Error::Conflict(reason) => Self::Conflict(reason),
+            protocol::Error::Unreachable { url, cause } => Self::Unreachable { url, cause },
+            protocol::Error::Refused { url, status, message } => Self::Refused { url, status, message },
+            other => Self::Argument(other.to_string()),
         }
     }
 }

@@ -7,7 +7,8 @@ use ckks_core::formula::{Formula, FormulaPlan, Goal};
 use ckks_core::{Engine, Flooding, Planner};
 use serde::Serialize;
 
-use crate::jobs::{EVAL_ROUTE, EvalRequest};
+use compute::eval::Eval;
+
 use crate::scaling::range;
 use crate::{Error, Result, Run, Session, Table};
 
@@ -115,15 +116,13 @@ impl Session {
 
         let (secret, keys, mut run) = self.keys(plan.plan.parameters.clone(), &plan.plan.keys)?;
         run.add_time("plan", planning);
-        let request = EvalRequest { blocks: plan.blocks(), circuit: plan.circuit().clone() };
+        let request = Eval { blocks: plan.blocks(), circuit: plan.circuit().clone() };
         request.require_within_limits(secret.context())?;
-        let results = self.client.compute::<_, Error, _>(
-            (EVAL_ROUTE, crate::jobs::eval),
-            (secret.context(), secret.id()),
+        let results = self.client.0.run::<_, _, Error>(
+            &request,
+            &keys,
             &mut run,
             |writer, run| {
-                writer.write_note(&request)?;
-                writer.write(&keys)?;
                 (0..plan.blocks()).try_for_each(|block| {
                     (self.progress)(block, plan.blocks());
                     Ok(writer.write_ciphertexts(

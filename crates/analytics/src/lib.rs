@@ -18,48 +18,35 @@
 //! ```
 
 mod client;
-mod correlation;
+mod cohort;
 pub mod dataset;
+mod dry_sums;
 mod error;
 mod eval;
-mod groups;
 pub mod gwas;
-#[doc(hidden)]
-pub mod jobs;
 mod model;
-#[doc(hidden)]
-pub mod nesterov;
+mod nesterov;
 #[doc(hidden)]
 pub mod planning;
-mod products;
-mod run;
 pub mod sample;
 mod scaling;
 mod score;
 mod session;
-mod sigmoid;
 mod statistics;
-#[doc(hidden)]
-pub mod store;
-mod stored_models;
 mod table;
+mod table_source;
 mod train;
-mod welch;
 
 pub use client::Client;
-pub use correlation::Correlation;
+pub use cohort::Cohort;
 pub use error::{Error, Result};
 pub use eval::{EvalOptions, Evaluated};
-pub use groups::{Group, Groups};
 pub use model::Model;
-#[doc(inline)]
 pub use nesterov::{Training, TrainingStage};
-pub use run::Run;
+pub use protocol::Run;
 pub use score::Scores;
 pub use session::Session;
-pub use statistics::{ColumnStatistics, Statistics};
-pub use table::{Column, Labels, ReadOptions, Skipped, Table};
+pub use statistics::{ColumnStatistics, Correlation, Group, Groups, Statistics, Welch};
+pub use table::Table;
+pub use tables::{Column, Labels, ReadOptions, Skipped};
 pub use train::{Gap, TrainOptions, Trained, train};
-pub use welch::Welch;
-#[doc(hidden)]
-pub use {correlation::MAX_CORRELATED, groups::MAX_GROUPS, table::spreadsheet_safe};

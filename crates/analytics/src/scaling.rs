@@ -36,14 +36,19 @@ impl Scaling {
         }
     }
 
-    /// One scaled value, or zero for a missing one.
-    pub fn one(self, x: f64) -> f64 {
-        if x.is_nan() { 0.0 } else { (x - self.centre) / self.radius.max(LEAST) }
+    /// A power of one scaled value, or zero for a missing one.
+    pub fn power(self, x: f64, power: u8) -> f64 {
+        let scaled = (x - self.centre) / self.radius.max(LEAST);
+        match power {
+            _ if x.is_nan() => 0.0,
+            1 => scaled,
+            _ => scaled.powi(power.into()),
+        }
     }
 
-    /// The scaled values, with zero for a missing one.
-    pub fn apply(self, values: &[f64]) -> Vec<f64> {
-        values.iter().map(|&x| self.one(x)).collect()
+    /// That power of each value.
+    pub fn powers(self, values: &[f64], power: u8) -> Vec<f64> {
+        values.iter().map(|&x| self.power(x, power)).collect()
     }
 
     /// Refuses a column whose statistics would be lost among the subnormal doubles, which have too few digits.
@@ -54,15 +59,6 @@ impl Scaling {
         }
         Err(Error::in_column(column, "varies by too little for the range of a double; use a smaller unit"))
     }
-}
-
-/// A column as it is sent.
-#[derive(Clone, Copy)]
-pub(crate) struct Scaled<'a> {
-    pub column: Column<'a>,
-    pub scaling: Scaling,
-    /// Whether a mask follows its values, with 1 for each cell that is not missing.
-    pub masked: bool,
 }
 
 /// The least and the greatest value that is not missing; with none, they are infinite and crossed.
@@ -98,13 +94,13 @@ mod tests {
         let least = least.map(|(low, high)| (f64::from(low) * LEAST, f64::from(high) * LEAST));
         for (low, high) in usual.into_iter().chain(tiny).chain(least) {
             let values = [high, f64::NAN, low];
-            let scaled = Scaling::of(Column { name: "x", values: &values }).unwrap().apply(&values);
+            let scaled = Scaling::of(Column::new("x", &values)).unwrap().powers(&values, 1);
             assert!(
                 scaled[0] <= 1.0 && scaled[2] >= -1.0 && scaled[0] - scaled[2] >= 8.0 / 9.0,
                 "{scaled:?}"
             );
             assert_eq!(scaled[1], 0.0);
         }
-        assert!(Scaling::of(Column { name: "x", values: &[f64::MIN, f64::MAX] }).is_err());
+        assert!(Scaling::of(Column::new("x", &[f64::MIN, f64::MAX])).is_err());
     }
 }

@@ -1,16 +1,16 @@
 //! Logistic scores: the trusted side. The server sees the weights, as they apply to the scaled columns. The centring
 //! and the intercept stay here or travel encrypted, and so does the sigmoid unless the server is asked for it.
 
-use caching::portable_planner;
 use ckks_core::{Approximate, Ciphertext, DryRun, Outcome, Plan};
+use encryptors::portable_planner;
 use serde::Serialize;
 
-use crate::jobs::{self, MAX_SCORE_BLOCKS, SCORE_ROUTE, ScoreRequest};
-use crate::model::sigmoid;
-use crate::scaling::{Scaled, Scaling};
-use crate::session::{blocks, send_block, send_encrypted};
-use crate::sigmoid::{LEAST_LOGIT_BOUND, MAX_LOGIT_BOUND, Sigmoid};
-use crate::{Error, Model, Result, Run, Session, Table};
+use compute::score::{MAX_BLOCKS, Score};
+use compute::sigmoid::{LEAST_LOGIT_BOUND, MAX_LOGIT_BOUND, Sigmoid, sigmoid};
+
+use crate::scaling::Scaling;
+use crate::session::{blocks, send_encrypted};
+use crate::{Column, Error, Model, Result, Run, Session, Table};
 
 /// The error in a logit that moves a probability by 1e-5.
 pub(crate) const MAX_LOGIT_ERROR: f64 = 4e-5;
@@ -47,6 +47,11 @@ pub(crate) fn probability(logit: f64, noise: f64) -> f64 {
     Approximate::new(p, p * (1.0 - p) * noise).rounded()
 }
 
+struct Scaled<'a> {
+    column: Column<'a>,
+    scaling: Scaling,
+}
+
 /// A model as it applies to scaled columns.
 struct Linear<'a> {
     features: Vec<Scaled<'a>>,
@@ -61,10 +66,10 @@ impl<'a> Linear<'a> {
         let columns =
             model.features().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
         let features = fan_out::try_map(columns, |column| {
-            Scaling::of(column).map(|scaling| Scaled { column, scaling, masked: false })
+            Scaling::of(column).map(|scaling| Scaled { column, scaling })
         })?;
         let (mut weights, mut intercept, mut total) = (Vec::new(), model.intercept(), 0.0);
-        for (at, Scaled { column, scaling, .. }) in features.iter().enumerate() {
+        for (at, Scaled { column, scaling }) in features.iter().enumerate() {
             let (weight, offset) = model.on_scaled(at, *scaling);
             weights.push(weight);
             intercept += offset;
@@ -125,7 +130,7 @@ impl Session {
     pub fn score(&self, table: &Table, model: &Model) -> Result<Scores> {
         let mut linear = Linear::new(model, table)?;
         let request =
-            ScoreRequest { blocks: 0, weights: linear.widen(LEAST_WEIGHT), sigmoid: None, logit_bound: None };
+            Score { blocks: 0, weights: linear.widen(LEAST_WEIGHT), sigmoid: None, logit_bound: None };
         let plan = portable_planner(4096).plan(MAX_LOGIT_ERROR, |run| {
             let mut outcome = Outcome::from(self.rehearse_scores(run, &request, None)?);
             // Rounding to decimals may add 30 times the noise.
@@ -150,12 +155,12 @@ impl Session {
         linear.intercept = intercept;
         // The intercept is one more column, of weight 1.
         let weights = linear.widen(bound).into_iter().map(|weight| weight / bound).chain([1.0]).collect();
-        let request = ScoreRequest { blocks: 0, weights, sigmoid: None, logit_bound: Some(bound) };
+        let request = Score { blocks: 0, weights, sigmoid: None, logit_bound: Some(bound) };
         let plan = self.plan_sigmoid(&request)?;
         self.send_scores(table, &linear, request, plan)
     }
 
-    fn plan_sigmoid(&self, request: &ScoreRequest) -> ckks_core::Result<Plan> {
+    fn plan_sigmoid(&self, request: &Score) -> ckks_core::Result<Plan> {
         let sigmoid = request.sigmoid_for_bound()?;
         portable_planner(8192).plan(SIGMOID_ERROR, |run| self.rehearse_scores(run, request, sigmoid.as_ref()))
     }
@@ -164,7 +169,7 @@ impl Session {
     fn rehearse_scores(
         &self,
         run: &DryRun,
-        request: &ScoreRequest,
+        request: &Score,
         sigmoid: Option<&Sigmoid>,
     ) -> ckks_core::Result<Ciphertext> {
         // A short block is the noisier, since its constants have to be encoded.
@@ -177,7 +182,7 @@ impl Session {
         &self,
         table: &Table,
         linear: &Linear<'_>,
-        mut request: ScoreRequest,
+        mut request: Score,
         plan: Plan,
     ) -> Result<Scores> {
         let (secret, keys, mut run) = self.keys(plan.parameters, &plan.keys)?;
@@ -185,17 +190,17 @@ impl Session {
         let encryptor = self.encryptor(&secret, rows, request.weights.len())?;
         let blocks: Vec<_> = blocks(rows, slots).collect();
         let mut probabilities = Vec::with_capacity(rows);
-        for batch in blocks.chunks(MAX_SCORE_BLOCKS) {
+        for batch in blocks.chunks(MAX_BLOCKS) {
             request.blocks = batch.len();
-            self.client.compute::<_, Error, _>(
-                (SCORE_ROUTE, jobs::score),
-                (secret.context(), secret.id()),
+            self.client.0.run::<_, _, Error>(
+                &request,
+                &keys,
                 &mut run,
                 |writer, run| {
-                    writer.write_note(&request)?;
-                    writer.write(&keys)?;
                     for block in batch {
-                        send_block(writer, &*encryptor, run, &linear.features, block.clone())?;
+                        send_encrypted(writer, &*encryptor, run, &linear.features, |feature| {
+                            feature.scaling.powers(&feature.column.values[block.clone()], 1)
+                        })?;
                         if let Some(bound) = request.logit_bound {
                             let column = |intercept: &f64| vec![intercept / bound; block.len()];
                             send_encrypted(writer, &*encryptor, run, &[linear.intercept], column)?;
@@ -230,7 +235,7 @@ impl Session {
 mod tests {
     use super::*;
     use crate::Client;
-    use crate::jobs::{MAX_SIGMOID_KEY_BYTES, MAX_SIGMOID_RESIDUES, require_residues};
+    use compute::score::{MAX_SIGMOID_KEY_BYTES, MAX_SIGMOID_RESIDUES};
 
     #[test]
     fn a_server_has_room_for_the_sigmoid_of_every_bound() {
@@ -238,9 +243,9 @@ mod tests {
         for bound in [LEAST_LOGIT_BOUND, 128.0, 256.0, 512.0, MAX_LOGIT_BOUND] {
             for features in [2, 1000] {
                 let weights = vec![0.75; features];
-                let request = ScoreRequest { blocks: 1, weights, sigmoid: None, logit_bound: Some(bound) };
+                let request = Score { blocks: 1, weights, sigmoid: None, logit_bound: Some(bound) };
                 let Plan { parameters, keys, .. } = session.plan_sigmoid(&request).unwrap();
-                require_residues(&parameters, MAX_SIGMOID_RESIDUES).unwrap();
+                assert!(parameters.ring() * parameters.primes().len() <= MAX_SIGMOID_RESIDUES, "{bound}");
                 assert!(keys.memory_bytes(&parameters) <= MAX_SIGMOID_KEY_BYTES, "{bound}");
             }
         }

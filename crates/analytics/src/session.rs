@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use caching::{Choice, Encryptor, Workload};
 use ckks_core::wire::Writer;
 use ckks_core::{Ciphertext, Context, DryRun, Engine, EvaluationKeys, KeySet, Parameters, SecretKey};
+use encryptors::{Choice, Encryptor, Workload};
 
-use crate::jobs::GROUP;
-use crate::scaling::Scaled;
+use compute::BATCH;
+
 use crate::{Client, Result, Run};
 
 /// Encrypts, has a server compute, and decrypts. Each job makes keys that fit it, and drops them.
@@ -95,27 +95,7 @@ pub(crate) fn blocks(rows: usize, slots: usize) -> impl ExactSizeIterator<Item =
     (0..rows).step_by(slots).map(move |start| start..start + slots.min(rows - start))
 }
 
-/// Writes one block of `rows`: each column's values, and then its mask if it has one.
-pub(crate) fn send_block(
-    writer: &mut Writer<impl Write>,
-    encryptor: &dyn Encryptor,
-    run: &mut Run,
-    columns: &[Scaled<'_>],
-    rows: Range<usize>,
-) -> Result<()> {
-    columns.chunks(GROUP).try_for_each(|group| {
-        let items = group.iter().flat_map(|scaled| [(scaled, false), (scaled, true)]);
-        let items: Vec<_> = items.filter(|&(scaled, is_mask)| scaled.masked || !is_mask).collect();
-        send_encrypted(writer, encryptor, run, &items, |&(scaled, is_mask)| {
-            match &scaled.column.values[rows.clone()] {
-                values if is_mask => values.iter().map(|value| f64::from(!value.is_nan())).collect(),
-                values => scaled.scaling.apply(values),
-            }
-        })
-    })
-}
-
-/// Encrypts `values(item)`, which lie in [-1, 1], for all items in parallel, and writes them in order.
+/// Encrypts `values(item)`, which lie in [-1, 1], for several items at a time, and writes them in order.
 pub(crate) fn send_encrypted<T: Sync>(
     writer: &mut Writer<impl Write>,
     encryptor: &dyn Encryptor,
@@ -124,6 +104,7 @@ pub(crate) fn send_encrypted<T: Sync>(
     values: impl Fn(&T) -> Vec<f64> + Sync,
 ) -> Result<()> {
     let encrypt = |item| encryptor.encrypt_batch(&values(item), 1.0);
-    let ciphertexts = run.time("encrypt", || fan_out::try_map(items, encrypt));
-    Ok(writer.write_ciphertexts(&ciphertexts?)?)
+    items.chunks(BATCH).try_for_each(|items| {
+        Ok(writer.write_ciphertexts(&run.time("encrypt", || fan_out::try_map(items, encrypt))?)?)
+    })
 }

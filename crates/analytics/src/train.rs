@@ -8,7 +8,8 @@ use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2};
 use serde::Serialize;
 
-use crate::table::{list, quote};
+use messages::{list, quote};
+
 use crate::{Column, Error, Labels, Model, Result, Run, Skipped, Table};
 
 /// Negative and positive values that need no `--positive`.
@@ -121,9 +122,9 @@ pub(crate) struct Examples<'a> {
 impl<'a> Examples<'a> {
     pub fn new(table: &'a Table, options: &TrainOptions) -> Result<Self> {
         let unfit = |reason: String| Error::Train { table: table.name().to_owned(), reason };
-        let label = table.resolve(&options.label)?;
+        let label = table.0.resolve(&options.label)?;
         let mut excluded =
-            options.ignore.iter().map(|name| table.resolve(name)).collect::<Result<Vec<_>, _>>()?;
+            options.ignore.iter().map(|name| Ok(table.0.resolve(name)?)).collect::<Result<Vec<_>>>()?;
         excluded.push(label);
         let labels = table.labels(label)?;
         if labels.values.len() < 2 {
@@ -208,10 +209,10 @@ impl<'a> Examples<'a> {
     }
 }
 
-impl Labels {
+impl TrainOptions {
     /// The value that [`train`] predicts unless it is told: such as `1` of 0 and 1, or `case` of case and control.
-    pub fn usual_positive(&self) -> Option<String> {
-        positive_class(self, "", None).ok().map(|(value, _)| value)
+    pub fn usual_positive(labels: &Labels) -> Option<String> {
+        positive_class(labels, "", None).ok().map(|(value, _)| value)
     }
 }
 
@@ -257,7 +258,7 @@ fn drop_constant(features: &mut Vec<Column>, rows: &[usize], skipped: &mut Vec<S
         let mut values = rows.iter().map(|&row| column.values[row]).filter(|value| !value.is_nan());
         let varies = values.next().is_some_and(|first| values.any(|value| value != first));
         if !varies {
-            skipped.push(Skipped { name: column.name.to_owned(), reason: reason.to_owned() });
+            skipped.push(Skipped::new(column.name, reason));
         }
         varies
     });

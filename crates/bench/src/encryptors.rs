@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use caching::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use ckks_core::{Blank, Ciphertext, Context, Engine, ParameterSpec, SecretKey};
+use encryptors::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -76,7 +76,7 @@ fn time(
     secret: &SecretKey,
     workload: &Workload<'_>,
     inputs: &[&[f64]],
-    encrypt: fn(&dyn Encryptor, &[f64]) -> caching::Result<Ciphertext>,
+    encrypt: fn(&dyn Encryptor, &[f64]) -> encryptors::Result<Ciphertext>,
 ) -> Result<Cost> {
     let (key, count) = (Key::from(secret.public_key()?), inputs.len());
     let mut best = Cost { online_us: f64::INFINITY, total_us: f64::INFINITY, ciphertexts: count };

@@ -4,9 +4,9 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use caching::Key;
-use caching::danger::Nemesis;
 use ckks_core::SecretKey;
+use encryptors::Key;
+use encryptors::danger::Nemesis;
 use serde::Serialize;
 
 use crate::report::table;
@@ -40,7 +40,7 @@ pub fn measure(secret: &SecretKey, values: &[f64], bound: f64) -> Result<Vec<Sta
 }
 
 /// What `stage` gives, and its least time in microseconds.
-fn best<T>(stage: impl Fn() -> caching::Result<T>) -> Result<(T, f64)> {
+fn best<T>(stage: impl Fn() -> encryptors::Result<T>) -> Result<(T, f64)> {
     let mut least = f64::INFINITY;
     for _ in 0..ROUNDS {
         let start = Instant::now();

@@ -70,7 +70,6 @@ mod shape;
 pub mod tenseal;
 mod vector;
 pub mod wire;
-mod words;
 
 pub use backend::Backend;
 pub use chebyshev::Chebyshev;
@@ -100,5 +99,4 @@ pub use {
     keys::Blank,
     memory::require_memory,
     operation::{Counts, Operation},
-    words::counted,
 };

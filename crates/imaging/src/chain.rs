@@ -1,6 +1,7 @@
 //! Running operations on an encrypted tile.
 
-use ckks_core::{Ciphertext, Evaluator, Plaintext, Values, counted};
+use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
+use messages::counted;
 
 use crate::error::require;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use caching::{Choice, Key};
+use encryptors::{Choice, Key};
 
 use crate::{Capacity, Layout, Raster, Result, Tiling};
 

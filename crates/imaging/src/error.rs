@@ -12,7 +12,7 @@ pub enum Error {
     Ckks(#[from] ckks_core::Error),
 
     #[error(transparent)]
-    Encryptor(caching::Error),
+    Encryptor(encryptors::Error),
 
     #[error("{place}: {reason}")]
     #[non_exhaustive]
@@ -24,9 +24,21 @@ pub enum Error {
 
     #[error("{0}")]
     Argument(String),
+
+    #[doc(hidden)]
+    #[error(transparent)]
+    Connection(#[from] protocol::Error),
 }
 
 impl Error {
+    /// As a server gives it.
+    pub(crate) fn into_refusal(self) -> ckks_core::Error {
+        match self {
+            Self::Ckks(error) => error,
+            error => ckks_core::Error::Argument(error.to_string()),
+        }
+    }
+
     pub(crate) fn at(place: &str, reason: impl ToString) -> Self {
         Self::Input { place: place.to_owned(), reason: reason.to_string() }
     }
@@ -39,10 +51,10 @@ impl Error {
 }
 
 /// A fault of the scheme is [`Error::Ckks`], whichever crate met it.
-impl From<caching::Error> for Error {
-    fn from(error: caching::Error) -> Self {
+impl From<encryptors::Error> for Error {
+    fn from(error: encryptors::Error) -> Self {
         match error {
-            caching::Error::Ckks(error) => Self::Ckks(error),
+            encryptors::Error::Ckks(error) => Self::Ckks(error),
             error => Self::Encryptor(error),
         }
     }

@@ -1,22 +1,18 @@
 //! The untrusted side: what a server does with a request. Nothing here can touch a secret key.
 
-use std::io::{Read, Write};
 use std::ops::Range;
 
-use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Context, EvaluationKeys, Evaluator};
+use protocol::{Incoming, Job, Outgoing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
 use crate::{Chain, Op, Result, Tiling};
 
-/// The route of [`process`].
-pub const PROCESS_ROUTE: &str = "/v1/image/process";
-
 /// The memory that one request's tiles may take, unless it has only one. Its reply is held whole.
 const REQUEST_BYTES: usize = 128 << 20;
 
-/// The note that starts a request to [`process`]. Evaluation keys follow it, and then the tiles.
+/// The note that starts a request to process tiles. Evaluation keys follow it, and then the tiles.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProcessRequest {
@@ -30,7 +26,7 @@ pub struct ProcessRequest {
 impl ProcessRequest {
     /// The requests that together cover `image`. With `finished`, the results cannot be processed further,
     /// and are smaller.
-    pub fn covering(
+    pub(crate) fn covering(
         image: &Tiling,
         chain: &Chain,
         finished: bool,
@@ -46,7 +42,7 @@ impl ProcessRequest {
     }
 
     /// The tiles that it carries.
-    pub fn tiles(&self) -> Range<usize> {
+    pub(crate) fn tiles(&self) -> Range<usize> {
         self.tiles.clone()
     }
 }
@@ -55,9 +51,17 @@ fn most_tiles(image: &Tiling, context: &Context) -> usize {
     (REQUEST_BYTES / (image.tile_len() * context.parameters().ciphertext_memory_bytes())).max(1)
 }
 
+impl Job for ProcessRequest {
+    const ROUTE: &'static str = "/v1/image/process";
+
+    fn serve(self, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> ckks_core::Result<()> {
+        process(self, request, reply).map_err(crate::Error::into_refusal)
+    }
+}
+
 /// Replies with each tile after the operations.
-pub fn process(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
-    let ProcessRequest { image, ops, tiles, finished } = request.read_note()?;
+fn process(job: ProcessRequest, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+    let ProcessRequest { image, ops, tiles, finished } = job;
     image.validate(request.context())?;
     let (chain, most) = (Chain::new(ops)?, most_tiles(&image, request.context()));
     chain.describe(&image)?;

@@ -32,18 +32,17 @@ mod encrypted;
 mod encryptor;
 mod error;
 mod file;
-#[doc(hidden)]
-pub mod jobs;
-#[doc(hidden)]
-pub mod manhattan;
-#[doc(hidden)]
-pub mod matching;
+mod jobs;
+mod manhattan;
+mod matching;
 mod op;
 mod parse;
 mod plan;
 mod plane;
 mod quality;
 mod raster;
+#[doc(hidden)]
+pub mod remote;
 mod tiling;
 
 pub use chain::Chain;

@@ -3,21 +3,17 @@
 //! Integers differ by 0 or by at least 1, so an absolute value that holds from one grey level on loses
 //! nothing. A request is laid out as in [`matching`](crate::matching).
 
-use std::io::{Read, Write};
-
-use caching::portable_planner;
-use ckks_core::wire::{Reader, Writer};
 use ckks_core::{
     Approximation, Ciphertext, EvaluationKeys, Evaluator, Function, Outcome, Parameters, SecretKey, Values,
 };
+use encryptors::portable_planner;
+use protocol::{Incoming, Job, Outgoing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
 use crate::matching::{block_of, require_within_limits, samples};
 use crate::{Error, Format, Plan, Raster, Result};
 
-/// The route of [`serve`].
-pub const ROUTE: &str = "/v1/image/match-l1";
 /// What each slot may add to a distance's error, in grey levels.
 const SLOT_ERROR: f64 = 1.0 / 64.0;
 const MAX_CIPHERTEXT_BYTES: usize = 32 << 20;
@@ -35,8 +31,7 @@ pub struct Request {
 
 impl Plan {
     /// For L1 distances between images of `format`, within 1/64 of a grey level for each slot.
-    #[doc(hidden)]
-    pub fn manhattan(format: Format) -> Result<Self> {
+    pub(crate) fn manhattan(format: Format) -> Result<Self> {
         let span = span(format.validate()?);
         let refusal = || {
             Error::Argument(format!(
@@ -69,18 +64,18 @@ impl Plan {
 
 impl Request {
     /// The request for `candidates` images of `format`.
-    pub fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {
+    pub(crate) fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {
         Self { blocks: samples(format).div_ceil(slots(format, parameters)), candidates, span: span(format) }
     }
 
     /// How many blocks follow the keys.
-    pub fn blocks(&self) -> usize {
+    pub(crate) fn blocks(&self) -> usize {
         self.blocks
     }
 }
 
 /// One block of each image, the query first.
-pub fn encrypt_block(images: &[&Raster], block: usize, secret: &SecretKey) -> Result<Vec<Ciphertext>> {
+pub(crate) fn encrypt_block(images: &[&Raster], block: usize, secret: &SecretKey) -> Result<Vec<Ciphertext>> {
     let encrypt = |image: &&Raster| {
         let slots = slots(image.format(), secret.context().parameters());
         let mut values = block_of(image, block, slots);
@@ -90,9 +85,17 @@ pub fn encrypt_block(images: &[&Raster], block: usize, secret: &SecretKey) -> Re
     fan_out::try_map(images, encrypt)
 }
 
+impl Job for Request {
+    const ROUTE: &'static str = "/v1/image/match-l1";
+
+    fn serve(self, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> ckks_core::Result<()> {
+        serve(self, request, reply).map_err(crate::Error::into_refusal)
+    }
+}
+
 /// The untrusted side: replies with a ciphertext for each candidate, whose every slot is its distance.
-pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
-    let Request { blocks, candidates, span } = request.read_note()?;
+fn serve(job: Request, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+    let Request { blocks, candidates, span } = job;
     require_within_limits(candidates, request.context(), MAX_CIPHERTEXT_BYTES)?;
     require!((1..1 << 16).contains(&span), "a span of {span} grey levels is out of range; use 1 to 65535");
     request.limit_keys(MAX_KEY_BYTES);
@@ -113,7 +116,7 @@ pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
 }
 
 /// The distance in one ciphertext of a reply, and the most that it is off by. Both are integers.
-pub fn distance(total: &Ciphertext, secret: &SecretKey) -> Result<(f64, f64)> {
+pub(crate) fn distance(total: &Ciphertext, secret: &SecretKey) -> Result<(f64, f64)> {
     let value = secret.decrypt_within(total, total.error_bound())?.first().copied().unwrap_or_default();
     Ok((value.round().max(0.0).abs(), (total.error_bound() + 0.5).floor()))
 }

@@ -3,20 +3,16 @@
 //! A request is a note, evaluation keys, and then for each block of samples the query's ciphertext and
 //! every candidate's. Alpha is left out.
 
-use std::io::{Read, Write};
-
-use caching::{Encryptor, Scheme, portable_planner};
-use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, EvaluationKeys, Evaluator, Outcome, Parameters, SecretKey, Totals};
+use encryptors::{Encryptor, Scheme, portable_planner};
+use protocol::{Incoming, Job, Outgoing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
 use crate::{Format, Plan, Raster, Result};
 
-/// The route of [`serve`].
-pub const ROUTE: &str = "/v1/image/match";
 /// The most candidates in one request.
-pub const MAX_CANDIDATES: usize = 16;
+pub(crate) const MAX_CANDIDATES: usize = 16;
 const MAX_CIPHERTEXT_BYTES: usize = 4 << 20;
 
 /// The note that starts a request.
@@ -30,8 +26,7 @@ pub struct Request {
 impl Plan {
     /// For matching images of `format`, precisely enough that each squared distance is exact as an integer,
     /// as far as a double can hold it.
-    #[doc(hidden)]
-    pub fn matching(format: Format, scheme: Scheme) -> Result<Self> {
+    pub(crate) fn matching(format: Format, scheme: Scheme) -> Result<Self> {
         let (samples, difference) = (samples(format.validate()?), 2.0 * format.bound());
         // The second term is the noise of the encoder's doubles, which no scale takes away.
         let noise = 0.025_f64.hypot(8.0 * f64::EPSILON * difference.powi(2) * (samples as f64).sqrt());
@@ -67,18 +62,18 @@ pub(crate) fn block_of(image: &Raster, block: usize, slots: usize) -> Vec<f64> {
 
 impl Request {
     /// The request for `candidates` images of `format`.
-    pub fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {
+    pub(crate) fn new(format: Format, candidates: usize, parameters: &Parameters) -> Self {
         Self { blocks: samples(format).div_ceil(parameters.slots()), candidates }
     }
 
     /// How many blocks follow the keys.
-    pub fn blocks(&self) -> usize {
+    pub(crate) fn blocks(&self) -> usize {
         self.blocks
     }
 }
 
 /// One block of each image, the query first.
-pub fn encrypt_block(
+pub(crate) fn encrypt_block(
     images: &[&Raster],
     block: usize,
     slots: usize,
@@ -107,9 +102,17 @@ pub(crate) fn require_within_limits(
     Ok(())
 }
 
+impl Job for Request {
+    const ROUTE: &'static str = "/v1/image/match";
+
+    fn serve(self, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> ckks_core::Result<()> {
+        serve(self, request, reply).map_err(crate::Error::into_refusal)
+    }
+}
+
 /// The untrusted side: replies with the total of each candidate's squared differences.
-pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Write>) -> Result<()> {
-    let Request { blocks, candidates } = request.read_note()?;
+fn serve(job: Request, request: &mut Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+    let Request { blocks, candidates } = job;
     require_within_limits(candidates, request.context(), MAX_CIPHERTEXT_BYTES)?;
     let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
     let mut sums: Vec<_> = (0..candidates).map(|_| evaluator.accumulator()).collect();
@@ -125,6 +128,6 @@ pub fn serve(request: &mut Reader<&mut dyn Read>, reply: &mut Writer<&mut dyn Wr
 }
 
 /// The distances in a reply, in the candidates' order.
-pub fn distances(totals: &Totals, secret: &SecretKey) -> Result<Vec<f64>> {
+pub(crate) fn distances(totals: &Totals, secret: &SecretKey) -> Result<Vec<f64>> {
     Ok(secret.decrypt_totals(totals)?.iter().map(|squares| squares.value.round().abs().sqrt()).collect())
 }

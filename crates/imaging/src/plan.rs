@@ -1,7 +1,7 @@
 //! Parameters and keys for a chain, from dry runs of it.
 
-use caching::{Scheme, portable_planner};
 use ckks_core::{DryRun, KeySet, Outcome, Parameters};
+use encryptors::{Scheme, portable_planner};
 use serde::{Deserialize, Serialize};
 
 use crate::chain::{gain_of, run};

@@ -6,9 +6,9 @@
 use std::io::Write;
 use std::ops::Range;
 
-use caching::{Choice, Encryptor, Key, Workload};
 use ckks_core::wire::Writer;
 use ckks_core::{Ciphertext, Context, KeyId, SecretKey};
+use encryptors::{Choice, Encryptor, Key, Workload};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;

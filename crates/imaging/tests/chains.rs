@@ -1,7 +1,7 @@
 //! Encrypted chains against the same arithmetic in the clear.
 
-use caching::{Choice, Scheme, danger::allow_leaky};
 use ckks_core::{Context, Engine, SecretKey};
+use encryptors::{Choice, Scheme, danger::allow_leaky};
 use imaging::*;
 
 /// A channel's sample at any row and column.

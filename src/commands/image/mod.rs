@@ -4,18 +4,16 @@ mod apply;
 mod batch;
 mod compare;
 mod matching;
-mod remote;
 mod steps;
 
 use std::path::Path;
 
 use anyhow::Result;
-use caching::Scheme;
 use ckks_core::Engine;
 use ckks_core::wire::KeyFolder;
+use encryptors::Scheme;
 use imaging::{Capacity, Chain, Format, Layout, Op, Plan};
 
-pub use self::apply::Filter;
 use crate::options::Common;
 
 #[derive(clap::Subcommand)]

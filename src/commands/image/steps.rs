@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use analytics::Run;
 use anyhow::{Result, ensure};
-use caching::Key;
 use ckks_core::wire::{KeyFolder, OutputFile};
+use encryptors::Key;
+use imaging::remote::Remote;
 use imaging::{Capacity, EncryptedImage, ImageEncryptor, ImageFile, Layout};
 
 use super::batch::{Batch, Kind};
-use super::remote::Remote;
 use super::{Ops, open_keys};
 use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
 
@@ -93,15 +93,16 @@ impl Process {
                 let mut writer =
                     chain.describe(&image)?.writer(file, &name, folder.context(), folder.id())?;
                 let mut run = Run::new(folder.context());
-                Remote { client: &client, keys: folder.keys(), chain: &chain, finished: false }.process(
-                    &image,
-                    &mut run,
-                    |_, run| Ok(run.time("read", || reader.read_ciphertexts(image.tile_len()))?),
-                    |tile, ciphertexts, run| {
-                        progress(tile + 1, image.tiles());
-                        Ok(run.time("write", || writer.write_ciphertexts(ciphertexts))?)
-                    },
-                )?;
+                Remote { connection: &client.0, keys: folder.keys(), chain: &chain, finished: false }
+                    .process(
+                        &image,
+                        &mut run,
+                        |_, run| Ok(run.time("read", || reader.read_ciphertexts(image.tile_len()))?),
+                        |tile, ciphertexts, run| {
+                            progress(tile + 1, image.tiles());
+                            Ok(run.time("write", || writer.write_ciphertexts(ciphertexts))?)
+                        },
+                    )?;
                 reader.finish()?;
                 run.time("write", || writer.finish()?.commit())?;
                 Ok(run)

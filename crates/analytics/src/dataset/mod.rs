@@ -25,35 +25,36 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub(crate) mod blocks;
-pub(crate) mod protocol;
-mod query;
+mod columns;
 mod replies;
+mod rows;
 mod schema;
+mod scores;
 #[doc(hidden)]
 pub mod shards;
+mod totals;
 mod upload;
 
 use std::path::{Path, PathBuf};
 
-use caching::{Key, portable_planner};
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Context, Engine, KeySet, Parameters, SecretKey, Values};
+use compute::dataset::{MAX_ROWS, valid_name};
+use encryptors::{Key, portable_planner};
 use serde::{Deserialize, Serialize};
 
-pub use protocol::{Damaged, Info, Listing};
-pub use upload::{Bound, UploadOptions, Uploaded};
+pub use columns::{Bound, Levels};
+pub use compute::dataset::{Damaged, Info, Listing};
+pub use upload::{UploadOptions, Uploaded};
 
 use self::schema::Schema;
-use crate::jobs::Moments;
-use crate::statistics::totals_outcome;
+use crate::dry_sums::moments_outcome;
 use crate::{Client, Error, Result};
 
 /// What `keygen --for stats` writes in a key folder.
 #[doc(hidden)]
 pub const PURPOSE: &str = "stats";
 
-const MAX_ROWS: usize = 1_000_000_000;
 /// A small append brings the noise of a whole block, so even a small set is sized for hundreds.
 const LEAST_SLOTS: usize = 1 << 20;
 /// The noise that a total may have. The squared deviations of a column that spans a sixteenth of its bounds
@@ -86,13 +87,13 @@ impl Capacity {
             )));
         }
         let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
-            let (evaluator, slots) = (run.evaluator(), run.context().parameters().slots());
-            let mut moments = Moments::new(evaluator);
-            moments.add(&[run.key().public_key()?.encrypt(&Values::new(&vec![0.0; slots], 1.0))?])?;
-            // Doubling reaches a billion rows in a few steps.
-            let doublings = self.rows.max(LEAST_SLOTS).div_ceil(slots).next_power_of_two().ilog2();
-            let all_blocks = |block| (0..doublings).try_fold(block, |sum, _| evaluator.add(&sum, &sum));
-            totals_outcome(evaluator, moments.finish()?.into_iter().map(all_blocks))
+            let slots = run.context().parameters().slots();
+            let block = run.key().public_key()?.encrypt(&Values::new(&vec![0.0; slots], 1.0))?;
+            moments_outcome(
+                run.evaluator(),
+                &block,
+                self.rows.max(LEAST_SLOTS).div_ceil(slots).next_power_of_two(),
+            )
         })?;
         Ok(plan.parameters)
     }
@@ -100,7 +101,7 @@ impl Capacity {
     /// The evaluation keys that a server needs.
     #[doc(hidden)]
     pub fn keys(self) -> KeySet {
-        KeySet::new().products().totals()
+        compute::dataset::keys()
     }
 }
 
@@ -121,7 +122,7 @@ pub struct Dataset {
 impl Dataset {
     /// Opens the public files in the folder `keys`. A name is up to 64 letters, digits, `-` and `_`.
     pub fn open(name: &str, keys: impl AsRef<Path>, engine: Engine) -> Result<Self> {
-        let (name, path) = (protocol::valid_name(name)?.to_owned(), keys.as_ref().to_owned());
+        let (name, path) = (valid_name(name)?.to_owned(), keys.as_ref().to_owned());
         Ok(Self { name, folder: KeyFolder::open(&path, PURPOSE, engine)?, path })
     }
 
@@ -148,28 +149,6 @@ impl Dataset {
         }
         let schema = Schema::load(self, &info.id)?;
         Ok((info, schema))
-    }
-}
-
-impl Client {
-    /// Every data set on the server.
-    pub fn datasets(&self) -> Result<Listing> {
-        self.call("GET", "/v1/datasets", None)
-    }
-
-    /// One data set.
-    pub fn dataset(&self, name: &str) -> Result<Info> {
-        self.call("GET", &format!("/v1/datasets/{}", protocol::valid_name(name)?), None)
-    }
-
-    /// Deletes a data set for good.
-    pub fn delete_dataset(&self, name: &str) -> Result<()> {
-        self.call::<serde::de::IgnoredAny>(
-            "DELETE",
-            &format!("/v1/datasets/{}", protocol::valid_name(name)?),
-            None,
-        )
-        .map(drop)
     }
 }
 

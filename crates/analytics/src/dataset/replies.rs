@@ -3,55 +3,68 @@
 //! A result's scale follows from the keys. Its bound and noise must lie between those of the fewest blocks under the
 //! secret key, and those of the most blocks under the public key.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::Read;
 
 use ckks_core::wire::{Reader, Rehearsal};
-use ckks_core::{Ciphertext, Evaluator, SecretKey, Totals, Values};
+use ckks_core::{Approximate, Ciphertext, SecretKey, Totals, Values};
+use compute::aggregate::{Block, Coverage, SlotSums};
+use compute::query::Factor;
 
-use super::blocks::{self, Block};
-use super::protocol::{MAX_COLUMNS, StatisticsReply};
-use crate::jobs::Moments;
+use crate::dry_sums::repeated;
 use crate::score::{MAX_LOGIT_ERROR, probability};
 use crate::{Error, Result, Run};
 
 /// A set's key lives long, so a logit is rounded as if its noise were at least this.
 const LEAST_LOGIT_NOISE: f64 = 1e-7;
 
-/// Reads a [`StatisticsReply`] and its totals.
-pub(super) fn read_totals(reader: &mut Reader<impl Read>) -> Result<(StatisticsReply, Totals)> {
-    let counts: StatisticsReply = reader.read_note()?;
-    let StatisticsReply { rows, ref whole_rows } = counts;
-    if rows == 0 || whole_rows.len() > MAX_COLUMNS || whole_rows.iter().any(|&whole| whole > rows) {
-        return Err(reader.damaged("its counts are impossible").into());
+/// Reads and decrypts the totals of terms that have this `coverage`.
+pub(super) fn read_totals(
+    reader: &mut Reader<impl Read>,
+    coverage: &[Coverage],
+    secret: &SecretKey,
+    run: &mut Run,
+) -> Result<Vec<Approximate>> {
+    let mut encrypted = Vec::new().into_iter();
+    if coverage.iter().any(|term| term.is_encrypted()) {
+        reader.expect(|rehearsal, reply| {
+            let answer = slot_sums(rehearsal, coverage)?.total(rehearsal.evaluator())?;
+            answer.totals.iter().try_for_each(|totals| reply.write(totals))
+        })?;
+        let totals: Totals = reader.read()?;
+        encrypted = run.time("decrypt", || secret.decrypt_totals(&totals))?.into_iter();
     }
-    reader.expect(|rehearsal, reply| {
-        let unmasked = moments(rehearsal, rows)?;
-        let column = |&whole: &usize| {
-            let masks = (whole < rows).then(|| moments(rehearsal, rows - whole)).transpose()?;
-            Ok(unmasked.iter().cloned().chain(masks.map(|mut masks| masks.swap_remove(0))).collect())
-        };
-        let sums = whole_rows.iter().map(column).collect::<ckks_core::Result<Vec<_>>>()?;
-        reply.write(&blocks::totals(rehearsal.evaluator(), &sums, rows)?)
-    })?;
-    Ok((counts, reader.read()?))
+    let total = |term: &Coverage| {
+        let sum = if term.is_encrypted() { encrypted.next()? } else { Approximate::new(0.0, 0.0) };
+        Some(Approximate::new(sum.value + term.counted as f64, sum.noise))
+    };
+    Ok(coverage
+        .iter()
+        .map(total)
+        .collect::<Option<_>>()
+        .ok_or_else(|| reader.damaged("totals are missing"))?)
 }
 
-/// The slot-wise sum and sum of squares of this many rows.
-fn moments(rehearsal: &Rehearsal, rows: usize) -> ckks_core::Result<Vec<Ciphertext>> {
+fn slot_sums(rehearsal: &Rehearsal, coverage: &[Coverage]) -> ckks_core::Result<SlotSums> {
     let evaluator = rehearsal.evaluator();
     let slots = evaluator.context().parameters().slots();
-    let blocks = rehearsal.between(rows.div_ceil(slots), rows);
-    let mut moments = Moments::new(evaluator);
-    moments.add(&[fresh(rehearsal, rehearsal.between(rows / blocks, slots))?])?;
-    moments.finish()?.iter().map(|block| repeated(evaluator, block, blocks)).collect()
-}
-
-/// The sum of `count` blocks like this one, by doubling.
-fn repeated(evaluator: &Evaluator, block: &Ciphertext, count: usize) -> ckks_core::Result<Ciphertext> {
-    (0..count.ilog2()).rev().try_fold(block.clone(), |sum, bit| {
-        let doubled = evaluator.add(&sum, &sum)?;
-        if count >> bit & 1 == 1 { evaluator.add(&doubled, block) } else { Ok(doubled) }
-    })
+    let sum = |rows: usize, squared: bool| {
+        let blocks = rehearsal.between(rows.div_ceil(slots), rows);
+        let block = || fresh(rehearsal, rehearsal.between(rows / blocks, slots));
+        (rows > 0).then(|| repeated(evaluator, &block()?, squared, blocks)).transpose()
+    };
+    // Most terms are alike.
+    let mut sums = HashMap::new();
+    for &term in coverage {
+        if let Entry::Vacant(entry) = sums.entry(term) {
+            entry.insert(match (sum(term.added, false)?, sum(term.multiplied, true)?) {
+                (Some(added), Some(multiplied)) => Some(evaluator.add(&added, &multiplied)?),
+                (added, multiplied) => added.or(multiplied),
+            });
+        }
+    }
+    Ok(SlotSums(coverage.iter().map(|term| (*term, sums[term].clone())).collect()))
 }
 
 fn fresh(rehearsal: &Rehearsal, rows: usize) -> ckks_core::Result<Ciphertext> {
@@ -62,13 +75,16 @@ fn fresh(rehearsal: &Rehearsal, rows: usize) -> ckks_core::Result<Ciphertext> {
 pub(super) fn expect_scores(
     reader: &mut Reader<impl Read>,
     gaps: &[bool],
-    score: impl Fn(&Rehearsal, Block<'_>, &mut Vec<Ciphertext>) -> ckks_core::Result<()>,
+    score: impl Fn(&Rehearsal, &Block, &mut Vec<Ciphertext>) -> ckks_core::Result<()>,
 ) -> ckks_core::Result<()> {
     let slots = reader.context().parameters().slots();
     reader.expect(|rehearsal, reply| {
-        let inputs = vec![fresh(rehearsal, rehearsal.between(1, slots))?; 2];
+        let input = fresh(rehearsal, rehearsal.between(1, slots))?;
+        let factors = (0..)
+            .zip(gaps)
+            .flat_map(|(column, &gaps)| (u8::from(!gaps)..=1).map(move |power| Factor::Power(column, power)));
         let mut results = Vec::new();
-        score(rehearsal, gaps.iter().map(|&gaps| &inputs[..1 + usize::from(gaps)]).collect(), &mut results)?;
+        score(rehearsal, &Block(factors.map(|factor| (factor, input.clone())).collect()), &mut results)?;
         reply.write_ciphertexts(&results)
     })
 }

@@ -1,4 +1,4 @@
-//! The names and bounds of a stored set's columns, which stay in the key folder.
+//! The names, bounds and levels of a stored set's columns, which stay in the key folder.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -7,13 +7,12 @@ use ckks_core::wire::{OutputFile, Reader, Writer};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::protocol::{MAX_COLUMNS, valid_name};
-use super::{Bound, Dataset};
-use crate::scaling::{Scaling, range};
-use crate::{Column, Error, Result, Table};
+use compute::dataset::{MAX_COLUMNS, valid_name};
 
-/// Bounds that are not declared are this many times as wide as the first upload's range.
-const ROOM: f64 = 16.0;
+use super::Dataset;
+use super::columns::{Bound, Field, Levels};
+use super::rows::Rows;
+use crate::{Column, Error, Result, Table};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,69 +21,14 @@ pub(super) struct Schema {
     /// Keys the hash that names an upload, so that the server cannot test guesses at its rows.
     salt: [u8; 32],
     pub columns: Vec<Field>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Field {
-    pub name: String,
-    low: f64,
-    high: f64,
-    pub scaling: Scaling,
-}
-
-impl Field {
-    fn new(column: Column<'_>, declared: Option<&Bound>) -> Result<Self> {
-        if declared.is_none() && column.values.iter().all(|value| value.is_nan()) {
-            return Err(Error::in_column(
-                column.name,
-                "has no values to take bounds from; declare them with --bound",
-            ));
-        }
-        let (low, high) =
-            declared.map_or_else(|| default_bounds(column.values), |bound| (bound.low, bound.high));
-        if !(low < high && low.is_finite() && high.is_finite()) {
-            return Err(Error::in_column(
-                column.name,
-                format!("cannot have the bounds {low:e}..{high:e}; declare others with --bound"),
-            ));
-        }
-        Self::spanning(&Bound { column: column.name.to_owned(), low, high })
-    }
-
-    /// A column within exactly these bounds, which may be equal.
-    pub fn spanning(&Bound { ref column, low, high }: &Bound) -> Result<Self> {
-        if !(low <= high && low.is_finite() && high.is_finite()) {
-            return Err(Error::in_column(
-                column,
-                format!("cannot have the bounds {low:e}..{high:e}; give finite ones"),
-            ));
-        }
-        let scaling = Scaling::of(Column { name: column, values: &[low, high] })?;
-        scaling.require_normal(column)?;
-        Ok(Self { name: column.clone(), low, high, scaling })
-    }
-
-    pub fn first_outside(&self, values: &[f64]) -> Option<usize> {
-        values.iter().position(|&value| value < self.low || value > self.high)
-    }
-}
-
-fn default_bounds(values: &[f64]) -> (f64, f64) {
-    let (low, high) = range(values);
-    // A column that is constant so far could be anything of its own size.
-    let width = if low < high {
-        high - low
-    } else if low == 0.0 {
-        1.0
-    } else {
-        low.abs()
-    };
-    (low - (ROOM - 1.0) / 2.0 * width, high + (ROOM - 1.0) / 2.0 * width)
+    /// The columns that may be grouped by. Format 1 has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by: Vec<Levels>,
 }
 
 impl Schema {
-    pub fn new(columns: &[Column<'_>], bounds: &[Bound]) -> Result<Self> {
+    pub fn new(columns: &[Column<'_>], bounds: &[Bound], by: Vec<Levels>) -> Result<Self> {
+        Levels::check(&by)?;
         if !(1..=MAX_COLUMNS).contains(&columns.len()) {
             let count = columns.len();
             return Err(Error::Argument(format!(
@@ -106,34 +50,25 @@ impl Schema {
             id: hex(&random()?[..16]),
             salt: random()?,
             columns: columns.iter().map(field).collect::<Result<_>>()?,
+            by,
         })
     }
 
-    /// The table's columns in the set's order, with every value inside its bounds.
-    pub fn admit<'a>(&self, table: &'a Table) -> Result<Vec<Column<'a>>> {
-        let admit = |field @ Field { name, low, high, .. }: &Field| {
-            let column = table.column(name)?;
-            let Some(row) = field.first_outside(column.values) else {
-                return Ok(column);
-            };
-            let (value, line, file) = (column.values[row], table.line(row), table.name());
-            Err(Error::in_column(
-                name,
-                format!(
-                    "has {value:?} in row {} (line {line} of {file}), outside its bounds {low:?}..{high:?}; correct it, or make a new set with --bound",
-                    row + 1
-                ),
-            ))
-        };
-        self.columns.iter().map(admit).collect()
+    pub fn admit<'a>(&'a self, table: &'a Table) -> Result<Rows<'a>> {
+        Rows::admit(&self.columns, &self.by, table, "correct it, or make a new set with wider bounds")
     }
 
     /// The same for the same rows and batch, and for no others. Servers store it, so it must never change.
-    pub fn fingerprint(&self, columns: &[Column<'_>], batch: &str) -> String {
+    pub fn fingerprint(&self, rows: &Rows<'_>, batch: &str) -> String {
         let mut hash = Sha256::new().chain_update(self.salt).chain_update(Sha256::digest(batch));
-        for values in columns.iter().flat_map(|column| column.values.chunks(1024)) {
+        for values in rows.columns.iter().flat_map(|column| column.values.chunks(1024)) {
             let canonical = |value: &f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() };
             hash.update(values.iter().map(canonical).flat_map(u64::to_le_bytes).collect::<Vec<_>>());
+        }
+        for levels in &rows.levels {
+            hash.update(Vec::from_iter(
+                levels.iter().map(|level| level.map_or(u8::MAX, |level| level as u8)),
+            ));
         }
         hex(&hash.finalize()[..16])
     }

@@ -1,55 +1,13 @@
 //! Creating a stored set, and appending to it.
 
-use std::ops::RangeInclusive;
-use std::str::FromStr;
-
-use caching::{Key, Workload};
+use compute::dataset::{Part, Receipt, Settings};
+use compute::store::{already_exists, require_room};
+use encryptors::{Key, Workload};
 use serde::Serialize;
 
-use super::protocol::{Charter, Part, Receipt};
-use super::{Dataset, Schema};
-use crate::{Column, Error, Result, Run, Session, Table};
-
-/// The values that a column may ever take. Parses from `NAME=LOW..HIGH`.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Bound {
-    /// The column's name.
-    pub column: String,
-    /// The least value.
-    pub low: f64,
-    /// The greatest.
-    pub high: f64,
-}
-
-impl Bound {
-    /// The bound of the column of this name.
-    pub fn new(column: impl Into<String>, range: RangeInclusive<f64>) -> Self {
-        Self { column: column.into(), low: *range.start(), high: *range.end() }
-    }
-}
-
-impl FromStr for Bound {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let parse = || {
-            let (column, range) = text.rsplit_once('=')?;
-            // Three dots could be read two ways.
-            let (low, high) = range.split_once("..").filter(|_| !range.contains("..."))?;
-            Some(Self {
-                column: column.trim().to_owned(),
-                low: low.trim().parse().ok()?,
-                high: high.trim().parse().ok()?,
-            })
-        };
-        let is_sound =
-            |bound: &Self| bound.low.is_finite() && bound.high.is_finite() && bound.low < bound.high;
-        parse()
-            .filter(is_sound)
-            .ok_or_else(|| Error::Argument(format!("{text:?} is not a range; write one like age=0..120")))
-    }
-}
+use super::rows::Rows;
+use super::{Bound, Dataset, Levels, Schema};
+use crate::{Error, Result, Run, Session, Table};
 
 /// What can be chosen only when a set is created.
 #[derive(Clone, Debug, Default)]
@@ -61,6 +19,31 @@ pub struct UploadOptions {
     pub bounds: Vec<Bound>,
     /// Whether to allow `score`, through which the key's holder can read any column row by row.
     pub allow_score: bool,
+    /// The columns that statistics may be grouped by, each of up to 50 values and all of up to 100. The key's holder
+    /// learns the totals of each group, however small.
+    pub by: Vec<String>,
+    /// Declared levels. Any other column of `by` gets those of the first upload, and an append can bring no new one.
+    pub levels: Vec<Levels>,
+}
+
+impl UploadOptions {
+    /// The levels of each column to group by.
+    fn groupings(&self, table: &Table) -> Result<Vec<Levels>> {
+        if let Some(stray) = self.levels.iter().find(|levels| !self.by.contains(&levels.column)) {
+            return Err(Error::in_column(
+                &stray.column,
+                "has levels, but is not one of the columns to group by",
+            ));
+        }
+        let levels = |name: &String| {
+            let values = match self.levels.iter().rfind(|levels| levels.column == *name) {
+                Some(declared) => declared.values.clone(),
+                None => table.labels(name)?.values,
+            };
+            Ok(Levels { column: table.0.resolve(name)?.to_owned(), values })
+        };
+        self.by.iter().map(levels).collect()
+    }
 }
 
 /// What an upload did.
@@ -71,6 +54,8 @@ pub struct Uploaded {
     pub dataset: String,
     /// The set's columns.
     pub columns: Vec<String>,
+    /// The columns that the set may be grouped by, which were stored too.
+    pub by: Vec<String>,
     /// How many rows were added: 0 if the set had these very rows already.
     pub added: usize,
     /// How many rows the set has now.
@@ -84,7 +69,7 @@ impl Session {
     /// It never replaces a set.
     pub fn upload(&self, dataset: &Dataset, table: &Table, options: &UploadOptions) -> Result<Uploaded> {
         match self.client.dataset(&dataset.name) {
-            Ok(info) => return Err(crate::store::already_exists(&dataset.name, info.rows)),
+            Ok(info) => return Err(already_exists(&dataset.name, info.rows).into()),
             Err(Error::Refused { status: 404, .. }) => {}
             Err(error) => return Err(error),
         }
@@ -92,18 +77,21 @@ impl Session {
             [] => table.numeric().0,
             names => names.iter().map(|name| table.column(name)).collect::<Result<_>>()?,
         };
-        let schema = Schema::new(&columns, &options.bounds)?;
-        let (columns, max_rows) = (schema.admit(table)?, dataset.folder.note().rows);
-        crate::store::require_room(&dataset.name, 0, table.rows(), max_rows)?;
-        let charter = Charter {
+        let schema = Schema::new(&columns, &options.bounds, options.groupings(table)?)?;
+        let rows = schema.admit(table)?;
+        let settings = Settings {
             id: schema.id.clone(),
             columns: columns.len(),
-            max_rows,
+            max_rows: dataset.folder.note().rows,
             allows_score: options.allow_score,
+            allows_products: true,
+            groups: Levels::count(&schema.by),
         };
+        require_room(&dataset.name, 0, table.rows(), settings.max_rows)?;
+        let part = rows.part(&schema.id, schema.fingerprint(&rows, ""), true);
         // Saved first: a set whose bounds were lost could never be read.
         schema.save(dataset)?;
-        self.send_part(dataset, &schema, Some(charter), &columns, "").inspect_err(|error| {
+        self.send_part(dataset, &schema, Some(settings), &rows, &part).inspect_err(|error| {
             if matches!(
                 error,
                 Error::Refused { status: 400..500, .. } | Error::Encryptor(_) | Error::Argument(_)
@@ -116,49 +104,50 @@ impl Session {
     /// Adds the rows of `table`, with the public key alone. The same rows under the same `batch` land only
     /// once, so it is safe to try again.
     pub fn append(&self, dataset: &Dataset, table: &Table, batch: &str) -> Result<Uploaded> {
-        let (_, schema) = dataset.find(&self.client)?;
-        self.send_part(dataset, &schema, None, &schema.admit(table)?, batch)
+        let (info, schema) = dataset.find(&self.client)?;
+        let rows = schema.admit(table)?;
+        let part = rows.part(&schema.id, schema.fingerprint(&rows, batch), info.allows_products);
+        self.send_part(dataset, &schema, None, &rows, &part)
     }
 
     fn send_part(
         &self,
         dataset: &Dataset,
         schema: &Schema,
-        charter: Option<Charter>,
-        columns: &[Column<'_>],
-        batch: &str,
+        settings: Option<Settings>,
+        rows: &Rows<'_>,
+        part: &Part,
     ) -> Result<Uploaded> {
-        let (folder, rows, scheme) = (&dataset.folder, columns[0].values.len(), self.choice.scheme());
+        let (folder, scheme) = (&dataset.folder, self.choice.scheme());
         if scheme.levels() > 0 {
             return Err(Error::Argument(format!(
                 "the {scheme} encryptor uses a level, and a stored set has none to spare; use fresh or pool"
             )));
         }
-        let part = Part::of(&schema.id, schema.fingerprint(columns, batch), columns);
         let key = Key::from_folder(folder)?;
         let (slots, mut run) = (folder.context().parameters().slots(), Run::new(folder.context()));
         let encryptor = self
             .choice
-            .encryptor(key, &Workload::Batches(rows.div_ceil(slots) * part.ciphertexts_a_block()))?;
-        let receipt: Receipt = self.client.exchange::<_, Error>(
-            &dataset.route(if charter.is_some() { "" } else { "/rows" }),
+            .encryptor(key, &Workload::Batches(part.rows.div_ceil(slots) * part.factors().len()))?;
+        let receipt: Receipt = self.client.0.exchange::<_, Error>(
+            &dataset.route(if settings.is_some() { "" } else { "/rows" }),
             (folder.context(), folder.id()),
             &mut run,
             |writer, run| {
-                if let Some(charter) = &charter {
-                    writer.write_note(charter)?;
+                if let Some(settings) = &settings {
+                    writer.write_note(settings)?;
                     writer.write(folder.keys())?;
                 }
-                let progress = |done| (self.progress)(done, rows);
-                part.write(writer, (&*encryptor, slots), (&schema.columns, columns), run, progress)
+                let progress = |done| (self.progress)(done, part.rows);
+                rows.write(part, writer, (&*encryptor, slots), run, progress)
             },
             |reader, _| Ok(reader.read_note()?),
         )?;
-        let columns = columns.iter().map(|column| column.name.to_owned()).collect();
         Ok(Uploaded {
             dataset: dataset.name.clone(),
-            columns,
-            added: if receipt.added { rows } else { 0 },
+            columns: schema.columns.iter().map(|field| field.name.clone()).collect(),
+            by: schema.by.iter().map(|levels| levels.column.clone()).collect(),
+            added: if receipt.added { part.rows } else { 0 },
             rows: receipt.rows,
             run,
         })

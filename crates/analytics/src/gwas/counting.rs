@@ -1,100 +1,23 @@
-//! Both sides of counting alleles under encryption.
-//!
-//! A ciphertext is a tile of `width` SNPs by as many people as fit, person after person. A slot has the
-//! copies of the first allele as its real part and those of the second as its imaginary part, so a missing
-//! call is zero, and one product with the labels counts both alleles. Rotations by whole people then
-//! leave every slot with its SNP's count, and nothing of any one person.
+//! Cutting a study into the tiles of [`compute::gwas`], and reading its counts.
 
-use std::io::{Read, Write};
 use std::ops::Range;
 use std::time::Instant;
 
-use caching::portable_planner;
-use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Accumulator, Ciphertext, Complex64, Evaluator, Plan, SecretKey, Values};
-use serde::{Deserialize, Serialize};
+use ckks_core::{Ciphertext, Complex64, Plan, SecretKey, Values};
+use compute::BATCH;
+use compute::gwas::{CountAlleles, MAX_GROUPS, Tally};
+use encryptors::portable_planner;
 
 use super::Study;
 use super::study::Snp;
-use crate::jobs::{self, GROUP};
 use crate::{Error, Result, Run, Session};
 
-/// The route of [`serve`].
-pub const ROUTE: &str = "/v1/gwas";
-
-/// The most tiles side by side in one request. Their sums are held to the end.
-const MAX_GROUPS: usize = 64;
 /// The client splits a study so that a request has about this many tiles at most.
 const TILES_A_REQUEST: usize = 1 << 14;
 /// Under a half, so that rounding gives the count itself.
 const TOLERANCE: f64 = 0.25;
 /// What a rotation costs, where encrypting, sending and multiplying a tile costs 1.
 const ROTATION_COST: usize = 2;
-
-/// For each block of people: their labels, and then a tile for each group of SNPs.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Request {
-    blocks: usize,
-    groups: usize,
-    width: usize,
-}
-
-/// Replies to each group of SNPs with its counts in cases, and then in controls.
-pub fn serve(
-    request: &mut Reader<&mut dyn Read>,
-    reply: &mut Writer<&mut dyn Write>,
-) -> ckks_core::Result<()> {
-    let Request { blocks, groups, width } = request.read_note()?;
-    let slots = request.context().parameters().slots();
-    if !(1..=MAX_GROUPS).contains(&groups) || !width.is_power_of_two() || width > slots {
-        return Err(ckks_core::Error::Argument(format!(
-            "{groups} groups of {width} SNPs cannot be counted; send 1 to {MAX_GROUPS} groups, of a power of two \
-             up to {slots}"
-        )));
-    }
-    let evaluator = jobs::evaluator(request)?;
-    let mut tallies: Vec<_> = (0..groups).map(|_| Tally::new(&evaluator)).collect();
-    for _ in 0..blocks {
-        let labels: Ciphertext = request.read()?;
-        for tallies in tallies.chunks_mut(GROUP) {
-            let tiles = request.read_ciphertexts(tallies.len())?;
-            fan_out::try_map(tallies.iter_mut().zip(&tiles), |(tally, tile)| tally.add(tile, &labels))?;
-        }
-    }
-    let counts = fan_out::try_map(tallies, |tally| tally.finish(&evaluator, width));
-    reply.write_ciphertexts(counts?.as_flattened())
-}
-
-/// The running sums of one group of SNPs.
-struct Tally {
-    cases: Accumulator,
-    everyone: Accumulator,
-}
-
-impl Tally {
-    fn new(evaluator: &Evaluator) -> Self {
-        Self { cases: evaluator.accumulator(), everyone: evaluator.accumulator() }
-    }
-
-    fn add(&mut self, tile: &Ciphertext, labels: &Ciphertext) -> ckks_core::Result<()> {
-        self.cases.add_product(tile, labels)?;
-        self.everyone.add(tile)
-    }
-
-    fn finish(self, evaluator: &Evaluator, width: usize) -> ckks_core::Result<[Ciphertext; 2]> {
-        let cases = self.cases.finish()?;
-        let controls = evaluator.sub(&self.everyone.finish()?, &cases)?;
-        // Both still owe a rescaling, so the noise of rotating is lost in it.
-        let over_people = |mut sum: Ciphertext| {
-            for power in width.ilog2()..sum.slots().ilog2() {
-                sum = evaluator.add(&sum, &evaluator.rotate(&sum, 1 << power)?)?;
-            }
-            evaluator.compact(&sum)
-        };
-        Ok([over_people(cases)?, over_people(controls)?])
-    }
-}
 
 /// How a study is cut into tiles.
 #[derive(Clone, Copy, Debug)]
@@ -171,17 +94,15 @@ impl Session {
         let groups: Vec<_> = study.snps.chunks(tiling.width).collect();
         let (mut counts, mut sent, tiles) = (Vec::new(), 0, groups.len() * tiling.blocks);
         for groups in groups.chunks(tiling.groups_a_request()) {
-            self.client.compute::<_, Error, _>(
-                (ROUTE, serve),
-                (secret.context(), secret.id()),
+            let Tiling { blocks, width, people_a_tile } = tiling;
+            self.client.0.run::<_, _, Error>(
+                &CountAlleles { blocks, groups: groups.len(), width },
+                &keys,
                 &mut run,
                 |writer, run| {
-                    let Tiling { blocks, width, people_a_tile } = tiling;
-                    writer.write_note(&Request { blocks, groups: groups.len(), width })?;
-                    writer.write(&keys)?;
                     // A tall study has few tiles in a block, so several blocks are encrypted side by side.
                     let firsts: Vec<_> = (0..people).step_by(people_a_tile).collect();
-                    for firsts in firsts.chunks(GROUP.div_ceil(groups.len())) {
+                    for firsts in firsts.chunks(BATCH.div_ceil(groups.len())) {
                         let parts = 1 + groups.len();
                         let encrypt = |at: usize| {
                             let block = firsts[at / parts]..people.min(firsts[at / parts] + people_a_tile);

@@ -20,8 +20,6 @@ mod study;
 
 use serde::Serialize;
 
-#[doc(hidden)]
-pub use counting::{ROUTE, serve};
 pub use study::{GwasOptions, Study};
 
 use crate::{Result, Run, Session};

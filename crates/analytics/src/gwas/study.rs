@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::calls::Calls;
-use crate::table::{list, quote};
+use messages::{list, quote};
+
 use crate::train::positive_class;
 use crate::{Error, Result, Skipped, Table};
 
@@ -63,10 +64,10 @@ impl Study {
     /// Reads each column as genotypes, or gives the reason for skipping it.
     pub fn new(table: &Table, options: &GwasOptions) -> Result<Self> {
         let resolve = |names: &[String]| -> Result<HashSet<&str>> {
-            names.iter().map(|name| table.resolve(name)).collect()
+            names.iter().map(|name| Ok(table.0.resolve(name)?)).collect()
         };
         let (ignored, included) = (resolve(&options.ignore)?, resolve(&options.include)?);
-        let label = table.resolve(&options.label)?;
+        let label = table.0.resolve(&options.label)?;
         let labels = table.labels(label)?;
         let refuse = |cause: String| Error::Argument(format!("{}: {cause}", table.name()));
         if labels.values.len() < 2 {
@@ -93,7 +94,7 @@ impl Study {
             match column.and_then(|snp| if is_wanted { Ok(snp) } else { context.admit(snp) }) {
                 Ok(snp) => snps.push(snp),
                 Err(reason) if is_wanted => return Err(refuse(format!("column {}: {reason}", quote(name)))),
-                Err(reason) => skipped.push(Skipped { name: name.to_owned(), reason }),
+                Err(reason) => skipped.push(Skipped::new(name, reason)),
             }
         }
         if snps.iter().all(|snp| snp.evidence == Evidence::Empty) {
@@ -121,7 +122,7 @@ impl Study {
                 .push(format!("{others} all count as controls; empty the label of anyone who is neither"));
         }
         let lost: Vec<_> = skipped.iter().filter(|column| context.has_stem_of(&column.name)).collect();
-        if let Some(Skipped { name, reason }) = lost.first() {
+        if let Some(Skipped { name, reason, .. }) = lost.first() {
             let (count, name) = (lost.len(), quote(name));
             warnings
                 .push(format!("column {name} is named like a SNP but skipped ({count} in all): {reason}"));

@@ -1,25 +1,18 @@
 //! Logistic regression by Nesterov's steps, with the table and the weights encrypted throughout.
 
-mod circuit;
 mod job;
-mod schedule;
 #[cfg(test)]
 mod tests;
 mod whitening;
 
-use circuit::{Circuit, Size};
 use ckks_core::{Evaluator, KeySet, Parameters, SecretKey};
-pub use job::{Job, ROUTE, TrainingStage};
-pub use schedule::MAX_STEPS;
-use schedule::{SERIES_ERROR, Schedule, dot};
+use compute::train::{Circuit, SERIES_ERROR, Schedule, Size, dot};
+pub use job::TrainingStage;
+use messages::list;
 use whitening::{Whitening, map_rows};
 
-use crate::table::list;
 use crate::train::Examples;
 use crate::{Result, Table, TrainOptions, Trained};
-
-/// The usual number of steps.
-pub const STEPS: usize = 16;
 
 /// A column that is damped this much learns several times slower than the others.
 const SLOW_DAMPING: f64 = 25.0;
@@ -47,6 +40,11 @@ pub struct Training<'a> {
 }
 
 impl<'a> Training<'a> {
+    /// The usual number of steps.
+    pub const STEPS: usize = 16;
+    /// The most steps.
+    pub const MAX_STEPS: usize = compute::train::MAX_STEPS;
+
     /// Chooses rows and features as [`train`](crate::train) does, and refuses a size past the limits.
     /// It takes 1 to 50 `steps`, of which 16 are usual.
     pub fn new(table: &'a Table, options: &TrainOptions, steps: usize) -> Result<Self> {
@@ -122,10 +120,11 @@ impl<'a> Training<'a> {
     #[doc(hidden)]
     pub fn with_keys(&self, secret: &SecretKey, evaluator: &Evaluator) -> Result<Trained> {
         let circuit = Circuit::new(self.size, secret.context().parameters())?;
-        let encrypt = |at| circuit.encrypt_diagonal(secret, &self.rows, at);
-        let diagonals = fan_out::try_map(0..circuit.blocks * circuit.width, encrypt)?;
-        let weights = circuit.run(evaluator, &diagonals, circuit.encrypt_start(secret)?, |_| Ok(()))?;
-        self.finish(circuit.decrypt(secret, &weights)?)
+        let encrypt = |values: &ckks_core::Values<'_>| secret.encrypt(values);
+        let diagonals =
+            fan_out::try_map(0..circuit.diagonals(), |at| circuit.diagonal(&self.rows, at, encrypt))?;
+        let weights = circuit.run(evaluator, &diagonals, circuit.start(encrypt)?, |_| Ok(()))?;
+        self.finish(circuit.weights(secret.decrypt(&weights)?))
     }
 
     /// The model in the table's own units, if its weights keep what the schedule has proved of them.

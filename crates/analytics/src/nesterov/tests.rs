@@ -1,6 +1,7 @@
 use ckks_core::{Context, DryRun, Engine, ParameterSpec, danger};
 
-use super::circuit::MAX_FEATURES;
+use compute::train::{MAX_FEATURES, MAX_STEPS};
+
 use super::*;
 
 /// Seeded values in [-1, 1].
@@ -38,7 +39,7 @@ fn no_table_takes_a_logit_past_the_bound() {
         table(2000, 5, 0.0, |at, row| f64::from(row == at)),
     ];
     for (at, table) in tables.iter().enumerate() {
-        for steps in [1, 2, STEPS, MAX_STEPS] {
+        for steps in [1, 2, Training::STEPS, MAX_STEPS] {
             let (training, mut largest) = (prepare(table, steps), 0.0_f64);
             let Training { rows, schedule, .. } = &training;
             let weights = schedule.descend(rows, |logit| largest = largest.max(logit.abs()));
@@ -54,7 +55,8 @@ fn no_table_takes_a_logit_past_the_bound() {
 #[test]
 fn the_steps_reach_the_plain_model() {
     let table = table(3000, 4, 2.0, |at, row| draw(0, row) + 10f64.powi(at as i32) * draw(at, row));
-    let (training, plain) = (prepare(&table, STEPS), crate::train(&table, &TrainOptions::new("y")).unwrap());
+    let (training, plain) =
+        (prepare(&table, Training::STEPS), crate::train(&table, &TrainOptions::new("y")).unwrap());
     let got = training.in_plaintext().unwrap();
     assert!(distance(&got, &plain) < 0.03, "{:?} for {:?}", got.model, plain.model);
     assert!(training.warnings().is_empty());
@@ -78,7 +80,9 @@ fn encrypted_steps_match_plain_floats() {
 
 #[test]
 fn the_real_parameters_carry_every_size_in_a_dry_run() {
-    for (rows, features, steps) in [(64, 1, 2), (64, 9, STEPS), (64, 3, MAX_STEPS), (64, MAX_FEATURES, 30)] {
+    for (rows, features, steps) in
+        [(64, 1, 2), (64, 9, Training::STEPS), (64, 3, MAX_STEPS), (64, MAX_FEATURES, 30)]
+    {
         let table = table(rows, features, 0.5, draw);
         let training = prepare(&table, steps);
         let run = DryRun::new(training.parameters().unwrap()).unwrap();
@@ -92,7 +96,7 @@ fn the_real_parameters_carry_every_size_in_a_dry_run() {
 #[test]
 fn a_diverged_model_is_an_error() {
     let table = table(100, 1, 0.5, draw);
-    let training = prepare(&table, STEPS);
+    let training = prepare(&table, Training::STEPS);
     for weights in [vec![0.0, 1e3], vec![0.0, -1.0], vec![f64::NAN, 0.0], vec![0.0]] {
         assert!(training.finish(weights).unwrap_err().to_string().contains("diverged"));
     }
@@ -110,9 +114,9 @@ fn wild_values_and_rare_classes_are_named() {
 fn sizes_past_the_limits_are_refused() {
     let parameters = Parameters::bootstrappable(11, 40).unwrap();
     let circuit = |rows, features, steps| Circuit::new(Size { rows, features, steps }, &parameters).map(drop);
-    circuit(524_288, 15, STEPS).unwrap();
+    circuit(524_288, 15, Training::STEPS).unwrap();
     for (refused, words) in [
-        (circuit(524_289, 15, STEPS), "up to 524288 rows"),
+        (circuit(524_289, 15, Training::STEPS), "up to 524288 rows"),
         (circuit(usize::MAX, 1, 1), "rows"),
         (circuit(9, usize::MAX, 1), "--ignore"),
         (circuit(9, 1, 0), "1 to 50"),

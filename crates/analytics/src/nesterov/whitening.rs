@@ -1,8 +1,8 @@
-//! The change of coordinates that gives any table the two bounds that the [schedule](super::schedule) needs.
+//! The change of coordinates that gives any table the two bounds that the [schedule](compute::train::Schedule) needs.
 //!
 //! It is linear and does not look at the labels, so the regression is the same one in other units.
 
-use super::schedule::dot;
+use compute::train::dot;
 
 const MAX_ROUNDS: usize = 40;
 /// Aiming a little inside the limit ends the rounds sooner.

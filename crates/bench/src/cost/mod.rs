@@ -10,7 +10,7 @@ pub mod validate;
 
 use anyhow::Result;
 use ckks_core::cost::Machine;
-use ckks_core::counted;
+use messages::counted;
 use terminal::note;
 
 use crate::{Rig, Task};

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use analytics::Run;
 use anyhow::Result;
-use caching::Key;
-use caching::danger::{Full, Radix, Scan};
 use ckks_core::{Context, Engine, Evaluator, ParameterSpec, SecretKey, danger};
+use encryptors::Key;
+use encryptors::danger::{Full, Radix, Scan};
 use imaging::{Chain, Format, Grid, ImageFile, Layout, Op, Raster, Tiling};
 
 use super::Effort;
@@ -93,7 +93,7 @@ pub(super) fn rerun(effort: Effort, engine: Engine, file: Option<&Path>) -> Resu
     Ok(Rerun::new(SOURCE, effort, &context, tables))
 }
 
-fn full_cache(key: &Key) -> caching::Result<Full> {
+fn full_cache(key: &Key) -> encryptors::Result<Full> {
     Full::new(key, 0..=WHITE.into(), ZEROS)
 }
 

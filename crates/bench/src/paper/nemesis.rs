@@ -4,9 +4,9 @@ use std::hint::black_box;
 
 use analytics::Run;
 use anyhow::Result;
-use caching::danger::{Nemesis, RadixFloat};
-use caching::{Encryptor, Key};
 use ckks_core::{Context, Engine, ParameterSpec, Plaintext, SecretKey, Values};
+use encryptors::danger::{Nemesis, RadixFloat};
+use encryptors::{Encryptor, Key};
 use rayon::prelude::*;
 
 use super::Effort;
@@ -124,7 +124,7 @@ fn stages(trial: Trial<'_>) -> Result<Row> {
     let nemesis = ahead.time("precompute", || Nemesis::precompute(key, &vec![1.0; trial.batch]))?;
     let outcome = trial.stages(|batches, run| {
         let products = batches.par_iter().map(|batch| nemesis.reconstruct(batch, trial.bound));
-        let products = run.time("reconstruct", || products.collect::<caching::Result<Vec<_>>>())?;
+        let products = run.time("reconstruct", || products.collect::<encryptors::Result<Vec<_>>>())?;
         run.time("randomise", || products.par_iter().map(|product| nemesis.randomise(product)).collect())
     })?;
     let seconds = [ahead.total_seconds(), outcome.time("reconstruct"), outcome.time("randomise")];

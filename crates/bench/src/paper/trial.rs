@@ -2,8 +2,8 @@
 
 use analytics::Run;
 use anyhow::Result;
-use caching::{Encryptor, Fresh, Key, Pool};
 use ckks_core::{Blank, Ciphertext, SecretKey, danger};
+use encryptors::{Encryptor, Fresh, Key, Pool};
 
 use super::rerun::Cell;
 use crate::Checked;
@@ -46,7 +46,7 @@ impl Trial<'_> {
     /// Has `encrypt` turn a few batches at a time into ciphertexts, and put its stages on the `Run`.
     pub fn stages(
         &self,
-        encrypt: impl Fn(&[&[f64]], &mut Run) -> caching::Result<Vec<Ciphertext>>,
+        encrypt: impl Fn(&[&[f64]], &mut Run) -> encryptors::Result<Vec<Ciphertext>>,
     ) -> Result<Outcome> {
         let all = self.values.len().div_ceil(self.batch);
         let count = all.min(self.sample);
@@ -75,7 +75,7 @@ impl Trial<'_> {
     }
 
     /// The cost of the encryptor that `build` makes from the public key.
-    pub fn cost<E: Encryptor>(&self, build: impl FnOnce(Key) -> caching::Result<E>) -> Result<Cost> {
+    pub fn cost<E: Encryptor>(&self, build: impl FnOnce(Key) -> encryptors::Result<E>) -> Result<Cost> {
         let (key, mut ahead) = (Key::from(self.secret.public_key()?), Run::new(self.secret.context()));
         let encryptor = ahead.time("build", || build(key))?;
         let outcome = self.stages(|batches, run| run.time(ONLINE, || self.encrypt(&encryptor, batches)))?;
@@ -98,7 +98,7 @@ impl Trial<'_> {
         Ok(Cost { online: outcome.seconds(ONLINE), ahead: outcome.seconds(REFILL), outcome })
     }
 
-    fn encrypt(&self, encryptor: &impl Encryptor, batches: &[&[f64]]) -> caching::Result<Vec<Ciphertext>> {
+    fn encrypt(&self, encryptor: &impl Encryptor, batches: &[&[f64]]) -> encryptors::Result<Vec<Ciphertext>> {
         match self.batch {
             1 => encryptor.encrypt_values(&batches.concat(), self.bound),
             _ => encryptor.encrypt_batches(batches, self.bound),

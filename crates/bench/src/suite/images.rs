@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use analytics::Run;
 use anyhow::Result;
-use caching::{Fresh, Scheme};
 use ckks_core::{Ciphertext, Context, Evaluator, SecretKey};
+use encryptors::{Fresh, Scheme};
 use imaging::{Chain, Format, Layout, Op, Plan, Raster, Tiling};
 
 use crate::{Checked, Rig, Setting, Task, Unfit, made_up};

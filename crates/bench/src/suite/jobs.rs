@@ -1,7 +1,7 @@
 //! CryptOracle's workloads, and Tacit's jobs. One call of a job plans, makes keys, encrypts, computes and decrypts.
 
+use analytics::Training;
 use analytics::gwas::{Association, GwasOptions, Study};
-use analytics::nesterov::Training;
 use analytics::{Client, Model, Run, Session, Table, TrainOptions};
 use analytics_server::{Config, Embedded};
 use anyhow::Result;

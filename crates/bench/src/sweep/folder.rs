@@ -4,9 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use analytics::spreadsheet_safe;
 use anyhow::{Result, anyhow, bail, ensure};
 use ckks_core::wire::OutputFile;
+use tables::spreadsheet_safe;
 
 use super::point::{Measurement, Record};
 use super::results::{Machine, Method, Results, by_reason};

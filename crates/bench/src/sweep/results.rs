@@ -64,7 +64,7 @@ impl fmt::Display for Machine {
         write!(
             f,
             "{} of {cpu}, {system}; a {build} build of Tacit {version}",
-            ckks_core::counted(cores, "core")
+            messages::counted(cores, "core")
         )?;
         forced_kernel.iter().try_for_each(|kernel| write!(f, " with TACIT_KERNEL={kernel}"))
     }

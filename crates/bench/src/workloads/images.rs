@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use caching::fed::{Dtype, Tensor, Weights};
+use federated::{Dtype, Tensor, Weights};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 

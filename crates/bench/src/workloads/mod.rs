@@ -14,9 +14,9 @@ use std::sync::Arc;
 
 use analytics::Run;
 use anyhow::{Result, ensure};
-use caching::fed::Weights;
 use ckks_core::{Engine, Parameters};
 use clap::{Args, Subcommand, value_parser};
+use federated::Weights;
 
 use classify::{Classifier, NOISE, classify};
 use images::{COLOURS, Images, SIDE};

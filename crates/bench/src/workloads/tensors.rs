@@ -1,7 +1,7 @@
 //! Taking checked tensors out of a safetensors file.
 
 use anyhow::{Context, Result, ensure};
-use caching::fed::{Dtype, Weights};
+use federated::{Dtype, Weights};
 
 /// No trained weight is near this, and sums of products of smaller ones stay finite.
 const LARGEST: f64 = 1e12;

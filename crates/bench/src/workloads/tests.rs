@@ -1,6 +1,6 @@
 use anyhow::Result;
-use caching::fed::{Dtype, Tensor, Weights};
 use ckks_core::{Ciphertext, Engine, Evaluator, KeySet, Parameters, SecretKey, Values};
+use federated::{Dtype, Tensor, Weights};
 
 use super::classify::{Classifier, classify};
 use super::images::Images;

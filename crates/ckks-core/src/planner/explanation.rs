@@ -1,7 +1,8 @@
 //! Why a plan has its ring, in words.
 
 use super::Plan;
-use crate::{ParameterSpec, Security, counted};
+use crate::{ParameterSpec, Security};
+use messages::counted;
 
 impl Plan {
     /// What forced the ring, and what would halve it.

@@ -4,7 +4,6 @@ mod rows;
 
 use std::time::Instant;
 
-use analytics::jobs::{PRODUCTS_ROUTE, SCORE_ROUTE};
 use analytics::{Client, Run, TrainOptions, sample};
 use analytics_server::{Config, Embedded};
 use anyhow::Result;
@@ -12,6 +11,9 @@ use ckks_core::wire::Stored;
 use ckks_core::{
     Ciphertext, Context, Engine, EvaluationKeys, KeySet, ParameterSpec, SecretKey, Totals, Values,
 };
+use compute::products::Products;
+use compute::score::Score;
+use protocol::Job as _;
 use serde::Serialize;
 use serde_json::json;
 
@@ -210,7 +212,7 @@ impl Job<'_> {
             let (request, keys) =
                 (json!({ "blocks": 1, "weights": weights }), self.secret.evaluation_keys(&KeySet::new())?);
             return self.time(|run| {
-                let sums: Ciphertext = post(client, SCORE_ROUTE, &request, &keys, (&columns, slots), run)?;
+                let sums: Ciphertext = post(client, Score::ROUTE, &request, &keys, (&columns, slots), run)?;
                 Ok(self.decrypt(&sums)?.map(|sum| sum + intercept).collect())
             });
         }
@@ -221,7 +223,7 @@ impl Job<'_> {
         let terms: Vec<_> = (0..columns.len()).map(|at| (at, squared.then_some(at))).collect();
         let request = json!({ "blocks": 1, "passes": [{ "inputs": columns.len(), "terms": terms }] });
         self.time(|run| {
-            let totals: Totals = post(client, PRODUCTS_ROUTE, &request, &keys, (&columns, slots), run)?;
+            let totals: Totals = post(client, Products::ROUTE, &request, &keys, (&columns, slots), run)?;
             let moments =
                 self.secret.decrypt_totals(&totals)?.into_iter().map(|sum| sum.value / rows.len() as f64);
             Ok(moments
@@ -264,7 +266,7 @@ fn post<T: Stored>(
     let key = keys.public_key();
     let encrypt = |input: &Vec<f64>| key.encrypt(&Values::new(input, 1.0).with_slots(slots));
     let ciphertexts = fan_out::try_map(inputs, encrypt)?;
-    client.exchange(
+    client.0.exchange(
         route,
         (key.context(), key.id()),
         run,

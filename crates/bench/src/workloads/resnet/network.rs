@@ -1,7 +1,7 @@
 //! The CIFAR-10 ResNets of He, Zhang, Ren and Sun (2016), from PyTorch's tensors and on plain floats.
 
 use anyhow::{Result, ensure};
-use caching::fed::{Dtype, Tensor, Weights};
+use federated::{Dtype, Tensor, Weights};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 

@@ -1,5 +1,5 @@
-use caching::fed::{Dtype, Tensor, Weights};
 use ckks_core::{Context, ParameterSpec, danger};
+use federated::{Dtype, Tensor, Weights};
 
 use super::convolution::Convolution;
 use super::*;

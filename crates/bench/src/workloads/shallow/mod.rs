@@ -5,10 +5,10 @@ mod fit;
 mod tests;
 
 use anyhow::{Result, ensure};
-use caching::fed::{Dtype, Tensor, Weights};
 use ckks_core::{
     Ciphertext, Engine, Evaluator, KeySet, Outcome, Parameters, Plaintext, Planner, SecretKey, Totals, Values,
 };
+use federated::{Dtype, Tensor, Weights};
 
 pub use fit::{Fit, fit};
 

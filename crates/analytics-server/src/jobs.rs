@@ -1,0 +1,95 @@
+//! Running a job on a request, off the thread that moves the bytes.
+
+use std::io::{self, Read, Write};
+use std::pin::pin;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_LENGTH;
+use ckks_core::Engine;
+use ckks_core::wire::{Reader, Writer};
+use futures_util::future::{Either, select};
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+use tokio::io::{AsyncBufRead, AsyncReadExt};
+use tokio::sync::mpsc;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use crate::error::Refusal;
+use crate::limits::blocking;
+
+const PIECES_AHEAD: usize = 64;
+const MAX_KEY_BYTES: usize = 256 << 20;
+/// A JSON request is held whole. The medical paper's largest is 135 MB.
+const MAX_JSON_BYTES: u64 = 256 << 20;
+
+pub(crate) type JsonJob = fn(&[u8], Engine) -> Result<Value, Refusal>;
+
+/// A job that reads its request to the end itself, as one must that acts on it.
+pub(crate) trait WholeJob:
+    FnOnce(Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), Refusal> + Send + 'static
+{
+}
+impl<F: FnOnce(Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> Result<(), Refusal> + Send + 'static>
+    WholeJob for F
+{
+}
+
+/// Computes as the request streams in. The reply is held back until the whole request has proved sound,
+/// so an error is always a status.
+pub(crate) async fn run(engine: Engine, body: Body, job: impl WholeJob) -> Result<Vec<u8>, Refusal> {
+    let mut source = SyncIoBridge::new(reader(body));
+    blocking(move || reply(job, engine, &mut source)).await
+}
+
+pub(crate) async fn run_json(job: JsonJob, engine: Engine, request: Request) -> Result<Json<Value>, Refusal> {
+    let too_large = || {
+        let message =
+            format!("the request is past the limit of {} MiB; send fewer rows", MAX_JSON_BYTES >> 20);
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+    };
+    let claimed = request
+        .headers()
+        .get(CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok())
+        .unwrap_or(0);
+    let mut bytes = Vec::new();
+    if claimed <= MAX_JSON_BYTES {
+        let read = reader(request.into_body()).take(MAX_JSON_BYTES + 1).read_to_end(&mut bytes).await;
+        read.map_err(|error| {
+            Refusal::new(StatusCode::BAD_REQUEST, format!("the request broke off ({error})"))
+        })?;
+    }
+    if claimed.max(bytes.len() as u64) > MAX_JSON_BYTES {
+        return Err(too_large());
+    }
+    blocking(move || job(&bytes, engine)).await.map(Json)
+}
+
+/// A body comes in pieces of about 10 KiB. A task reads ahead, so that a job's thread is not woken for each.
+pub(crate) fn reader(body: Body) -> impl AsyncBufRead + Unpin {
+    let ((sender, mut receiver), mut pieces) = (mpsc::channel(PIECES_AHEAD), body.into_data_stream());
+    tokio::spawn(async move {
+        while let Either::Right((Some(piece), _)) = select(pin!(sender.closed()), pieces.next()).await {
+            drop(sender.send(piece.map_err(io::Error::other)).await);
+        }
+    });
+    let batches = stream::poll_fn(move |context| {
+        let mut batch = Vec::new();
+        receiver.poll_recv_many(context, &mut batch, PIECES_AHEAD).map(|count| (count > 0).then_some(batch))
+    });
+    StreamReader::new(batches.flat_map(stream::iter))
+}
+
+fn reply(job: impl WholeJob, engine: Engine, source: &mut dyn Read) -> Result<Vec<u8>, Refusal> {
+    let mut request = Reader::new(source, "the request", engine)?;
+    request.limit_keys(MAX_KEY_BYTES);
+    let mut bytes = Vec::new();
+    let mut reply =
+        Writer::new(&mut bytes as &mut dyn Write, "the reply", request.context(), request.key_id())?;
+    job(request, &mut reply)?;
+    reply.finish()?;
+    Ok(bytes)
+}

@@ -1,0 +1,95 @@
+//! Welch's t-test, from decrypted totals.
+
+use ckks_core::Approximate;
+use serde::Serialize;
+
+use super::moments::Moments;
+use crate::cohort::Variable;
+
+/// Whether a column's mean differs between two groups. The numbers are `None` if a group has under two
+/// values, or if both are constant.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Welch {
+    /// The column's name.
+    pub name: String,
+    /// Positive if the first group's mean is the greater.
+    pub t: Option<f64>,
+    /// The degrees of freedom, by Welch and Satterthwaite.
+    pub df: Option<f64>,
+    /// Two-sided.
+    pub p: Option<f64>,
+}
+
+/// One group. Its mean is `centre + offset`, kept apart so that close means lose no digits.
+struct Sample {
+    count: f64,
+    centre: f64,
+    offset: Approximate,
+    standard_error: f64,
+}
+
+impl Sample {
+    fn of(Moments { scaling, count, mean, variance, .. }: Moments<'_>) -> Option<Self> {
+        let count = count as f64;
+        let offset = Approximate::new(scaling.radius * mean.value, scaling.radius * mean.noise);
+        let standard_error = scaling.radius * (variance?.value / count).sqrt();
+        Some(Self { count, centre: scaling.centre, offset, standard_error })
+    }
+}
+
+impl Welch {
+    pub(super) fn of(Variable { name, .. }: &Variable, [first, second]: [Moments<'_>; 2]) -> Self {
+        let test = Sample::of(first).zip(Sample::of(second)).and_then(|(a, b)| {
+            let error = a.standard_error.hypot(b.standard_error);
+            let t = ((a.centre - b.centre) + (a.offset.value - b.offset.value)) / error;
+            let share = |sample: &Sample| (sample.standard_error / error).powi(4) / (sample.count - 1.0);
+            let (df, noise) = ((share(&a) + share(&b)).recip(), a.offset.noise.hypot(b.offset.noise) / error);
+            t.is_finite().then(|| (rounded(t, noise), rounded(df, 0.0), rounded(two_sided(t, df), 0.0)))
+        });
+        Self { name: name.to_owned(), t: test.map(|x| x.0), df: test.map(|x| x.1), p: test.map(|x| x.2) }
+    }
+}
+
+/// To seven digits or so, which is what the variances have, or fewer if `noise` reaches them.
+fn rounded(value: f64, noise: f64) -> f64 {
+    Approximate::new(value, noise.max(3e-8 * value.abs())).rounded()
+}
+
+/// The chance that Student's t is further from zero than `t`.
+fn two_sided(t: f64, df: f64) -> f64 {
+    let (x, y, a) = ((1.0 + t * t / df).recip(), (1.0 + df / (t * t)).recip(), df / 2.0);
+    if x < (a + 1.0) / (a + 2.5) { beta(a, 0.5, x, y) } else { 1.0 - beta(0.5, a, y, x) }
+}
+
+/// The regularised incomplete beta function at `x = 1 - y`, by its continued fraction, which converges
+/// fast for `x < (a + 1) / (a + b + 2)`.
+fn beta(a: f64, b: f64, x: f64, y: f64) -> f64 {
+    let numerator = |k: u32| match (f64::from(k / 2), f64::from(k)) {
+        (m, n) if k.is_multiple_of(2) => m * (b - m) * x / ((a + n - 1.0) * (a + n)),
+        (m, n) => -(a + m) * (a + b + m) * x / ((a + n - 1.0) * (a + n)),
+    };
+    let fraction = (1..=1000).rev().fold(1.0, |tail, k| 1.0 + numerator(k) / tail);
+    let log_beta = libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b);
+    (a * x.ln() + b * y.ln() - log_beta).exp() / (a * fraction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tails_match_scipy() {
+        for (t, df, p) in [
+            (0.0, 5.0, 1.0),
+            (2.0, 1.0, 0.2951672353008665),
+            (-0.3, 2.5, 0.7873423714951973),
+            (1.7, 1000000.0, 0.08913123649034883),
+            (1.75, 1000000.0, 0.08011862041654791),
+            (25.0, 300.5, 2.21458391497036e-75),
+            (1e+200, 4.0, 0.0),
+        ] {
+            assert!((two_sided(t, df) - p).abs() <= 1e-7 * p, "{t} {df}: {}", two_sided(t, df));
+        }
+    }
+}

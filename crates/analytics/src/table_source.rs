@@ -1,0 +1,212 @@
+//! A table in the clear as a source. Each query gets new keys, and just the factors that it needs are encrypted.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use ckks_core::Parameters;
+use compute::products::{MAX_PASSES, Pass, Products};
+use compute::query::{Factor, Query, Term};
+use encryptors::portable_planner;
+
+use crate::cohort::{Cohort, MAX_GROUPS, Source, Totals, Variable, Variables};
+use crate::dry_sums::moments_outcome;
+use crate::scaling::Scaling;
+use crate::session::{self, send_encrypted};
+use crate::{Column, Error, Labels, Result, Session};
+
+/// The noise that a total may have. The hardest column is constant but for one outlier: its squared
+/// deviations sum to about 0.4 however long it is, and rounding the total can add 13 times the noise.
+const TOTAL_NOISE: f64 = 2.2e-9;
+/// With the largest parameters that a table gets, a pass of this size fits the server's limit.
+const PASS_INPUTS: usize = 64;
+const PASS_TERMS: usize = 128;
+
+impl Session {
+    /// Some equally long `columns`, in the 1 to 50 groups that `labels` make, if any. Nothing is sent yet.
+    ///
+    /// # Errors
+    /// If the columns or the labels differ in length, or there are too many groups.
+    pub fn cohort<'a>(&'a self, columns: &[Column<'a>], labels: Option<&'a Labels>) -> Result<Cohort<'a>> {
+        let rows = columns.first().map_or(0, |column| column.values.len());
+        if rows == 0 || columns.iter().any(|column| column.values.len() != rows) {
+            return Err(Error::Argument(
+                "statistics need columns of equal length, with at least one row".into(),
+            ));
+        }
+        labels.map_or(Ok(()), |labels| require_fit(labels, rows))?;
+        let variables = Variables {
+            columns: Variable::numbered(columns.iter().map(|column| column.name), 0),
+            groups: Variable::numbered(labels.iter().flat_map(|labels| &labels.values), 0),
+        };
+        let series = fan_out::try_map(columns, |&column| Series::new(column, labels))?.into();
+        Ok(Cohort { variables, source: Box::new(TableSource { session: self, rows, series, labels }) })
+    }
+}
+
+fn require_fit(labels: &Labels, rows: usize) -> Result<()> {
+    let count = labels.values.len();
+    let reason = if labels.rows.len() != rows || labels.rows.iter().flatten().any(|&group| group >= count) {
+        "the labels do not fit the columns; take both from one table".into()
+    } else if !(1..=MAX_GROUPS).contains(&count) {
+        format!(
+            "there are {count} groups, and 1 to {MAX_GROUPS} are allowed; group by a column of categories"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::Argument(reason))
+}
+
+/// A scaled column, less the rows that `partner` lacks.
+struct Series<'a> {
+    column: Column<'a>,
+    partner: Option<Column<'a>>,
+    has_gaps: bool,
+    scaling: Scaling,
+    /// Each group is scaled by its own range, so a narrow one is as precise as a wide one.
+    by_group: Vec<Scaling>,
+}
+
+impl<'a> Series<'a> {
+    fn new(column: Column<'a>, labels: Option<&Labels>) -> Result<Self> {
+        let mut groups = vec![Vec::new(); labels.map_or(0, |labels| labels.values.len())];
+        for (group, &value) in labels.iter().flat_map(|labels| &labels.rows).zip(column.values) {
+            group.iter().for_each(|&group| groups[group].push(value));
+        }
+        let by_group = groups.iter().map(|values| Scaling::of(Column::new(column.name, values)));
+        let by_group = by_group.collect::<Result<_>>()?;
+        Ok(Self {
+            column,
+            partner: None,
+            has_gaps: column.has_gaps(),
+            scaling: Scaling::of(column)?,
+            by_group,
+        })
+    }
+
+    fn beside(column: Column<'a>, partner: Column<'a>) -> Result<Self> {
+        let shared = |(&x, y): (&f64, &f64)| if y.is_nan() { f64::NAN } else { x };
+        let values: Vec<_> = column.values.iter().zip(partner.values).map(shared).collect();
+        let Series { has_gaps, scaling, by_group, .. } =
+            Series::new(Column::new(column.name, &values), None)?;
+        Ok(Self { column, partner: Some(partner), has_gaps, scaling, by_group })
+    }
+
+    /// With `labels`, each row is on its group's scale.
+    fn powers(&self, power: u8, rows: Range<usize>, labels: Option<&Labels>) -> Vec<f64> {
+        let scaling = |row: usize| match (self.partner, labels) {
+            (Some(partner), _) if partner.values[row].is_nan() => None,
+            (_, Some(labels)) => labels.rows[row].map(|group| self.by_group[group]),
+            _ => Some(self.scaling),
+        };
+        rows.map(|row| scaling(row).map_or(0.0, |scaling| scaling.power(self.column.values[row], power)))
+            .collect()
+    }
+}
+
+struct TableSource<'a> {
+    session: &'a Session,
+    rows: usize,
+    series: RefCell<Vec<Series<'a>>>,
+    labels: Option<&'a Labels>,
+}
+
+/// What is encrypted: a factor, and whether its term is within a group.
+type Input = (Factor, bool);
+
+impl Source for TableSource<'_> {
+    fn totals(&self, query: &Query) -> Result<Totals> {
+        let &Self { session, rows, labels, .. } = self;
+        let series = &self.series.borrow()[..];
+        let values = |(factor, is_grouped): Input, rows: Range<usize>| match factor {
+            Factor::Power(column, power) => series[column].powers(power, rows, labels.filter(|_| is_grouped)),
+            Factor::Group(group) => rows
+                .map(|row| f64::from(labels.is_some_and(|labels| labels.rows[row] == Some(group))))
+                .collect(),
+        };
+        let gaps: Vec<_> = series.iter().map(|series| series.has_gaps).collect();
+        let terms = query.distinct(&gaps);
+        let passes = passes(&terms);
+
+        let (secret, keys, mut run) = session.keys(parameters(session, rows)?, &compute::dataset::keys())?;
+        let encryptor = session.encryptor(&secret, rows, passes.iter().map(|(_, pass)| pass.inputs).sum())?;
+        let blocks: Vec<_> = session::blocks(rows, secret.context().parameters().slots()).collect();
+        let mut done = 0;
+        let mut sums = Vec::new();
+        for batch in passes.chunks(MAX_PASSES) {
+            session.client.0.run::<_, _, Error>(
+                &Products {
+                    blocks: blocks.len(),
+                    passes: batch.iter().map(|(_, pass)| pass.clone()).collect(),
+                },
+                &keys,
+                &mut run,
+                |writer, run| {
+                    for (inputs, _) in batch {
+                        for block in &blocks {
+                            send_encrypted(writer, &*encryptor, run, inputs, |&input| {
+                                values(input, block.clone())
+                            })?;
+                            done += 1;
+                            (session.progress)(done, passes.len() * blocks.len());
+                        }
+                    }
+                    Ok(())
+                },
+                |reader, run| {
+                    for _ in batch {
+                        let totals = reader.read()?;
+                        sums.extend(run.time("decrypt", || secret.decrypt_totals(&totals))?);
+                    }
+                    Ok(())
+                },
+            )?;
+        }
+        let scalings = series.iter().enumerate().flat_map(|(column, series)| {
+            let groups =
+                (0..).zip(&series.by_group).map(move |(group, &scaling)| ((column, Some(group)), scaling));
+            groups.chain([((column, None), series.scaling)])
+        });
+        let sums = terms.into_iter().zip(sums).collect();
+        Ok(Totals { rows, gaps, sums, scalings: scalings.collect(), is_stored: false, run })
+    }
+
+    fn narrow(&self, pair: [usize; 2]) -> Result<Option<[usize; 2]>> {
+        let mut series = self.series.borrow_mut();
+        let [x, y] = pair.map(|at| series[at].column);
+        let pair = [Series::beside(x, y)?, Series::beside(y, x)?];
+        Ok(pair.iter().all(|series| series.scaling.radius > 0.0).then(|| {
+            series.extend(pair);
+            [series.len() - 2, series.len() - 1]
+        }))
+    }
+}
+
+/// Cuts `terms` into passes, each with the inputs that it needs.
+fn passes(terms: &[Term]) -> Vec<(Vec<Input>, Pass)> {
+    let mut passes: Vec<(Vec<Input>, Pass)> = Vec::new();
+    let has_room = |(_, pass): &(_, Pass)| pass.inputs + 2 <= PASS_INPUTS && pass.terms.len() < PASS_TERMS;
+    for (first, second) in terms.iter().filter_map(|term| term.operands()) {
+        let (mut inputs, mut pass) = passes.pop_if(|last| has_room(last)).unwrap_or_default();
+        let mut place = |factor: Factor| {
+            let input = (factor, matches!(first, Factor::Group(_)));
+            inputs.iter().position(|&known| known == input).unwrap_or_else(|| {
+                inputs.push(input);
+                inputs.len() - 1
+            })
+        };
+        pass.terms.push((place(first), second.map(place)));
+        pass.inputs = inputs.len();
+        passes.push((inputs, pass));
+    }
+    passes
+}
+
+/// Plans one column's totals, which are as large and as noisy as those of any product of two.
+fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
+    let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
+        let slots = run.context().parameters().slots();
+        moments_outcome(run.evaluator(), &session.rehearse(run, slots)?, rows.div_ceil(slots))
+    })?;
+    Ok(plan.parameters)
+}

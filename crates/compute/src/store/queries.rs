@@ -1,0 +1,148 @@
+//! Computing on a stored set, a block at a time.
+
+use std::fs::File;
+
+use protocol::scheme::{self, EvaluationKeys, Evaluator, Reader};
+use protocol::{Error, Incoming, Outgoing, Result};
+
+use super::datasets::{Snapshot, part_file};
+use super::{Store, stored};
+use crate::aggregate::{Aggregate, Answer, Block};
+use crate::dataset::{
+    self, EncryptedScoreReply, MomentsReply, MomentsRequest, Part, ScoreReply, ScoreRequest, TotalsReply,
+    TotalsRequest,
+};
+use crate::query::{Factor, Query, Term};
+
+/// Enough for the correlations of 100 columns, or for 200 columns in 50 groups.
+const MAX_TERMS: usize = 1 << 15;
+/// A reply is held whole, and this many blocks make up to 350 MB.
+const MAX_SCORE_BLOCKS: usize = 1024;
+
+impl Snapshot {
+    fn evaluator(&self) -> Result<Evaluator> {
+        let mut reader = self.open("keys")?;
+        let keys: EvaluationKeys = reader.read().map_err(stored)?;
+        reader.finish().map(|()| Evaluator::new(keys)).map_err(stored)
+    }
+
+    /// Each upload's note, and its blocks still to be read.
+    fn parts(&self) -> impl Iterator<Item = Result<(Part, Reader<File>)>> {
+        self.index.parts.iter().map(|(id, rows)| {
+            let mut reader = self.open(&part_file(id)?)?;
+            let part: Part = reader.read_note().map_err(stored)?;
+            match self.index.settings.fit(&part) && (&part.id, part.rows) == (id, *rows) {
+                true => Ok((part, reader)),
+                false => Err(stored(reader.damaged("it is another upload than the index lists"))),
+            }
+        })
+    }
+
+    /// What `visit` makes of each block in turn.
+    fn map_blocks<T>(&self, mut visit: impl FnMut(&Block) -> scheme::Result<T>) -> Result<Vec<T>> {
+        let mut results = Vec::new();
+        for part in self.parts() {
+            let (part, reader) = part?;
+            part.for_each_block(reader, stored, |block| visit(block).map(|result| results.push(result)))?;
+        }
+        Ok(results)
+    }
+
+    /// For each column, whether any upload has gaps in it.
+    fn gaps(&self) -> Result<Vec<bool>> {
+        self.parts().try_fold(vec![false; self.index.settings.columns], |gaps, part| {
+            Ok(gaps.into_iter().zip(part?.0.gaps).map(|(before, here)| before || here).collect())
+        })
+    }
+
+    /// One pass over all rows.
+    fn answer(&self, evaluator: &Evaluator, terms: &[Term]) -> Result<Answer> {
+        let mut aggregate = Aggregate::new(evaluator, terms);
+        self.map_blocks(|block| aggregate.add(block))?;
+        Ok(aggregate.finish()?.total(evaluator)?)
+    }
+
+    /// Refuses terms that the set does not have, or that those who uploaded to it were not told of.
+    fn require_allowed(&self, Query(terms): &Query) -> Result<()> {
+        let (name, settings) = (&self.name, &self.index.settings);
+        let exists = |factor| match factor {
+            Factor::Group(group) => group < settings.groups,
+            Factor::Power(column, _) => column < settings.columns,
+        };
+        if terms.len() > MAX_TERMS || !terms.iter().flat_map(|term| term.factors()).all(exists) {
+            return Err(Error::Argument(format!(
+                "a query has up to {MAX_TERMS} terms, of the columns and groups that the data set {name} has"
+            )));
+        }
+        let Query(moments) = Query::moments(settings.columns);
+        match settings.allows_products || terms.iter().all(|term| moments.contains(term)) {
+            true => Ok(()),
+            false => Err(Error::Forbidden(format!(
+                "the data set {name} was made by release 0.1, which promised its clinics that it gives only each \
+                 column's count, mean and variance; upload the rows to a new set"
+            ))),
+        }
+    }
+}
+
+impl Store {
+    /// Replies with the totals that a query asks for, all of the set as it stood when the request came.
+    pub fn totals(&self, name: &str, mut request: Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+        let set = self.snapshot(name)?;
+        let TotalsRequest { dataset, terms } = request.read_note()?;
+        set.require_meant(&request, &dataset)?;
+        request.finish()?;
+        set.require_allowed(&terms)?;
+        let (evaluator, gaps) = (set.evaluator()?, set.gaps()?);
+        let passes = terms.passes(&gaps);
+        reply.write_note(&TotalsReply { rows: set.rows(), gaps })?;
+        for pass in passes {
+            let answer = set.answer(&evaluator, &pass)?;
+            answer.write(&answer.coverage, reply)?;
+        }
+        Ok(())
+    }
+
+    /// Replies with every column's moments, in the form of release 0.1.
+    pub fn statistics(&self, name: &str, mut request: Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+        let set = self.snapshot(name)?;
+        let MomentsRequest { dataset } = request.read_note()?;
+        set.require_meant(&request, &dataset)?;
+        request.finish()?;
+        let answer = set.answer(&set.evaluator()?, &Query::moments(set.index.settings.columns).0)?;
+        Ok(answer.write(&MomentsReply::of(&answer.coverage), reply)?)
+    }
+
+    /// Replies with each row's weighted sum, if the set was created to allow that.
+    pub fn score(&self, name: &str, mut request: Incoming<'_>, reply: &mut Outgoing<'_>) -> Result<()> {
+        let (set, ScoreRequest { dataset, weights }) = (self.snapshot(name)?, request.read_note()?);
+        set.require_meant(&request, &dataset)?;
+        let (slots, columns) = (request.context().parameters().slots(), set.index.settings.columns);
+        let encrypted = request.read_ciphertexts(if weights.is_none() { 2 * columns } else { 0 })?;
+        request.finish()?;
+        if !set.index.settings.allows_score {
+            return Err(Error::Forbidden(format!(
+                "the data set {name} gives only totals, since scores can reveal its rows; only a set created with --allow-score gives them"
+            )));
+        }
+        if let Some(count) = weights.as_ref().map(Vec::len).filter(|&count| count != columns) {
+            return Err(Error::Argument(format!("there are {count} weights; give one for each column")));
+        }
+        if set.index.parts.iter().map(|(_, rows)| rows.div_ceil(slots)).sum::<usize>() > MAX_SCORE_BLOCKS {
+            return Err(Error::Argument(format!(
+                "the data set {name} is past the limit for scoring, {MAX_SCORE_BLOCKS} blocks of {slots} rows; score the tables themselves"
+            )));
+        }
+        let (evaluator, mut results) = (set.evaluator()?, Vec::new());
+        if let Some(weights) = weights {
+            let masks = set.map_blocks(|block| dataset::score(&evaluator, block, &weights, &mut results))?;
+            reply.write_note(&ScoreReply { masks })?;
+        } else {
+            let weights = encrypted.as_chunks().0;
+            let masked =
+                set.map_blocks(|block| dataset::score_encrypted(&evaluator, block, weights, &mut results))?;
+            reply.write_note(&EncryptedScoreReply { masked })?;
+        }
+        Ok(results.into_iter().try_for_each(|result| reply.write(&result))?)
+    }
+}

@@ -1,0 +1,11 @@
+//! Image jobs on a server: the trusted side of each, and the notes that the server takes.
+
+mod distances;
+mod filter;
+
+pub use distances::{Distance, Matcher, Metric};
+pub use filter::{Filter, Remote};
+
+pub use crate::jobs::ProcessRequest as Process;
+pub use crate::manhattan::Request as MatchL1;
+pub use crate::matching::Request as MatchL2;

@@ -1,0 +1,26 @@
+//! What the trusted and the untrusted side agree on. Internal.
+//!
+//! A [`Job`] is a request's first note, its route, and what a server does with the rest. A [`Connection`] carries it,
+//! and a [`Run`] records what it cost.
+
+mod connection;
+mod error;
+mod job;
+mod pipe;
+mod run;
+
+pub use connection::Connection;
+pub use error::{Error, Result};
+pub use job::{Incoming, Job, Outgoing, serve};
+pub use run::Run;
+
+/// All of the scheme that the untrusted side may use. A crate that takes it from here has no name for a secret key.
+pub mod scheme {
+    pub use ckks_core::danger::assume_error;
+    pub use ckks_core::formula::Circuit;
+    pub use ckks_core::wire::{Reader, Writer};
+    pub use ckks_core::{
+        Accumulator, Chebyshev, Ciphertext, Context, DryRun, EncryptedVector, Engine, Error, EvaluationKeys,
+        Evaluator, KeyId, KeySet, Parameters, PublicKey, Result, Totals, Values, require_memory,
+    };
+}

@@ -1,0 +1,156 @@
+//! What one cell says, taken by itself.
+
+use crate::encoding;
+
+const MISSING: [&str; 10] = ["", "na", "n/a", "n.a.", "<na>", "?", "nan", "-nan", "null", "\\N"];
+/// Missing among numbers, but categories of their own among text.
+const PLACEHOLDERS: [&str; 7] = ["none", "missing", ".", "-", "--", "–", "—"];
+const ERRORS: [&str; 12] = [
+    "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#NV", "#WERT!",
+    ERROR,
+];
+/// Stands for any error cell of a workbook.
+pub(crate) const ERROR: &str = "#ERROR!";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Missing,
+    /// A spreadsheet's error value.
+    Error,
+    Number(f64, Notation),
+    Text,
+}
+
+/// A decimal mark.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mark {
+    Point,
+    Comma,
+}
+
+/// What a number's spelling tells of the decimal mark.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Notation {
+    /// Nothing: `12`.
+    Plain,
+    /// That it is this one: `1.5` and `1,234,567` imply a point.
+    Implies(Mark),
+    /// This mark may be decimal or group thousands: `1,234`. The value takes it as decimal.
+    Either(Mark),
+}
+
+impl Mark {
+    pub fn symbol(self) -> char {
+        if self == Self::Point { '.' } else { ',' }
+    }
+
+    pub fn other(self) -> Self {
+        if self == Self::Point { Self::Comma } else { Self::Point }
+    }
+}
+
+#[inline]
+pub(crate) fn classify(bytes: &[u8]) -> Cell {
+    simple(bytes, Mark::Point).unwrap_or_else(|| classify_slowly(bytes))
+}
+
+fn classify_slowly(bytes: &[u8]) -> Cell {
+    if let Some(number) = with_decimal_comma(bytes) {
+        return number;
+    }
+    let text = encoding::text(bytes);
+    let text = unwrap(&text);
+    // "Na" is sodium.
+    if text != "Na" && MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(text)) {
+        Cell::Missing
+    } else if ERRORS.contains(&text) {
+        Cell::Error
+    } else {
+        formatted(text.strip_prefix('\'').unwrap_or(text)).unwrap_or(Cell::Text)
+    }
+}
+
+/// Strips spaces, and the quotes of `'text'` and `="text"`.
+pub(crate) fn unwrap(text: &str) -> &str {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}'));
+    let between = |open: &str, close: char| text.strip_prefix(open)?.strip_suffix(close);
+    between("'", '\'').or_else(|| between("=\"", '"')).map_or(text, str::trim)
+}
+
+pub(crate) fn is_placeholder(text: &str) -> bool {
+    PLACEHOLDERS.iter().any(|mark| mark.eq_ignore_ascii_case(text))
+}
+
+/// A number as programs write it. Its point stands for `mark` in the file.
+#[inline]
+fn simple(bytes: &[u8], mark: Mark) -> Option<Cell> {
+    let value = fast_float2::parse::<f64, _>(bytes).ok().filter(|value| value.is_finite())?;
+    let digits = if matches!(bytes[0], b'-' | b'+') { &bytes[1..] } else { bytes };
+    let notation = match digits.iter().position(|&byte| byte == b'.') {
+        None => Notation::Plain,
+        Some(point @ 1..=3)
+            if digits.len() == point + 4
+                && digits[0] != b'0'
+                && digits[point + 1..].iter().all(u8::is_ascii_digit) =>
+        {
+            Notation::Either(mark)
+        }
+        Some(_) => Notation::Implies(mark),
+    };
+    Some(Cell::Number(value, notation))
+}
+
+fn with_decimal_comma(bytes: &[u8]) -> Option<Cell> {
+    let comma = bytes.iter().position(|&byte| byte == b',')?;
+    let mut buffer = [0; 64];
+    let copy = buffer.get_mut(..bytes.len())?;
+    copy.copy_from_slice(bytes);
+    copy[comma] = b'.';
+    simple(copy, Mark::Comma)
+}
+
+/// A number as people write it: with grouped thousands, a typographic minus or full-width digits.
+fn formatted(text: &str) -> Option<Cell> {
+    let mut buffer = [0; 64];
+    let mut len = 0;
+    for c in text.chars() {
+        *buffer.get_mut(len)? = match c {
+            '0'..='9' | '.' | ',' | '+' | '-' | 'e' | 'E' => c as u8,
+            '０'..='９' | '．' | '－' => (c as u32 - 0xFEE0) as u8,
+            '−' => b'-',
+            ' ' | '\u{A0}' | '\u{202F}' | '\u{2009}' | '\'' | '’' => b' ',
+            _ => return None,
+        };
+        len += 1;
+    }
+    let bytes = &buffer[..len];
+    simple(bytes, Mark::Point)
+        .or_else(|| with_decimal_comma(bytes))
+        .or_else(|| grouped(bytes, Mark::Point))
+        .or_else(|| grouped(bytes, Mark::Comma))
+}
+
+/// A number of at most 64 bytes whose decimal mark is `mark`, in groups of three digits.
+fn grouped(bytes: &[u8], mark: Mark) -> Option<Cell> {
+    let (decimal, other) = (mark.symbol() as u8, mark.other().symbol() as u8);
+    let separator = if bytes.contains(&b' ') { b' ' } else { other };
+    let unsigned = bytes.strip_prefix(b"-").or_else(|| bytes.strip_prefix(b"+")).unwrap_or(bytes);
+    let mut parts = unsigned.splitn(2, |&byte| byte == decimal);
+    let (whole, fraction) = (parts.next()?, parts.next());
+    let digits = |part: &[u8]| part.iter().all(u8::is_ascii_digit);
+    let mut groups = whole.split(|&byte| byte == separator);
+    let well_formed = matches!(groups.next()?, first @ [b'1'..=b'9', ..] if first.len() <= 3 && digits(first))
+        && groups.all(|group| group.len() == 3 && digits(group))
+        && fraction.is_none_or(digits);
+    if !well_formed {
+        return None;
+    }
+    let (mut buffer, mut len) = ([0; 64], 0);
+    for (slot, &byte) in buffer.iter_mut().zip(bytes.iter().filter(|&&byte| byte != separator)) {
+        *slot = if byte == decimal { b'.' } else { byte };
+        len += 1;
+    }
+    let notation =
+        if separator == b' ' && fraction.is_none() { Notation::Plain } else { Notation::Implies(mark) };
+    Some(Cell::Number(fast_float2::parse(&buffer[..len]).ok()?, notation))
+}

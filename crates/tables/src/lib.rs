@@ -1,0 +1,24 @@
+//! Reads CSV, TSV and xlsx tables as people save them. It knows nothing of encryption. Internal: programs use
+//! `analytics::Table`.
+
+mod build;
+mod cell;
+mod column;
+mod delimited;
+mod encoding;
+mod error;
+mod labels;
+mod layout;
+mod options;
+mod read;
+mod record;
+mod table;
+mod workbook;
+
+pub use error::{Error, Result};
+pub use labels::Labels;
+pub use options::ReadOptions;
+pub use table::{Column, Skipped, Table, spreadsheet_safe};
+
+/// How much of a file is looked at to tell its format, encoding and delimiter.
+const PREFIX_BYTES: u64 = 1 << 20;
