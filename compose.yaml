@@ -1,4 +1,4 @@
-# The trusted client and the untrusted server. Only the client sees tables and keys. See docs/server.md.
+# The trusted client and the untrusted server. Only the client sees tables and keys. See docs/guides/server.md.
 x-common: &common
   environment:
     TACIT_TOKEN: ${TACIT_TOKEN:?set TACIT_TOKEN to a long random word}

@@ -1,4 +1,4 @@
-//! What the server saw, taken from the bytes of a job's requests as they leave. See docs/wire-format.md.
+//! What the server saw, taken from the bytes of a job's requests as they leave. See docs/reference/wire-format.md.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

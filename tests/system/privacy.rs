@@ -1,4 +1,4 @@
-//! What docs/security.md says that a server learns, and what a client takes on its word.
+//! What docs/reference/security.md says that a server learns, and what a client takes on its word.
 
 use std::fs;
 

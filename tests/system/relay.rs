@@ -15,7 +15,7 @@ pub const TOTALS: u8 = 6;
 pub const PUBLIC_KEY: u8 = 7;
 pub const SWITCHING_KEY: u8 = 9;
 
-/// One frame of the wire format, read as docs/wire-format.md describes it.
+/// One frame of the wire format, read as docs/reference/wire-format.md describes it.
 pub struct Frame {
     pub header: Vec<u8>,
     pub payload: Vec<u8>,

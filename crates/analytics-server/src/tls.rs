@@ -24,7 +24,7 @@ impl Tls {
             .map_err(|error| unreadable(certificates, "certificate", "--tls-cert", error))?;
         let secret = PrivateKeyDer::from_pem_file(key)
             .map_err(|error| unreadable(key, "private key without a password", "--tls-key", error))?;
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/server.md says")]
+        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/guides/server.md says")]
         let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))

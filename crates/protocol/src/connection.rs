@@ -76,7 +76,7 @@ impl Connection {
             ))
         })?;
         // The server's provider, so that a build compiles only one.
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/server.md says")]
+        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/guides/server.md says")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(authorities);
         let mut config = Agent::config_builder()

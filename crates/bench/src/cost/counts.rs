@@ -121,7 +121,7 @@ fn named(name: &str) -> Result<Vec<Operation>> {
     );
     let own = serde_json::from_value(name.to_lowercase().replace([' ', '-'], "_").into());
     own.map(|operation| vec![operation]).map_err(|_| {
-        anyhow!("there is no operation {name:?}; use one such as add, mul or rotate: docs/cost-model.md lists them")
+        anyhow!("there is no operation {name:?}; use one such as add, mul or rotate: docs/guides/cost-model.md lists them")
     })
 }
 

@@ -70,12 +70,15 @@ impl Tensors {
     pub fn finish(self) -> Result<()> {
         let Some(name) = self.0.tensors.keys().next() else { return Ok(()) };
         anyhow::bail!(
-            "{}: the network has no place for {name:?}; export the one that docs/networks.md describes",
+            "{}: the network has no place for {name:?}; export the one that docs/research/networks.md describes",
             self.file()
         )
     }
 
     fn missing(&self, name: &str) -> String {
-        format!("{}: there is no tensor {name:?}; export the weights as docs/networks.md shows", self.file())
+        format!(
+            "{}: there is no tensor {name:?}; export the weights as docs/research/networks.md shows",
+            self.file()
+        )
     }
 }
