@@ -4,7 +4,8 @@ mod harness;
 
 use std::time::{Duration, Instant};
 
-use ckks_core::{Blank, Context, ParameterSpec, SecretKey};
+use ckks_core::internal::EncryptedZero;
+use ckks_core::{Context, ParameterSpec, SecretKey};
 use encryptors::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use harness::Harness;
 
@@ -15,7 +16,7 @@ fn prepare(scheme: Scheme, key: &Key, workload: &Workload<'_>) -> Box<dyn Encryp
     if scheme != Scheme::Pool {
         return danger::allow_leaky(scheme).encryptor(key.clone(), workload).unwrap();
     }
-    let pool = Pool::new(key.clone(), COUNT * Blank::bytes(key.context()));
+    let pool = Pool::new(key.clone(), COUNT * EncryptedZero::bytes(key.context()));
     pool.fill().unwrap();
     Box::new(pool)
 }

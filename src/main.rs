@@ -1,5 +1,6 @@
 //! The `tacit` command: the trusted side.
 
+mod columns;
 mod commands;
 mod options;
 mod output;

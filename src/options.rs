@@ -13,24 +13,7 @@ use clap::Args;
 use encryptors::{Choice, Scheme};
 
 use crate::output;
-
-/// Flags of every subcommand.
-#[derive(Args)]
-#[command(next_help_heading = "Common options")]
-pub struct Common {
-    /// Print one JSON object
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Worker threads [default: all cores]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
-}
-
-impl Common {
-    pub fn start_threads(&self) -> Result<()> {
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
-    }
-}
+pub use crate::output::Common;
 
 /// Wrong usage that the parser cannot see. It ends the command with the parser's status.
 #[derive(Debug)]
@@ -133,7 +116,7 @@ pub struct TableFile {
 
 /// A table on this machine, or a data set that a server keeps.
 #[derive(Args)]
-pub struct Source {
+pub struct TableOrDataset {
     /// A CSV, TSV or xlsx file
     #[arg(value_name = "TABLE", required_unless_present = "dataset")]
     pub path: Option<PathBuf>,
@@ -154,7 +137,7 @@ pub enum Rows {
     Stored(Dataset),
 }
 
-impl Source {
+impl TableOrDataset {
     pub fn open(&self, engine: Engine) -> Result<Rows> {
         match (&self.path, &self.dataset, &self.keys) {
             (Some(path), _, keys) => {

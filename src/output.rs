@@ -1,16 +1,15 @@
 //! Showing results to people and to programs.
 
 use std::fmt::{self, Display};
+use std::io::Write;
 use std::path::Path;
 
-use analytics::Run;
+use analytics::{Run, Table};
 use anyhow::Result;
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 pub use terminal::{printable, table, warn};
-
-use crate::options::Common;
 
 /// Prints `json` if it was asked for, and otherwise what `text` gives. In that, whatever came from a user, a file or
 /// a server must be in a table, quoted by `{:?}`, or [`printable`].
@@ -101,5 +100,42 @@ pub fn progress(doing: &'static str) -> impl Fn(usize, usize) + Send + Sync + 's
     move |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
+    }
+}
+
+/// Writes each row's probability, with its line in `table`.
+pub fn write_scores(
+    mut out: impl Write,
+    table: Option<&Table>,
+    probabilities: &[Option<f64>],
+) -> std::io::Result<()> {
+    writeln!(out, "row,line,probability")?;
+    for (row, probability) in probabilities.iter().enumerate() {
+        let probability = probability.map(|p| number(Some(p))).unwrap_or_default();
+        writeln!(
+            out,
+            "{},{},{probability}",
+            row + 1,
+            table.map(|table| table.line(row).to_string()).unwrap_or_default()
+        )?;
+    }
+    out.flush()
+}
+
+/// Flags of every subcommand.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Worker threads [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Common {
+    pub fn start_threads(&self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
     }
 }

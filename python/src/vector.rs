@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ckks_core::internal::decrypt_chunks;
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
 use pyo3::buffer::PyBuffer;
@@ -110,7 +111,7 @@ impl Vector {
     }
 
     fn decrypt(&self, py: Python<'_>, secret: &Secret) -> Result<Vec<u8>> {
-        released(py, || Ok(doubles(secret.0.decrypt_chunks(&self.chunks)?.into_iter().take(self.len))))
+        released(py, || Ok(doubles(decrypt_chunks(&secret.0, &self.chunks)?.into_iter().take(self.len))))
     }
 
     #[new]

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use encryptors::Scheme;
 use encryptors::audit::{self, Finding, KNOWN, Method, SIDE};
 use image::codecs::png::PngEncoder;

@@ -41,6 +41,12 @@ impl Eval {
                 result.narrowed.join(", ")
             ));
         }
+        if !result.centred.is_empty() {
+            output::warn(&format!(
+                "centred {} before encrypting: the server learnt the range's width within a factor of 2.25, and not the centre",
+                result.centred.join(", ")
+            ));
+        }
         let footer = format!("within {:.1e}\n{}", result.error_bound, output::run(&result.run));
         match &result.values[..] {
             &[value] => output::report(common, &result, || format!("{}\n\n{footer}", number(value))),

@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use analytics::{Client, Run};
 use anyhow::{Result, anyhow};
-use ckks_core::wire::{KeyFolder, OutputFile};
+use ckks_core::internal::OutputFile;
+use ckks_core::wire::KeyFolder;
 use federated::{self as fed, Capacity, Site, Sum, Summary, Update, Weights, remote};
 use serde::Serialize;
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use analytics::Model;
 use anyhow::{Result, anyhow, bail};
-use ckks_core::wire::{self, Contents, Fault};
+use ckks_core::internal::Contents;
+use ckks_core::wire::Fault;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -80,7 +81,7 @@ fn key_folder(path: &Path) -> Result<Description> {
 fn file(path: &Path) -> Result<Description> {
     let name = path.display().to_string();
     let source = File::open(path).map_err(|error| anyhow!("{name}: {error}; check the name"))?;
-    let contents = match wire::inspect(source, &name) {
+    let contents = match ckks_core::internal::inspect(source, &name) {
         Err(foreign @ ckks_core::Error::Wire { fault: Fault::Foreign, .. }) => return model(path, foreign),
         contents => contents?,
     };

@@ -17,11 +17,12 @@ mod train;
 mod ui;
 mod upload;
 
-use analytics::{Column, Skipped, Table};
-use anyhow::{Result, bail};
+use analytics::Skipped;
+use anyhow::Result;
 use ckks_core::formula::Formula;
 use messages::counted;
 
+use crate::columns::{by_urgency, choose_columns, column_names};
 use crate::options::Common;
 use crate::output;
 
@@ -88,25 +89,9 @@ impl Command {
     }
 }
 
-/// The names in lists such as `A,B`. A list that is itself a column's name, commas and all, is that name.
-fn column_names(lists: &[String], known: &[&str]) -> Vec<String> {
-    let split = |list: &String| match known.contains(&list.trim()) {
-        true => vec![list.trim().to_owned()],
-        false => list.split(',').map(|name| name.trim().to_owned()).collect(),
-    };
-    lists.iter().flat_map(split).collect()
-}
-
 /// An error shows the formula on a line of its own, and points at the place from the next.
 fn parse_formula(text: &str) -> Result<Formula> {
     Ok(Formula::parse(text).map_err(|error| output::Lines(error.to_string()))?)
-}
-
-/// Columns with a cell to correct come first, so that thousands of columns of text do not bury them.
-pub fn by_urgency(skipped: &[Skipped]) -> Vec<&Skipped> {
-    let mut sorted = Vec::from_iter(skipped);
-    sorted.sort_by_key(|column| !column.reason.contains("; correct it"));
-    sorted
 }
 
 fn skipped_lines(skipped: &[Skipped]) -> String {
@@ -119,18 +104,4 @@ fn skipped_lines(skipped: &[Skipped]) -> String {
         .map(|s| output::printable(&format!("skipped {}: {}", s.name, s.reason)) + "\n")
         .chain(rest)
         .collect()
-}
-
-/// The columns that `lists` name or, with none, every numeric one and the reasons for the rest.
-pub fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Column<'a>>, Vec<Skipped>)> {
-    if !lists.is_empty() {
-        let names = column_names(lists, &table.names());
-        return Ok((names.iter().map(|name| table.column(name)).collect::<Result<_, _>>()?, Vec::new()));
-    }
-    let (columns, skipped) = table.numeric();
-    if columns.is_empty() {
-        let example = skipped.first().map(|s| format!(" ({:?}: {})", s.name, s.reason)).unwrap_or_default();
-        bail!("{} has no numeric column{example}; check --delimiter and --decimal", table.name());
-    }
-    Ok((columns, skipped))
 }

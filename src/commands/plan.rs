@@ -5,7 +5,7 @@ use analytics::dataset::Bound;
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
-use ckks_core::{Engine, Flooding, Scaling, Security};
+use ckks_core::{Flooding, Scaling, Security};
 use indicatif::HumanBytes;
 use messages::counted;
 use serde_json::json;
@@ -159,16 +159,10 @@ impl Plan {
                 output::warn(&format!("the formula has no column {column:?}; its --input is not used"));
             }
         }
-        let (mut goal, options) = (
-            Goal::new(formula.columns().iter().map(range).collect::<Result<_>>()?, self.rows),
-            self.precision.options()?,
-        );
-        (goal.bits, goal.gap_bits, goal.batch, goal.planner) =
-            (options.bits, options.gap_bits, options.batch, options.planner);
-        goal.flooding = options.flooding;
-        goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
+        let ranges = formula.columns().iter().map(range).collect::<Result<_>>()?;
+        let mut goal =
+            analytics::planning::goal(&self.precision.options()?, ranges, self.rows, self.backend.engine);
         goal.planner.bootstrap = self.bootstrap;
-        goal.planner.seal_profile |= self.backend.engine == Engine::Seal;
         Ok(goal)
     }
 }

@@ -1,15 +1,15 @@
 //! `tacit score`.
 
-use std::io::{BufWriter, Write};
+use std::io::BufWriter;
 use std::path::PathBuf;
 
-use analytics::{Model, Table};
+use analytics::Model;
 use anyhow::{Result, ensure};
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use messages::counted;
 
-use crate::options::{Common, Compute, Encrypting, Rows, Source, Usage, require_distinct};
-use crate::output::{self, ByRow, number};
+use crate::options::{Common, Compute, Encrypting, Rows, TableOrDataset, Usage, require_distinct};
+use crate::output::{self, ByRow};
 
 #[derive(clap::Args)]
 pub struct Score {
@@ -26,7 +26,7 @@ pub struct Score {
     #[arg(long)]
     server_sigmoid: bool,
     #[command(flatten)]
-    source: Source,
+    source: TableOrDataset,
     #[command(flatten)]
     compute: Compute,
     #[command(flatten)]
@@ -76,26 +76,8 @@ impl Score {
             return output::report(common, &scores, || ByRow { heading: "probability", values, footer });
         };
         let mut file = OutputFile::create(out)?;
-        write_csv(BufWriter::new(&mut file), table, values)?;
+        output::write_scores(BufWriter::new(&mut file), table, values)?;
         file.commit()?;
         output::report_on(out, common, &scores, || format!("wrote {}\n{footer}", output::path(out)))
     }
-}
-
-pub fn write_csv(
-    mut out: impl Write,
-    table: Option<&Table>,
-    probabilities: &[Option<f64>],
-) -> std::io::Result<()> {
-    writeln!(out, "row,line,probability")?;
-    for (row, probability) in probabilities.iter().enumerate() {
-        let probability = probability.map(|p| number(Some(p))).unwrap_or_default();
-        writeln!(
-            out,
-            "{},{},{probability}",
-            row + 1,
-            table.map(|table| table.line(row).to_string()).unwrap_or_default()
-        )?;
-    }
-    out.flush()
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use messages::counted;
 use serde::Serialize;
 
-use crate::options::{Common, Compute, Encrypting, Rows, Source};
+use crate::options::{Common, Compute, Encrypting, Rows, TableOrDataset};
 use crate::output::{self, number, printable};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Stats {
     #[arg(long)]
     corr: bool,
     #[command(flatten)]
-    source: Source,
+    source: TableOrDataset,
     #[command(flatten)]
     compute: Compute,
     #[command(flatten)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use analytics::{Gap, Table, TrainOptions, Trained, Training, TrainingStage};
 use anyhow::{Result, ensure};
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use indicatif::HumanBytes;
 use messages::counted;
 use serde_json::json;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::recording::Recording;
 use super::{Worker, download};
-use crate::commands::score::write_csv;
-use crate::commands::{by_urgency, choose_columns};
+use crate::columns::{by_urgency, choose_columns};
+use crate::output::write_scores;
 
 /// A column with more values than this is not offered as a label.
 const MAX_CLASSES: usize = 20;
@@ -16,7 +16,7 @@ const MAX_CLASSES: usize = 20;
 /// Which table, and how to read it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Source {
+pub struct TableChoice {
     /// What to call the file that comes with the request; never a path. Absent for the sample.
     name: Option<String>,
     delimiter: Option<char>,
@@ -27,7 +27,7 @@ pub struct Source {
     sheet: Option<String>,
 }
 
-impl Source {
+impl TableChoice {
     fn read(self, file: &[u8]) -> Result<Table> {
         let Some(name) = self.name else { return Ok(sample::breast_cancer()?) };
         let mut options = ReadOptions::default();
@@ -40,13 +40,13 @@ impl Source {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scoring {
-    source: Source,
+    source: TableChoice,
     label: String,
     positive: String,
     ignore: Vec<String>,
 }
 
-pub fn describe(_: &Worker, source: Source, file: &[u8]) -> Result<Value> {
+pub fn describe(_: &Worker, source: TableChoice, file: &[u8]) -> Result<Value> {
     let table = source.read(file)?;
     let (columns, skipped) = table.numeric();
     let as_label = |name: &str| {
@@ -66,7 +66,7 @@ pub fn describe(_: &Worker, source: Source, file: &[u8]) -> Result<Value> {
     }))
 }
 
-pub fn statistics(worker: &Worker, source: Source, file: &[u8]) -> Result<Value> {
+pub fn statistics(worker: &Worker, source: TableChoice, file: &[u8]) -> Result<Value> {
     let table = source.read(file)?;
     let (columns, _) = choose_columns(&[], &table)?;
     let (statistics, seen) = recorded(worker, |session| session.statistics(&columns))?;
@@ -99,7 +99,7 @@ pub fn score(worker: &Worker, request: Scoring, file: &[u8]) -> Result<Value> {
     let trained = analytics::train(&table, &options)?;
     let (scores, seen) = recorded(worker, |session| session.score(&table, &trained.model))?;
     let mut csv = Vec::new();
-    write_csv(&mut csv, Some(&table), &scores.probabilities)?;
+    write_scores(&mut csv, Some(&table), &scores.probabilities)?;
     let model = trained.model.to_json();
     Ok(json!({
         "label": options.label,

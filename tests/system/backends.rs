@@ -4,7 +4,7 @@ use super::*;
 #[test]
 fn a_build_without_seal_says_how_to_get_it() {
     Folder::with(&[("t.csv", "x\n1\n2\n")])
-        .refused("stats t.csv --backend seal", &["--features seal", "cmake"]);
+        .refused("stats t.csv --backend seal", &["feature `seal`", "cmake"]);
 }
 
 #[cfg(feature = "seal")]

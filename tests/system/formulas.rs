@@ -37,7 +37,7 @@ fn formulas_come_out_by_row_or_in_all() {
 #[test]
 fn what_a_plan_cannot_hold_is_an_error_and_not_a_number() {
     let folder = Folder::with(&[("ward.csv", WARD)]);
-    folder.refused("eval std(flat) ward.csv", &["no ring gives 20 bits"]);
+    folder.refused("eval std(flat*flat) ward.csv", &["no ring gives 20 bits"]);
     folder.refused("eval var(flat) ward.csv", &["too small"]);
     folder.refused("eval sign(weight-55.01) ward.csv --precision 10", &["row 3"]);
     folder.refused("eval mean(wieght) ward.csv", &["wieght", "weight"]);
@@ -77,8 +77,49 @@ fn a_weighted_mean_and_a_standard_score_come_from_the_server() {
         let got = tapped(formula, columns, &EvalOptions::default()).0.unwrap();
         let is_right = |(value, want): (&Option<f64>, &f64)| (value.unwrap() - want).abs() <= got.error_bound;
         assert!(got.values.len() == want.len() && got.values.iter().zip(want).all(is_right), "{got:?}");
-        assert!(got.error_bound < 2e-6 && got.narrowed.len() == 1, "{got:?}");
+        assert!(got.error_bound < 2e-6 && got.narrowed.len() == 1 && got.centred.is_empty(), "{got:?}");
     }
+}
+
+#[test]
+fn a_standard_score_works_far_from_zero() {
+    let columns: [&[f64]; 3] = [
+        &[36.6, 36.8, 37.1, 36.4, 37.0],
+        &[2019.0, 2020.0, 2021.0, 2022.0, 2023.0, 2024.0],
+        &[7.35, 7.41, 7.38, 7.45, 7.40],
+    ];
+    let (session, _server) = session();
+    let formula = Formula::parse("(t-mean(t))/std(t)").unwrap();
+    for column in columns {
+        let got = session.eval(&formula, &table(&[("t", column.to_vec())]), &EvalOptions::default()).unwrap();
+        let rows = column.len() as f64;
+        let mean = column.iter().sum::<f64>() / rows;
+        let std = (column.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / (rows - 1.0)).sqrt();
+        let is_right =
+            |(value, x): (&Option<f64>, &f64)| (value.unwrap() - (x - mean) / std).abs() <= got.error_bound;
+        assert!(got.values.iter().zip(column).all(is_right) && got.error_bound < 2e-6, "{got:?}");
+        assert_eq!([got.narrowed, got.centred], [["var(t)"], ["t"]]);
+    }
+}
+
+#[test]
+fn a_request_gives_away_the_spread_of_a_centred_column_but_not_its_centre() {
+    let mut options = EvalOptions::default();
+    options.bits = 8.0;
+    let seen = |x| {
+        let (result, note) = tapped("(x - mean(x)) / std(x)", [x, x], &options);
+        let run = result.unwrap().run;
+        (note.unwrap(), run.ring, run.log_qp, run.bytes_up)
+    };
+    let near_a_million = seen([1.0, 2.0, 6.0, 3.0].map(|x| x + 1e6));
+    assert_eq!(near_a_million, seen([0.0, 5.5, 3.0, 4.0].map(|x| x - 7e9)));
+    assert_ne!(near_a_million, seen([1.0, 2.0, 60.0, 3.0].map(|x| x + 1e6)));
+}
+
+#[test]
+fn a_subnormal_column_is_named_as_the_cause() {
+    let folder = Folder::with(&[("tiny.csv", "x\n1e-316\n2e-316\n3e-316\n")]);
+    folder.refused("eval mean(x) tiny.csv", &["\"x\" is too small for the range of a double"]);
 }
 
 #[test]

@@ -78,7 +78,8 @@ fn images_updates_sums_and_models_are_told_apart() {
 
 #[test]
 fn any_damage_is_found() {
-    use ckks_core::wire::{Stored, inspect};
+    use ckks_core::internal::inspect;
+    use ckks_core::wire::Stored;
     use ckks_core::{Context, Engine, Parameters, SecretKey, Values};
 
     let context = Context::new(Parameters::fitting(0, 30, 1.0).unwrap(), Engine::Native).unwrap();

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io;
+use std::net::IpAddr;
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
@@ -9,8 +10,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::error::Refusal;
-use crate::server::is_loopback;
-use crate::{invalid, routes, stored};
+use crate::{invalid, paths, stored};
 
 /// The bearer tokens that a server takes. With none, which is the default, it is open to every program on its machine.
 #[derive(Clone, Default)]
@@ -41,7 +41,7 @@ impl Tokens {
     }
 
     pub(crate) fn admit(&self, method: &Method, route: &str, headers: &HeaderMap) -> Result<(), Refusal> {
-        let is_health_check = route == routes::HEALTH && matches!(*method, Method::GET | Method::HEAD);
+        let is_health_check = route == paths::HEALTH && matches!(*method, Method::GET | Method::HEAD);
         if !self.are_needed() {
             return require_local(headers);
         }
@@ -107,4 +107,8 @@ impl fmt::Debug for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tokens").finish_non_exhaustive()
     }
+}
+
+pub(crate) fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
 }

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::limits::Jobs;
 use crate::metrics::Metrics;
-use crate::{Tokens, routes};
+use crate::{Tokens, paths};
 
 /// Stands for any path or method that is not ours, since what a client wrote may hold a name.
 pub(crate) const OTHER: &str = "other";
@@ -26,7 +26,7 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     let route = matched.as_ref().map_or(OTHER, MatchedPath::as_str);
     let method = METHODS.into_iter().find(|&known| known == request.method().as_str()).unwrap_or(OTHER);
     // These cost nothing, and are most wanted when the server is busy.
-    let is_free = [routes::HEALTH, routes::METRICS, routes::OPENAPI, OTHER].contains(&route);
+    let is_free = [paths::HEALTH, paths::METRICS, paths::OPENAPI, OTHER].contains(&route);
     let admitted = gate.tokens.admit(request.method(), route, request.headers());
     let response = match admitted {
         Err(refusal) => refusal.into_response(),

@@ -24,6 +24,7 @@ mod jobs;
 mod limits;
 mod metrics;
 mod paper;
+mod paths;
 mod routes;
 mod server;
 mod stored;

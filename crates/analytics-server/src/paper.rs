@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use ckks_core::tenseal::{ClientContext, ClientVector};
+use ckks_core::internal::{ClientContext, ClientVector};
 use ckks_core::{Accumulator, Ciphertext, Engine, KeySet, Plaintext};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};

@@ -17,11 +17,8 @@ use crate::gate::{self, Gate};
 use crate::jobs::{self, JsonJob};
 use crate::limits::Jobs;
 use crate::metrics::{self, Metrics};
+use crate::paths::{HEALTH, METRICS, OPENAPI};
 use crate::{Config, paper, stored};
-
-pub(crate) const HEALTH: &str = "/healthz";
-pub(crate) const METRICS: &str = "/metrics";
-pub(crate) const OPENAPI: &str = "/openapi.json";
 
 /// Every route. A new one also goes in `openapi.json`, and a test checks that it did.
 fn routes(config: &Config, store: Option<Arc<Store>>) -> Vec<(&'static str, MethodRouter<Config>)> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use compute::store::Store;
 
+use crate::access::is_loopback;
 use crate::{Config, Tokens, connections, invalid, routes};
 
 /// A server that has its address and its data folder. Clients can connect, and wait for [`Server::run`].
@@ -66,10 +67,6 @@ fn require_guarded(address: IpAddr, tokens: &Tokens) -> io::Result<()> {
             "{address} is open to other machines, and there is no token; set TACIT_TOKEN, or listen on 127.0.0.1"
         ))),
     }
-}
-
-pub(crate) fn is_loopback(address: IpAddr) -> bool {
-    address.to_canonical().is_loopback()
 }
 
 #[cfg(test)]

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use ckks_core::formula::{Formula, FormulaPlan, Goal};
+use ckks_core::internal::{encrypt_block, is_shift_invariant, narrows, plan_if_attainable};
 use ckks_core::{Engine, Flooding, Planner};
 use serde::Serialize;
 
 use compute::eval::Eval;
 
-use crate::scaling::range;
-use crate::{Error, Result, Run, Session, Table};
+use crate::scaling::{Scaling, range};
+use crate::{Column, Error, Result, Run, Session, Table};
 
 /// Real columns fill little of their coarse bounds, so results are often far smaller than on uniform inputs.
 /// These are tried before a goal's own default.
@@ -43,19 +44,6 @@ impl Default for EvalOptions {
     }
 }
 
-impl EvalOptions {
-    /// What to ask of the planner, for this many rows of columns within `ranges`.
-    #[doc(hidden)]
-    pub fn goal(&self, ranges: Vec<RangeInclusive<f64>>, rows: usize, engine: Engine) -> Goal {
-        let mut goal = Goal::new(ranges, rows);
-        (goal.bits, goal.gap_bits, goal.batch) = (self.bits, self.gap_bits, self.batch);
-        (goal.flooding, goal.planner) = (self.flooding, self.planner.clone());
-        goal.headroom_bits = self.headroom_bits.unwrap_or(goal.headroom_bits);
-        goal.planner.seal_profile |= engine == Engine::Seal;
-        goal
-    }
-}
-
 /// A formula's values.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -71,6 +59,8 @@ pub struct Evaluated {
     pub rows_dropped: usize,
     /// The terms whose signs and sizes the server learnt, as [`FormulaPlan::narrowed`].
     pub narrowed: Vec<String>,
+    /// The columns that were centred before encryption. The server learnt their spreads, and not their bounds.
+    pub centred: Vec<String>,
     /// How the job ran.
     pub run: Run,
 }
@@ -78,7 +68,8 @@ pub struct Evaluated {
 impl Session {
     /// Has the server compute `formula` on `table`. The server can infer the formula, and each column's
     /// bounds rounded outward to powers of two. Where the formula divides by a total whose range holds zero, or
-    /// the like, it also learns [that total's size](Goal::with_totals).
+    /// the like, it also learns [that total's size](Goal::with_totals). If such a formula cannot be had on
+    /// columns far from zero, those that it allows are [centred](Evaluated::centred) first.
     pub fn eval(&self, formula: &Formula, table: &Table, options: &EvalOptions) -> Result<Evaluated> {
         let columns =
             formula.columns().iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
@@ -99,19 +90,25 @@ impl Session {
                 false => whole.iter().map(|&row| column.values[row]).collect(),
             })
             .collect();
-        let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
         let start = std::time::Instant::now();
-        let (plan, headroom) = self.plan(formula, &columns, whole.len(), options)?;
-        let bits = plan.bits_on(&columns).map_err(|mut error| {
-            if let ckks_core::Error::NearZero { row: Some(row), .. } = &mut error {
+        let mut inputs = Inputs::new(columns, whole.len());
+        let planned = plan(formula, &inputs, options, self.engine).or_else(|refusal| {
+            inputs.centre(formula);
+            // Centring gives away a column's spread, so it is only for formulas that give away sizes anyway.
+            match !inputs.centred.is_empty() && narrows(formula, &inputs.goal(formula, options, self.engine)?)
+            {
+                true => plan(formula, &inputs, options, self.engine),
+                false => Err(refusal),
+            }
+        });
+        let (plan, bits) = planned.map_err(|mut error| {
+            if let Error::Ckks(ckks_core::Error::NearZero { row: Some(row), .. }) = &mut error {
                 *row = whole[*row];
             }
             error
         })?;
-        // Before anything is sent: what a user does about a decrypted value would tell the server of its noise.
-        if bits < options.bits {
-            return Err(too_small(&plan, options.bits, headroom + plan.promised_bits - bits));
-        }
+        let columns = inputs.slices();
+        let by_row = plan.circuit().is_by_row();
         let planning = start.elapsed();
 
         let (secret, keys, mut run) = self.keys(plan.plan.parameters.clone(), &plan.plan.keys)?;
@@ -126,11 +123,11 @@ impl Session {
                 (0..plan.blocks()).try_for_each(|block| {
                     (self.progress)(block, plan.blocks());
                     Ok(writer.write_ciphertexts(
-                        &run.time("encrypt", || plan.encrypt_block(&secret, &columns, block))?,
+                        &run.time("encrypt", || encrypt_block(&plan, &secret, &columns, block))?,
                     )?)
                 })
             },
-            |reader, _| Ok(reader.read_ciphertexts(if plan.is_by_row() { plan.blocks() } else { 1 })?),
+            |reader, _| Ok(reader.read_ciphertexts(if by_row { plan.blocks() } else { 1 })?),
         )?;
         let (found, error_bound) = run.time("decrypt", || plan.decrypt(&secret, &results))?;
         if bits + (plan.error_bound / error_bound).log2() < options.bits {
@@ -139,42 +136,94 @@ impl Session {
                 plan.error_bound
             )));
         }
-        let mut values = vec![None; if plan.is_by_row() { table.rows() } else { 1 }];
-        whole
-            .iter()
-            .zip(found)
-            .for_each(|(&row, value)| values[if plan.is_by_row() { row } else { 0 }] = Some(value));
+        let mut values = vec![None; if by_row { table.rows() } else { 1 }];
+        whole.iter().zip(found).for_each(|(&row, value)| values[if by_row { row } else { 0 }] = Some(value));
         Ok(Evaluated {
             values,
-            by_row: plan.is_by_row(),
+            by_row,
             error_bound,
             rows_dropped: table.rows() - whole.len(),
-            narrowed: plan.narrowed().into_iter().map(String::from).collect(),
+            narrowed: plan.narrowed(),
+            centred: inputs.centred,
             run,
         })
     }
+}
 
-    /// The plan with the most headroom that can be had, and that headroom.
-    fn plan(
-        &self,
-        formula: &Formula,
-        columns: &[&[f64]],
-        rows: usize,
-        options: &EvalOptions,
-    ) -> Result<(FormulaPlan, f64)> {
+/// A formula's columns, as they will be encrypted.
+struct Inputs<'a> {
+    columns: Vec<Cow<'a, [f64]>>,
+    rows: usize,
+    ranges: Vec<RangeInclusive<f64>>,
+    centred: Vec<String>,
+}
+
+impl<'a> Inputs<'a> {
+    fn new(columns: Vec<Cow<'a, [f64]>>, rows: usize) -> Self {
         let ranges = columns.iter().map(|column| coarse_bounds(column)).collect();
-        let goal = options.goal(ranges, rows, self.engine).with_totals(formula, columns)?;
-        if options.headroom_bits.is_none() {
-            for bits in SPARE_HEADROOM_BITS {
-                let mut roomy = goal.clone();
-                roomy.headroom_bits = bits;
-                if let Some(plan) = formula.plan_if_attainable(&roomy)? {
-                    return Ok((plan, bits));
-                }
+        Self { columns, rows, ranges, centred: Vec::new() }
+    }
+
+    /// Subtracts a round centre from each column for which that leaves `formula` the same. The new range is
+    /// symmetric, so that it says nothing of the centre.
+    fn centre(&mut self, formula: &Formula) {
+        for (at, name) in formula.columns().iter().enumerate() {
+            if is_shift_invariant(formula, at)
+                && let Ok(Scaling { centre, radius }) = Scaling::of(Column::new(name, &self.columns[at]))
+                && radius > 0.0
+            {
+                self.columns[at].to_mut().iter_mut().for_each(|x| *x -= centre);
+                self.ranges[at] = -radius..=radius;
+                self.centred.push(name.clone());
             }
         }
-        Ok((formula.plan(&goal)?, goal.headroom_bits))
     }
+
+    fn slices(&self) -> Vec<&[f64]> {
+        self.columns.iter().map(AsRef::as_ref).collect()
+    }
+
+    fn goal(&self, formula: &Formula, options: &EvalOptions, engine: Engine) -> Result<Goal> {
+        Ok(goal(options, self.ranges.clone(), self.rows, engine).with_totals(formula, &self.slices())?)
+    }
+}
+
+/// A plan that holds the precision on `inputs`, and the bits that it holds.
+fn plan(
+    formula: &Formula,
+    inputs: &Inputs<'_>,
+    options: &EvalOptions,
+    engine: Engine,
+) -> Result<(FormulaPlan, f64)> {
+    let goal = inputs.goal(formula, options, engine)?;
+    let (plan, headroom) = roomiest_plan(formula, &goal, options)?;
+    // Checked before anything is sent: what a user does about a decrypted value would tell the server of its noise.
+    let bits = plan.bits_on(&inputs.slices())?;
+    if bits >= options.bits {
+        return Ok((plan, bits));
+    }
+    let is_tiny = |range: &RangeInclusive<f64>| range.start().abs().max(range.end().abs()).is_subnormal();
+    Err(match inputs.ranges.iter().position(is_tiny) {
+        Some(at) => Error::in_column(
+            &formula.columns()[at],
+            "is too small for the range of a double; use a smaller unit",
+        ),
+        None => too_small(&plan, options.bits, headroom + plan.promised_bits - bits),
+    })
+}
+
+/// The plan with the most headroom that can be had, and that headroom.
+fn roomiest_plan(formula: &Formula, goal: &Goal, options: &EvalOptions) -> Result<(FormulaPlan, f64)> {
+    if options.headroom_bits.is_none() {
+        for bits in SPARE_HEADROOM_BITS {
+            let mut roomy = goal.clone();
+            roomy.headroom_bits = bits;
+            if let Some(plan) = plan_if_attainable(formula, &roomy)? {
+                return Ok((plan, bits));
+            }
+        }
+    }
+    Ok((formula.plan(goal)?, goal.headroom_bits))
 }
 
 /// The error for a result that `plan` cannot hold to `bits`, and that would take this much `headroom`.
@@ -200,6 +249,16 @@ fn coarse_bounds(values: &[f64]) -> RangeInclusive<f64> {
     };
     let (low, high) = range(values);
     round(low, low < 0.0)..=round(high, high > 0.0)
+}
+
+/// What to ask of the planner, for this many rows of columns within `ranges`.
+pub fn goal(options: &EvalOptions, ranges: Vec<RangeInclusive<f64>>, rows: usize, engine: Engine) -> Goal {
+    let mut goal = Goal::new(ranges, rows);
+    (goal.bits, goal.gap_bits, goal.batch) = (options.bits, options.gap_bits, options.batch);
+    (goal.flooding, goal.planner) = (options.flooding, options.planner.clone());
+    goal.headroom_bits = options.headroom_bits.unwrap_or(goal.headroom_bits);
+    goal.planner.seal_profile |= engine == Engine::Seal;
+    goal
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{FormulaPlan, Measured};
 use serde_json::{Value, json};
 
+pub use crate::eval::goal;
+
 /// The plan's parameters and promises, with what was predicted and measured of it.
 pub fn report(
     plan: &FormulaPlan,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use ckks_core::{Blank, Ciphertext, Context, Engine, ParameterSpec, SecretKey};
+use ckks_core::internal::EncryptedZero;
+use ckks_core::{Ciphertext, Context, Engine, ParameterSpec, SecretKey};
 use encryptors::{Encryptor, Key, Pool, Scheme, Workload, danger};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -84,7 +85,7 @@ fn time(
         let start = Instant::now();
         let encryptor: Box<dyn Encryptor> = if scheme == Scheme::Pool {
             // Filled here, because a background thread's time would go uncounted.
-            let pool = Pool::new(key.clone(), count * Blank::bytes(key.context()));
+            let pool = Pool::new(key.clone(), count * EncryptedZero::bytes(key.context()));
             pool.fill()?;
             Box::new(pool)
         } else {

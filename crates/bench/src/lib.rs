@@ -9,10 +9,9 @@
 mod bootstrap;
 mod cost;
 mod encryptors;
-mod floors;
+mod files;
 mod nemesis;
 mod ops;
-mod page;
 mod paper;
 pub mod profile;
 mod report;

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use analytics::Run;
 use anyhow::Result;
 use ckks_core::cost::Memory;
-use ckks_core::{
-    Ciphertext, Context, DryRun, Engine, Evaluator, KeySet, Operation, Parameters, SecretKey, Values,
-};
+use ckks_core::internal::Operation;
+use ckks_core::{Ciphertext, Context, DryRun, Engine, Evaluator, KeySet, Parameters, SecretKey, Values};
 
 use crate::{Checked, Task};
 

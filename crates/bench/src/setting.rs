@@ -6,8 +6,8 @@ use anyhow::Result;
 use ckks_core::{Engine, Error, KeySet, ParameterSpec, Parameters, Security, danger};
 
 use crate::Rig;
+use crate::files::Files;
 use crate::report::quantity;
-use crate::suite::Files;
 
 const SCALE_BITS: u32 = 40;
 /// The base prime and each special one: the widest that the fast kernels take.

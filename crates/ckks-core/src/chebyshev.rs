@@ -42,7 +42,6 @@ struct Definition {
 
 impl Chebyshev {
     /// The highest degree.
-    #[doc(hidden)]
     pub const MAX_DEGREE: usize = 2047;
 
     /// A given series. The first coefficient is not halved.

@@ -158,3 +158,15 @@ impl fmt::Debug for Ciphertext {
         write!(f, "Ciphertext({len} values up to {bound}, level {level}, key {})", self.key)
     }
 }
+
+/// Encrypted sums, and nothing else of the values that went into them. Read them with
+/// [`SecretKey::decrypt_totals`](crate::SecretKey::decrypt_totals).
+#[derive(Clone, Debug)]
+pub struct Totals {
+    pub(crate) context: Context,
+    pub(crate) key: KeyId,
+    pub(crate) handle: Handle,
+    pub(crate) level: usize,
+    /// Each total's own scale and estimate. Never empty.
+    pub(crate) entries: Vec<(f64, Estimate)>,
+}

@@ -27,7 +27,7 @@ impl Engine {
         if cfg!(feature = "seal") { vec![Self::Native, Self::Seal] } else { vec![Self::Native] }
     }
 
-    /// The name that `--backend` takes.
+    /// Its name, which `from_str` reads.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
@@ -52,7 +52,7 @@ impl FromStr for Engine {
 fn seal_is_missing() -> Error {
     Error::Argument(
         "this build has no seal backend; install cmake, g++, libclang-dev, libssl-dev and pkg-config, \
-         and build with `--release --features seal`"
+         and build a release with the cargo feature `seal`"
             .into(),
     )
 }

@@ -1,7 +1,8 @@
 //! Everything that can go wrong.
 
+use std::io;
+
 use crate::KeyId;
-use crate::wire::Fault;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -73,7 +74,7 @@ pub enum Error {
     /// A formula can be had only with bootstrapping.
     #[error(
         "no ring is deep enough for this formula, but it can be had with {bootstraps} bootstraps; simplify it, or \
-         allow bootstrapping, as `tacit plan --bootstrap` does"
+         allow bootstrapping"
     )]
     #[non_exhaustive]
     NeedsBootstrapping { bootstraps: u64 },
@@ -109,6 +110,14 @@ pub enum Error {
     )]
     #[non_exhaustive]
     WrongKey { made_under: KeyId, given: KeyId },
+
+    /// A folder has no keys for `purpose`. `found` is what its keys are for, if it has any.
+    #[error("{}; name a key folder that was made for {purpose:?}", match .found {
+        Some(found) => format!("holds keys for {found:?}, not for {purpose:?}"),
+        None => "is not a folder with a public.key".into(),
+    })]
+    #[non_exhaustive]
+    NoKeysFor { purpose: String, found: Option<String> },
 
     /// An operand has other parameters, or another engine.
     #[error("the operands were made with different parameters or engines; make them all in one context")]
@@ -151,21 +160,18 @@ pub enum Error {
     #[non_exhaustive]
     Backend { backend: &'static str, reason: String },
 
+    /// `TACIT_KERNEL` names a kernel that this machine lacks.
     #[error("{0}")]
-    #[doc(hidden)]
     Kernel(String),
 
+    /// A call into SEAL failed.
     #[error("SEAL could not {action} (code {code:#x}); use the native backend")]
-    #[doc(hidden)]
+    #[non_exhaustive]
     Seal { action: &'static str, code: u32 },
 
     /// The operating system gave no random bytes.
     #[error("the operating system gave no random bytes ({0}); nothing can be encrypted without them")]
     Randomness(String),
-
-    #[error("{place}: {reason}")]
-    #[doc(hidden)]
-    Tenseal { place: String, reason: String },
 
     /// The file or stream `name` cannot be read or written.
     #[error("{name}: {fault}")]
@@ -173,9 +179,58 @@ pub enum Error {
     Wire { name: String, fault: Fault },
 }
 
-impl Error {
-    #[doc(hidden)]
-    pub fn wrong_key(made_under: KeyId, given: KeyId) -> Self {
-        Self::WrongKey { made_under, given }
+/// An [`Error::WrongKey`], which other crates cannot build.
+pub fn wrong_key(made_under: KeyId, given: KeyId) -> Error {
+    Error::WrongKey { made_under, given }
+}
+
+impl KeyId {
+    pub(crate) fn require_owns(self, made_under: Self) -> Result<()> {
+        if self == made_under { Ok(()) } else { Err(Error::WrongKey { made_under, given: self }) }
+    }
+}
+
+/// What is wrong with a file or a stream.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are the words of the message")]
+pub enum Fault {
+    /// The system could not read or write it.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// It is cut short or altered.
+    #[error("damaged ({0}); make or fetch it again")]
+    Damaged(String),
+    /// It does not start as Tacit's streams do.
+    #[error("damaged, or not written by Tacit; check that it is the right file")]
+    Foreign,
+    /// A later release wrote it, in this version of the format.
+    #[error("written in format version {0}, which is newer than this program reads; upgrade Tacit")]
+    Version(u16),
+    /// It holds another kind of object.
+    #[error("holds {found} where {expected} should be; check that it is the right file")]
+    #[non_exhaustive]
+    Unexpected { expected: &'static str, found: &'static str },
+    /// It holds a secret key, where a public object should be.
+    #[error("holds a secret key, which is never accepted here; keep it with its owner")]
+    SecretKey,
+    /// It is whole, but cannot be used: it is under another key, say, or insecure.
+    #[error("{0}")]
+    Refused(Box<Error>),
+}
+
+impl Fault {
+    pub(crate) fn damaged(how: impl Into<String>) -> Self {
+        Self::Damaged(how.into())
+    }
+
+    pub(crate) fn in_stream(self, name: &str) -> Error {
+        Error::Wire { name: name.to_owned(), fault: self }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Refused(Box::new(error))
     }
 }

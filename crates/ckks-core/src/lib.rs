@@ -41,7 +41,6 @@
 //! What these pages show keeps working in later releases. Items that are hidden from them may change in any.
 
 mod backend;
-mod bootstrap;
 mod chebyshev;
 mod ciphertext;
 mod context;
@@ -52,8 +51,12 @@ mod error;
 mod evaluator;
 mod flooding;
 pub mod formula;
+mod fourier;
 mod function;
 mod grid;
+#[doc(hidden)]
+pub mod internal;
+mod key_id;
 mod keys;
 mod linear;
 mod matrix;
@@ -66,21 +69,21 @@ mod planner;
 mod scaling;
 mod security;
 mod shape;
-#[doc(hidden)]
-pub mod tenseal;
+mod tenseal;
 mod vector;
 pub mod wire;
 
 pub use backend::Backend;
 pub use chebyshev::Chebyshev;
-pub use ciphertext::Ciphertext;
+pub use ciphertext::{Ciphertext, Totals};
 pub use context::{Context, Engine};
 pub use dry_run::DryRun;
 pub use error::{Error, Result};
-pub use evaluator::{Accumulator, Evaluator, Totals};
+pub use evaluator::{Accumulator, Evaluator};
 pub use flooding::Flooding;
 pub use function::{Approximation, Function};
-pub use keys::{EvaluationKeys, KeyId, KeySet, PublicKey, SecretKey};
+pub use key_id::KeyId;
+pub use keys::{EvaluationKeys, KeySet, PublicKey, SecretKey};
 pub use linear::LinearMap;
 pub use matrix::{MatrixAlgorithm, MatrixProduct};
 pub use noise::Approximate;
@@ -91,12 +94,3 @@ pub use planner::{Outcome, Plan, Planner};
 pub use scaling::Scaling;
 pub use security::Security;
 pub use vector::EncryptedVector;
-
-// For Tacit's other crates. No promise is made of them.
-#[doc(hidden)]
-pub use {
-    grid::{Grid, Terms},
-    keys::Blank,
-    memory::require_memory,
-    operation::{Counts, Operation},
-};

@@ -16,12 +16,7 @@ pub enum MatrixAlgorithm {
 }
 
 impl MatrixAlgorithm {
-    /// Every algorithm.
-    #[doc(hidden)]
-    pub const ALL: &[Self] = &[Self::Skew, Self::Replicate];
-
     /// Its name in lower case.
-    #[doc(hidden)]
     pub fn name(self) -> &'static str {
         match self {
             Self::Skew => "skew",

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use crate::parameters::bootstrap::{CUBIC, RATIO};
 use crate::{Context, Error, Parameters, Result};
 
 /// The variance of one coefficient of fresh noise.
@@ -29,7 +30,6 @@ pub struct Approximate {
 
 impl Approximate {
     /// A number with an error of about `noise`.
-    #[doc(hidden)]
     pub fn new(value: f64, noise: f64) -> Self {
         Self { value, noise }
     }
@@ -201,6 +201,21 @@ pub(crate) fn rounding(step: f64) -> impl Fn(f64) -> f64 {
     // Adding zero turns -0 into 0, whose sign would show a bit of the noise.
     #[inline(always)]
     move |value: f64| (value * per_step).round_ties_even() * step + 0.0
+}
+
+impl Parameters {
+    /// What bootstrapping adds to a value within 1.
+    pub(crate) fn bootstrapping_error(&self) -> Estimate {
+        let (ring, reduction, [down, up]) = (self.ring() as f64, self.for_reduction(), self.fourier_scales());
+        let (rounding, diagonal) = (self.rounding_noise(), (ring / 12.0).sqrt());
+        // An error in a level of the reduction turns the angle most where nothing was added by raising.
+        let gains = [0.2, 1.0, 3.0, 3.0, 5.0, 15.0, 60.0, 260.0, 20.0];
+        let angles = gains.iter().enumerate().map(|(level, gain)| gain * rounding / reduction.scale(level));
+        let others =
+            [diagonal / down, 2.0 * RATIO * diagonal / up, RATIO * ring.sqrt() / self.primes()[0] as f64];
+        let noise = angles.map(|angle| RATIO * angle).chain(others).fold(0.0, f64::hypot);
+        Estimate { bound: 0.0, noise: CUBIC / 4.0, error: CUBIC / 2.0 }.with_noise(noise)
+    }
 }
 
 #[cfg(test)]

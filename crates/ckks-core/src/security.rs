@@ -39,7 +39,6 @@ impl Security {
     }
 
     /// The smallest ring that carries `log_qp` bits.
-    #[doc(hidden)]
     pub fn smallest_ring(self, log_qp: u32) -> Option<usize> {
         LOG_RINGS.map(|log_ring| 1 << log_ring).find(|&ring| log_qp <= self.max_log_qp(ring))
     }

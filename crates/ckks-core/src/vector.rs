@@ -1,5 +1,6 @@
 //! Encrypted vectors of any length.
 
+use crate::keys::secret::decrypt_chunks;
 use crate::{Ciphertext, Context, Error, Evaluator, PublicKey, Result, SecretKey, Values};
 
 /// Any number of values, split across ciphertexts that are worked on in parallel.
@@ -85,6 +86,6 @@ impl SecretKey {
 
     /// Decrypts every value of `vector`.
     pub fn decrypt_vector(&self, vector: &EncryptedVector) -> Result<Vec<f64>> {
-        self.decrypt_chunks(&vector.chunks)
+        decrypt_chunks(self, &vector.chunks)
     }
 }

@@ -1,6 +1,7 @@
 //! Formulas in which terms cancel, vanish or lose their range to rounding, and those that divide by totals.
 
 use ckks_core::formula::{Formula, FormulaPlan, Goal};
+use ckks_core::internal::{encrypt_block, is_shift_invariant};
 use ckks_core::{Context, DryRun, Engine, Evaluator, Result, SecretKey};
 
 fn run(text: &str) -> Result<Vec<f64>> {
@@ -15,7 +16,7 @@ fn run(text: &str) -> Result<Vec<f64>> {
     let plan = formula.plan(&Goal::new(columns.iter().map(|x| x[0]..=x[2]).collect(), 3))?;
     let secret = SecretKey::generate(&Context::new(plan.plan.parameters.clone(), Engine::Native)?)?;
     let evaluator = Evaluator::new(secret.evaluation_keys(&plan.plan.keys)?);
-    let block = plan.encrypt_block(&secret, &columns.iter().map(|x| &x[..]).collect::<Vec<_>>(), 0)?;
+    let block = encrypt_block(&plan, &secret, &columns.iter().map(|x| &x[..]).collect::<Vec<_>>(), 0)?;
     Ok(plan.decrypt(&secret, &plan.circuit().run(&evaluator, &[block])?)?.0)
 }
 
@@ -129,7 +130,7 @@ fn a_dividend_is_narrowed_only_if_the_precision_needs_it() -> Result<()> {
     let plan = formula.plan(&goal)?;
     assert!(plan.narrowed().len() > 2 && plan.bits_on(&columns)? >= 20.0, "{:?}", plan.narrowed());
     goal.bits = 6.0;
-    assert_eq!(formula.plan(&goal)?.narrowed(), ["std(w)", "std(x)"]);
+    assert_eq!(formula.plan(&goal)?.narrowed(), ["var(w)", "var(x)"]);
     Ok(())
 }
 
@@ -148,4 +149,17 @@ fn blocks_are_held_only_if_a_total_feeds_the_rows() -> Result<()> {
         assert_eq!(had_begun, streams, "{text}");
     }
     Ok(())
+}
+
+#[test]
+fn only_a_column_whose_shift_cancels_may_be_centred() {
+    let is_invariant = |text| is_shift_invariant(&Formula::parse(text).unwrap(), 0);
+    for text in ["(x - mean(x)) / std(x)", "(-x/3 + mean(x/3)) * y", "var(2*x + y)", "sum((x - mean(x))^3)"] {
+        assert!(is_invariant(text), "{text}");
+    }
+    for text in
+        ["x / std(x)", "std(x) / mean(x)", "var(x*y)", "var(1/x)", "x - sum(x)", "1e20*x + x - 1e20*x"]
+    {
+        assert!(!is_invariant(text), "{text}");
+    }
 }

@@ -2,6 +2,7 @@
 
 use ckks_core::Engine;
 use ckks_core::formula::{Formula, Goal};
+use ckks_core::internal::{is_constant, verify_with_seed};
 
 struct Dice(u64);
 
@@ -53,12 +54,11 @@ fn prediction_errors(count: usize) -> Vec<f64> {
         let mut goal = Goal::new(formula.columns().iter().map(range).collect(), dice.pick(&[64, 1000, 5000]));
         goal.bits = dice.pick(&[10.0, 15.0, 20.0]);
         let plan = formula.plan(&goal).unwrap_or_else(|error| panic!("{formula:?}: {error}"));
-        if plan.is_constant() {
+        if is_constant(&plan) {
             // Such as sum(x - mean(x)): the true value is 0, and the plain one is rounding error.
             continue;
         }
-        let measured = plan
-            .verify_with_seed(Engine::Native, 1000 + errors.len() as u64)
+        let measured = verify_with_seed(&plan, Engine::Native, 1000 + errors.len() as u64)
             .unwrap_or_else(|error| panic!("{plan:?}: {error}"));
         assert!(
             measured.error <= plan.error_bound && plan.promised_bits >= goal.bits,

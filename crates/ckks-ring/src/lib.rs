@@ -31,10 +31,11 @@ mod row;
 
 pub use embedding::Embedding;
 pub use galois::Automorphism;
+pub use kernel::pointwise::{Pair, Term};
 pub use kernel::{Kernel, KernelError};
 pub use lift::{Lift, Share};
 pub use modulus::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
-pub use prime::{Pair, Prime, Term};
+pub use prime::Prime;
 pub use row::Row;
 
 /// Loops that read the same rows take this many positions at a time, so that the rows are fetched once.

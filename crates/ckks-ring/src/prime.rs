@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::kernel::arithmetic::{Arithmetic, Factors, Field};
-use crate::kernel::pointwise::Multiples;
+use crate::kernel::pointwise::{Multiples, Pair, Term};
 use crate::kernel::{pointwise, transform, with_field, with_simd};
 use crate::{BLOCK_WORDS, Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
 
@@ -36,20 +36,6 @@ pub struct Prime {
     /// Built at first use, so that describing a file costs nothing.
     twiddles: OnceLock<[Factors; 2]>,
 }
-
-/// A row of words below `2^bits`, which need not be reduced, and a reduced factor.
-#[derive(Clone, Copy, Debug)]
-pub struct Term<'a> {
-    /// The words.
-    pub row: &'a [u64],
-    /// A bound on the words' bit length.
-    pub bits: u32,
-    /// What they are multiplied by.
-    pub factor: u64,
-}
-
-/// Two rows to multiply.
-pub type Pair<'a> = (&'a [u64], &'a [u64]);
 
 impl Prime {
     /// `None` unless `degree` is a power of two from 256 up and `q` has an NTT of that size.

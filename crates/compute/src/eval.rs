@@ -1,6 +1,6 @@
 //! A circuit of a request's columns.
 
-use protocol::scheme::{Circuit, Context, Error, EvaluationKeys, Evaluator, Result};
+use protocol::scheme::{Circuit, Context, Error, EvaluationKeys, Evaluator, Result, working_set};
 use protocol::{Incoming, Job, Outgoing};
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,7 @@ impl Eval {
     /// Refuses a circuit that is unsound, or would take too much memory.
     pub fn require_within_limits(&self, context: &Context) -> Result<()> {
         self.circuit.validate()?;
-        let held = self.circuit.working_set(self.blocks);
+        let held = working_set(&self.circuit, self.blocks);
         match held.saturating_mul(context.parameters().ciphertext_memory_bytes()) <= MAX_BYTES {
             true => Ok(()),
             false => Err(Error::Argument(format!(

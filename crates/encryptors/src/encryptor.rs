@@ -2,30 +2,16 @@
 
 use std::sync::Arc;
 
+use ckks_core::internal::EncryptedZero;
 use ckks_core::wire::KeyFolder;
-use ckks_core::{Blank, Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
+use ckks_core::{Ciphertext, Context, KeyId, PublicKey, SecretKey, Values};
 
-use self::sealed::Sealed;
 use crate::Result;
-
-mod sealed {
-    use crate::danger::{Full, Nemesis, Radix, RadixFloat, Scan};
-    use crate::{Fresh, Pool};
-
-    pub trait Sealed {}
-
-    impl Sealed for Fresh {}
-    impl Sealed for Pool {}
-    impl Sealed for Radix {}
-    impl Sealed for RadixFloat {}
-    impl Sealed for Scan {}
-    impl Sealed for Full {}
-    impl Sealed for Nemesis {}
-}
 
 /// A way to turn numbers into ciphertexts, on any backend. `bound` is their declared magnitude.
 ///
 /// It is sealed: only this crate implements it.
+#[expect(private_bounds, reason = "that is what seals it")]
 pub trait Encryptor: Sealed + Send + Sync {
     /// One value, as a ciphertext of one slot.
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext>;
@@ -43,6 +29,8 @@ pub trait Encryptor: Sealed + Send + Sync {
         fan_out::try_map(batches, |batch| self.encrypt_batch(batch, bound))
     }
 }
+
+pub(crate) trait Sealed {}
 
 /// Either key that encrypts. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -95,10 +83,10 @@ impl Key {
         }?)
     }
 
-    pub(crate) fn blank(&self) -> Result<Blank> {
+    pub(crate) fn encrypt_zero(&self) -> Result<EncryptedZero> {
         Ok(match self {
-            Self::Public(key) => key.blank(),
-            Self::Secret(key) => key.blank(),
+            Self::Public(key) => EncryptedZero::under_public_key(key),
+            Self::Secret(key) => EncryptedZero::under_secret_key(key),
         }?)
     }
 }
@@ -118,6 +106,8 @@ impl From<Arc<SecretKey>> for Key {
 /// Ordinary encryption, with nothing done ahead.
 #[derive(Clone, Debug)]
 pub struct Fresh(pub Key);
+
+impl Sealed for Fresh {}
 
 impl Encryptor for Fresh {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

@@ -33,6 +33,10 @@ pub enum Error {
 }
 
 impl Scheme {
+    pub(crate) fn packs_no_batches(self) -> Error {
+        self.unfit("takes single values, and this job packs batches; use fresh or pool")
+    }
+
     pub(crate) fn unfit(self, reason: impl Into<String>) -> Error {
         unfit(self, reason)
     }

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use ckks_core::{Blank, Ciphertext, Values};
+use ckks_core::internal::EncryptedZero;
+use ckks_core::{Ciphertext, Values};
 
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result};
 
 /// A stock of encryptions of zero, which leaves only an encoding and an addition for when the data comes.
@@ -30,7 +32,7 @@ struct Shared {
 
 #[derive(Debug, Default)]
 struct Stock {
-    blanks: Vec<Blank>,
+    zeros: Vec<EncryptedZero>,
     closed: bool,
 }
 
@@ -40,17 +42,17 @@ impl Shared {
     }
 
     fn make_one(&self) -> Result<()> {
-        let blank = self.key.blank()?;
+        let zero = self.key.encrypt_zero()?;
         let mut stock = self.stock();
-        if stock.blanks.len() < self.capacity {
-            stock.blanks.push(blank);
+        if stock.zeros.len() < self.capacity {
+            stock.zeros.push(zero);
         }
         Ok(())
     }
 
-    /// Waits until a blank is wanted; false once the pool is dropped.
+    /// Waits until a zero is wanted; false once the pool is dropped.
     fn wait_for_room(&self) -> bool {
-        let is_full = |stock: &mut Stock| stock.blanks.len() >= self.capacity && !stock.closed;
+        let is_full = |stock: &mut Stock| stock.zeros.len() >= self.capacity && !stock.closed;
         self.has_room.wait_while(self.stock(), is_full).is_ok_and(|stock| !stock.closed)
     }
 
@@ -62,7 +64,7 @@ impl Shared {
 impl Pool {
     /// An empty pool that will hold at most `max_bytes`.
     pub fn new(key: Key, max_bytes: usize) -> Self {
-        let (capacity, process) = (max_bytes / Blank::bytes(key.context()), std::process::id());
+        let (capacity, process) = (max_bytes / EncryptedZero::bytes(key.context()), std::process::id());
         let shared = Shared { key, capacity, process, stock: Mutex::default(), has_room: Condvar::new() };
         Self { shared: Arc::new(shared), refilling: false }
     }
@@ -86,18 +88,20 @@ impl Pool {
 
     /// How many encryptions are made ahead just now.
     pub fn ready(&self) -> usize {
-        self.shared.stock().blanks.len()
+        self.shared.stock().zeros.len()
     }
 
     fn encrypt(&self, values: &Values<'_>) -> Result<Ciphertext> {
-        let blank = self.shared.is_in_its_own_process().then(|| self.shared.stock().blanks.pop()).flatten();
-        let Some(blank) = blank else { return self.shared.key.encrypt(values) };
+        let zero = self.shared.is_in_its_own_process().then(|| self.shared.stock().zeros.pop()).flatten();
+        let Some(zero) = zero else { return self.shared.key.encrypt(values) };
         if self.refilling {
             self.shared.has_room.notify_one();
         }
-        Ok(blank.fill(values)?)
+        Ok(zero.fill(values)?)
     }
 }
+
+impl Sealed for Pool {}
 
 impl Encryptor for Pool {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {
@@ -113,7 +117,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         if self.shared.is_in_its_own_process() {
             // Wiped here, and not whenever the refiller notices.
-            *self.shared.stock() = Stock { blanks: Vec::new(), closed: true };
+            *self.shared.stock() = Stock { zeros: Vec::new(), closed: true };
             self.shared.has_room.notify_one();
         }
     }

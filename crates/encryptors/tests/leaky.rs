@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use ckks_core::danger::{decrypt_unrounded, second_polynomial, top_scale};
+use ckks_core::danger::decrypt_unrounded;
+use ckks_core::internal::leaky::{second_polynomial, top_scale};
 use ckks_core::wire::Stored;
 use ckks_core::{Ciphertext, Context, Engine, Parameters, SecretKey};
 use encryptors::danger::{Full, Nemesis, Radix, RadixFloat, Scan, allow_leaky};

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use ckks_core::internal::EncryptedZero;
 use ckks_core::wire::Stored;
-use ckks_core::{Blank, Context, Engine, Parameters, SecretKey, Values, danger::decrypt_unrounded};
+use ckks_core::{Context, Engine, Parameters, SecretKey, Values, danger::decrypt_unrounded};
 use encryptors::*;
 
 fn keys() -> Vec<(Arc<SecretKey>, Key)> {
@@ -19,7 +20,7 @@ fn keys() -> Vec<(Arc<SecretKey>, Key)> {
 #[test]
 fn a_pool_keeps_to_its_cap_uses_each_entry_once_and_then_encrypts_afresh() {
     for (secret, key) in keys() {
-        let pool = Pool::new(key, 4 * Blank::bytes(secret.context()) + 100);
+        let pool = Pool::new(key, 4 * EncryptedZero::bytes(secret.context()) + 100);
         pool.fill().unwrap();
         pool.fill().unwrap();
         assert_eq!(pool.ready(), 4);
@@ -47,7 +48,7 @@ fn a_pool_keeps_to_its_cap_uses_each_entry_once_and_then_encrypts_afresh() {
 #[test]
 fn pooled_and_fresh_ciphertexts_have_the_same_size_and_noise() {
     for (secret, key) in keys() {
-        let pool = Pool::new(key.clone(), Blank::bytes(secret.context()));
+        let pool = Pool::new(key.clone(), EncryptedZero::bytes(secret.context()));
         pool.fill().unwrap();
         let [pooled, fresh] = [&pool as &dyn Encryptor, &Fresh(key)].map(|encryptor| {
             let ones = encryptor.encrypt_batch(&[1.0; 4096], 1.0).unwrap();
@@ -62,7 +63,7 @@ fn pooled_and_fresh_ciphertexts_have_the_same_size_and_noise() {
 #[test]
 fn a_background_thread_refills() {
     let (secret, key) = keys().remove(0);
-    let pool = Pool::new(key, 2 * Blank::bytes(secret.context())).refilling();
+    let pool = Pool::new(key, 2 * EncryptedZero::bytes(secret.context())).refilling();
     for _ in 0..2 {
         let is_full = |_| {
             std::thread::sleep(std::time::Duration::from_millis(5));
@@ -81,5 +82,10 @@ fn refusals_name_the_scheme_or_the_value() {
     assert!(packed.err().unwrap().to_string().starts_with("the radix encryptor takes single values"));
     assert!("rache".parse::<Scheme>().unwrap_err().to_string().contains("rache"));
     assert!(Fresh(key).encrypt_value(f64::NAN, 1.0).is_err());
-    assert!(secret.blank().unwrap().fill(&Values::new(&[1.0], 1.0).at_level(0)).is_err());
+    assert!(
+        EncryptedZero::under_secret_key(&secret)
+            .unwrap()
+            .fill(&Values::new(&[1.0], 1.0).at_level(0))
+            .is_err()
+    );
 }

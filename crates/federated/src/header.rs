@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use ckks_core::internal::{Grid, Terms};
 use ckks_core::wire::Reader;
-use ckks_core::{Ciphertext, Grid, Parameters, Terms};
+use ckks_core::{Ciphertext, Parameters};
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Kind;

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
+use ckks_core::internal::Grid;
 use ckks_core::wire::Writer;
-use ckks_core::{Grid, PublicKey, Values};
+use ckks_core::{PublicKey, Values};
 
 use crate::capacity::Kind;
 use crate::header::{Form, GROUP, Header, grid_bits};

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use ckks_core::internal::Grid;
 use ckks_core::wire::Reader;
-use ckks_core::{Ciphertext, Context, Engine, Grid, KeyId, SecretKey};
+use ckks_core::{Ciphertext, Context, Engine, KeyId, SecretKey};
 
 use crate::capacity::Kind;
 use crate::header::Header;

@@ -6,8 +6,8 @@ use messages::counted;
 use crate::error::require;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
 use crate::plane::Plane;
-use crate::tiling::{Frame, require_precise};
-use crate::{Error, Format, Layout, Op, Result, Tiling};
+use crate::tiling::{Frame, Tiling, require_precise};
+use crate::{Error, Format, Layout, Op, Result};
 
 const MAX_OPS: usize = 32;
 
@@ -41,53 +41,6 @@ impl Chain {
 
     pub(crate) fn steps(&self, format: Format) -> impl Iterator<Item = Step<'_>> {
         self.ops.iter().flat_map(move |op| op.steps(format))
-    }
-
-    /// What `image` will be after the chain, or why the chain does not fit it.
-    #[doc(hidden)]
-    pub fn describe(&self, image: &Tiling) -> Result<Tiling> {
-        let ([down, across], [below, beside]) = (self.reach(), image.margin);
-        if down > below || across > beside {
-            return Err(Error::TooDeep(format!(
-                "the chain reaches {}, and the margin left in this image is {}; encrypt it again with a larger \
-                 `tacit image encrypt --reach`",
-                counted(down.max(across), "pixel"),
-                below.min(beside)
-            )));
-        }
-        let mut image = image.clone();
-        for step in self.steps(image.format) {
-            if let Step::Mark { corner, pattern } = step {
-                pattern.require_inside(image.format, corner)?;
-            }
-            advance(&mut image, &step);
-        }
-        Ok(image)
-    }
-
-    /// Runs the chain on the ciphertexts of tile number `tile` of `image`.
-    #[doc(hidden)]
-    pub fn apply(
-        &self,
-        evaluator: &Evaluator,
-        image: &Tiling,
-        tile: usize,
-        ciphertexts: Vec<Ciphertext>,
-    ) -> Result<Vec<Ciphertext>> {
-        let gain = self.describe(image)?.gain;
-        image.require_tile(tile, &ciphertexts)?;
-        let (mut image, mut rest) = (image.clone(), ciphertexts.into_iter());
-        let [rows, columns] = image.frame(tile, 0).block;
-        let mut plane = || Plane((0..rows).map(|_| rest.by_ref().take(columns).collect()).collect());
-        let mut planes: Vec<_> = (0..image.format.colours()).map(|_| plane()).collect();
-        for step in self.steps(image.format) {
-            planes = run(evaluator, &step, planes, image.gain, image.layout, Some(image.frame(tile, 0)))
-                .map_err(too_deep)?;
-            advance(&mut image, &step);
-        }
-        let colours: Vec<_> = planes.into_iter().flat_map(|plane| plane.0).flatten().collect();
-        colours.iter().try_for_each(|ciphertext| require_precise(ciphertext, gain))?;
-        Ok(colours.into_iter().chain(rest).collect())
     }
 }
 
@@ -163,5 +116,52 @@ fn too_deep(error: ckks_core::Error) -> Error {
         ckks_core::Error::Range { .. } => Error::past_keys("its values outgrow their range"),
         ckks_core::Error::MissingKey { .. } => Error::past_keys("they cannot rotate"),
         other => other.into(),
+    }
+}
+
+impl Tiling {
+    /// What the image will be after `chain`, or why the chain does not fit it.
+    pub fn after(&self, chain: &Chain) -> Result<Self> {
+        let ([down, across], [below, beside]) = (chain.reach(), self.margin);
+        if down > below || across > beside {
+            return Err(Error::TooDeep(format!(
+                "the chain reaches {}, and the margin left in this image is {}; encrypt it again with a larger \
+                 `tacit image encrypt --reach`",
+                counted(down.max(across), "pixel"),
+                below.min(beside)
+            )));
+        }
+        let mut image = self.clone();
+        for step in chain.steps(image.format) {
+            if let Step::Mark { corner, pattern } = step {
+                pattern.require_inside(image.format, corner)?;
+            }
+            advance(&mut image, &step);
+        }
+        Ok(image)
+    }
+
+    /// Runs `chain` on the ciphertexts of tile number `tile`.
+    pub fn apply(
+        &self,
+        chain: &Chain,
+        evaluator: &Evaluator,
+        tile: usize,
+        ciphertexts: Vec<Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        let gain = self.after(chain)?.gain;
+        self.require_tile(tile, &ciphertexts)?;
+        let (mut image, mut rest) = (self.clone(), ciphertexts.into_iter());
+        let [rows, columns] = image.frame(tile, 0).block;
+        let mut plane = || Plane((0..rows).map(|_| rest.by_ref().take(columns).collect()).collect());
+        let mut planes: Vec<_> = (0..image.format.colours()).map(|_| plane()).collect();
+        for step in chain.steps(image.format) {
+            planes = run(evaluator, &step, planes, image.gain, image.layout, Some(image.frame(tile, 0)))
+                .map_err(too_deep)?;
+            advance(&mut image, &step);
+        }
+        let colours: Vec<_> = planes.into_iter().flat_map(|plane| plane.0).flatten().collect();
+        colours.iter().try_for_each(|ciphertext| require_precise(ciphertext, gain))?;
+        Ok(colours.into_iter().chain(rest).collect())
     }
 }

@@ -8,7 +8,8 @@ use std::path::Path;
 use ckks_core::wire::Reader;
 use ckks_core::{Engine, EvaluationKeys, Evaluator, KeyId, SecretKey};
 
-use crate::{Chain, Error, Format, Layout, Raster, Result, Tiling};
+use crate::tiling::Tiling;
+use crate::{Chain, Error, Format, Layout, Raster, Result};
 
 /// An encrypted image, as `tacit image encrypt` stores it, of which only the start has been read.
 pub struct EncryptedImage<R> {
@@ -55,11 +56,11 @@ impl<R: Read> EncryptedImage<R> {
     /// which after an error holds no whole image.
     pub fn process(self, chain: &Chain, keys: &EvaluationKeys, sink: impl Write, name: &str) -> Result<()> {
         let (public, evaluator) = (keys.public_key(), Evaluator::new(keys.clone()));
-        let (tiling, mut reader) = self.into_tiles(public.id())?;
-        let mut writer = chain.describe(&tiling)?.writer(sink, name, public.context(), public.id())?;
+        let (tiling, mut reader) = into_tiles(self, public.id())?;
+        let mut writer = tiling.after(chain)?.writer(sink, name, public.context(), public.id())?;
         for tile in 0..tiling.tiles() {
             let ciphertexts = reader.read_ciphertexts(tiling.tile_len())?;
-            writer.write_ciphertexts(&chain.apply(&evaluator, &tiling, tile, ciphertexts)?)?;
+            writer.write_ciphertexts(&tiling.apply(chain, &evaluator, tile, ciphertexts)?)?;
         }
         reader.finish()?;
         Ok(writer.finish().map(drop)?)
@@ -71,14 +72,13 @@ impl<R: Read> EncryptedImage<R> {
     }
 
     /// Tells `progress` how many tiles are done, and how many there are.
-    #[doc(hidden)]
     pub fn decrypt_with_progress(
         self,
         secret: &SecretKey,
         progress: &dyn Fn(usize, usize),
     ) -> Result<Raster> {
-        let (tiling, mut reader) = self.into_tiles(secret.id())?;
-        let mut image = Raster::blank(tiling.format)?;
+        let (tiling, mut reader) = into_tiles(self, secret.id())?;
+        let mut image = tiling.blank_raster()?;
         for tile in 0..tiling.tiles() {
             tiling.decrypt_tile(&reader.read_ciphertexts(tiling.tile_len())?, tile, secret, &mut image)?;
             progress(tile + 1, tiling.tiles());
@@ -86,23 +86,21 @@ impl<R: Read> EncryptedImage<R> {
         reader.finish()?;
         Ok(image)
     }
-
-    /// Its description and a reader at its first tile, if it is under the key `given`.
-    #[doc(hidden)]
-    pub fn into_tiles(self, given: KeyId) -> Result<(Tiling, Reader<R>)> {
-        let own = self.key_id();
-        if own != given {
-            let reason = format!(
-                "was made under key {own}, and this is key {given}; use the keys that it was made with"
-            );
-            return Err(Error::at(&self.name, reason));
-        }
-        Ok((self.tiling, self.reader))
-    }
 }
 
 impl<R> fmt::Debug for EncryptedImage<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "EncryptedImage({})", self.tiling.format)
     }
+}
+
+/// The description of `image` and a reader at its first tile, if it is under the key `given`.
+pub fn into_tiles<R: Read>(image: EncryptedImage<R>, given: KeyId) -> Result<(Tiling, Reader<R>)> {
+    let own = image.key_id();
+    if own != given {
+        let reason =
+            format!("was made under key {own}, and this is key {given}; use the keys that it was made with");
+        return Err(Error::at(&image.name, reason));
+    }
+    Ok((image.tiling, image.reader))
 }

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use encryptors::{Choice, Key};
 
-use crate::{Capacity, Layout, Raster, Result, Tiling};
+use crate::tiling::Tiling;
+use crate::{Capacity, Layout, Raster, Result};
 
 /// Encrypts images, with either key, into what [`EncryptedImage`](crate::EncryptedImage) reads.
 #[derive(Clone, Debug)]
@@ -39,7 +40,6 @@ impl ImageEncryptor {
     }
 
     /// Tells `progress` how many tiles are done, and how many there are.
-    #[doc(hidden)]
     pub fn encrypt_with_progress(
         &self,
         image: &Raster,

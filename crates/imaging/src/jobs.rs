@@ -7,7 +7,8 @@ use protocol::{Incoming, Job, Outgoing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::{Chain, Op, Result, Tiling};
+use crate::tiling::Tiling;
+use crate::{Chain, Op, Result};
 
 /// The memory that one request's tiles may take, unless it has only one. Its reply is held whole.
 const REQUEST_BYTES: usize = 128 << 20;
@@ -64,12 +65,12 @@ fn process(job: ProcessRequest, request: &mut Incoming<'_>, reply: &mut Outgoing
     let ProcessRequest { image, ops, tiles, finished } = job;
     image.validate(request.context())?;
     let (chain, most) = (Chain::new(ops)?, most_tiles(&image, request.context()));
-    chain.describe(&image)?;
+    image.after(&chain)?;
     require!(tiles.len() <= most, "{} tiles are past the limit; send {most} at a time", tiles.len());
     let evaluator = Evaluator::new(request.read::<EvaluationKeys>()?);
     for tile in tiles {
         let mut result =
-            chain.apply(&evaluator, &image, tile, request.read_ciphertexts(image.tile_len())?)?;
+            image.apply(&chain, &evaluator, tile, request.read_ciphertexts(image.tile_len())?)?;
         if finished {
             result = fan_out::try_map(result, |ciphertext| evaluator.compact(&ciphertext))?;
         }

@@ -55,5 +55,11 @@ pub use plan::{Capacity, PURPOSE, Plan};
 pub use quality::{Detection, Quality};
 pub use raster::{Format, Raster};
 pub use tiling::Layout;
+
 #[doc(hidden)]
-pub use tiling::Tiling;
+pub mod internal {
+    //! What only Tacit's other crates need. Any of it may change in any release.
+    pub use crate::encrypted::into_tiles;
+    pub use crate::file::{is_image, require_writable, would_be_dicom};
+    pub use crate::tiling::Tiling;
+}

@@ -57,8 +57,7 @@ impl Format {
     }
 
     /// Refuses a size or a range past the limits.
-    #[doc(hidden)]
-    pub fn validate(self) -> Result<Self> {
+    pub(crate) fn validate(self) -> Result<Self> {
         let Self { width, height, min, max, .. } = self;
         require!(
             (1..=MAX_SIDE).contains(&width)
@@ -74,7 +73,6 @@ impl Format {
     }
 
     /// Refuses `other` unless its samples can be set against these one by one. Alpha does not count.
-    #[doc(hidden)]
     pub fn require_comparable(self, other: Self) -> Result<()> {
         let alike = Self { alpha: self.alpha, ..other } == self;
         require!(alike, "it is {other}, and the other image is {self}; give both one size, depth and kind");
@@ -119,15 +117,6 @@ impl Raster {
             "an image of {format} has samples from {low} to {high}"
         );
         Ok(Self { format, samples })
-    }
-
-    /// An image with every sample at its least.
-    #[doc(hidden)]
-    pub fn blank(format: Format) -> Result<Self> {
-        Ok(Self {
-            format: format.validate()?,
-            samples: vec![format.min; format.width * format.height * format.channels()],
-        })
     }
 
     /// Its size, channels and range.

@@ -100,6 +100,12 @@ impl Frame {
 }
 
 impl Tiling {
+    /// An image of this format to decrypt tiles into, with every sample at its least.
+    pub fn blank_raster(&self) -> Result<Raster> {
+        let format = self.format.validate()?;
+        Raster::new(format, vec![format.min; format.width * format.height * format.channels()])
+    }
+
     /// Lays out an image with a margin for filters that `reach` so far down and across, in all.
     pub fn new(format: Format, layout: Layout, reach: [usize; 2], context: &Context) -> Result<Self> {
         let (format, slots) = (format.validate()?, context.parameters().slots());

@@ -2,6 +2,7 @@
 
 use ckks_core::{Context, Engine, SecretKey};
 use encryptors::{Choice, Scheme, danger::allow_leaky};
+use imaging::internal::Tiling;
 use imaging::*;
 
 /// A channel's sample at any row and column.

@@ -40,7 +40,7 @@ fn written(name: &str, raster: &Raster, like: Option<&ImageFile>) -> Result<Vec<
     let path = folder.path().join(name);
     let result = ImageFile::write(&path, raster, like);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(result.is_ok()));
-    assert_eq!(ImageFile::is_image(&path), result.is_ok());
+    assert_eq!(imaging::internal::is_image(&path), result.is_ok());
     result.map(|()| fs::read(path).unwrap())
 }
 
@@ -156,7 +156,7 @@ fn a_loss_is_refused_with_the_extensions_that_fit() {
         ("a.bmp", &pattern(2, 0, 255), "alpha; use .png"),
         ("a.gif", &pattern(2, 0, 255), ".gif; use .png"),
     ] {
-        let early = ImageFile::require_writable(Path::new(name), raster.format()).unwrap_err();
+        let early = imaging::internal::require_writable(Path::new(name), raster.format()).unwrap_err();
         for error in [early, written(name, raster, None).unwrap_err()] {
             assert!(error.to_string().ends_with(message), "{error}");
         }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use ckks_core::wire::{Outline, Reader, Writer};
+use ckks_core::internal::{Outline, expect_reply, outline};
+use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Context, EvaluationKeys, KeyId};
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Request, Response, Uri};
@@ -130,7 +131,7 @@ impl Connection {
             (key.context(), key.id()),
             run,
             |writer, run| {
-                let outline = writer.outline(|writer| {
+                let outline = outline(writer, |writer| {
                     writer.write_note(job)?;
                     writer.write(keys)?;
                     send(writer, run)
@@ -139,7 +140,7 @@ impl Connection {
             },
             |reader, run| {
                 let request = sent.get_or_init(Outline::default);
-                reader.expect(|rehearsal, reply| {
+                expect_reply(reader, |rehearsal, reply| {
                     rehearsal.replay(request, |request| serve::<J>(request, reply))
                 })?;
                 receive(reader, run)
@@ -276,7 +277,7 @@ fn bearer(token: &str) -> Result<HeaderValue> {
 
 /// The writing end of a request, which notes whether its reader went away.
 struct Watched<'a> {
-    pipe: pipe::Sink,
+    pipe: pipe::PipeWriter,
     hung_up: &'a AtomicBool,
     tap: Option<&'a Tap>,
 }

@@ -7,15 +7,15 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 const PIECES: usize = 64;
 const PIECE_BYTES: usize = 128 << 10;
 
-pub(crate) fn new() -> (Source, Sink) {
+pub(crate) fn new() -> (PipeReader, PipeWriter) {
     let (sender, pieces) = sync_channel(PIECES);
-    (Source { pieces, piece: Cursor::default() }, Sink(sender))
+    (PipeReader { pieces, piece: Cursor::default() }, PipeWriter(sender))
 }
 
 /// Fails once its source is dropped.
-pub(crate) struct Sink(SyncSender<Vec<u8>>);
+pub(crate) struct PipeWriter(SyncSender<Vec<u8>>);
 
-impl Write for Sink {
+impl Write for PipeWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
         self.0.send(piece.to_vec()).map(|()| piece.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
@@ -26,13 +26,13 @@ impl Write for Sink {
     }
 }
 
-/// Ends once its sink is dropped.
-pub(crate) struct Source {
+/// Ends once its writer is dropped.
+pub(crate) struct PipeReader {
     pieces: Receiver<Vec<u8>>,
     piece: Cursor<Vec<u8>>,
 }
 
-impl Read for Source {
+impl Read for PipeReader {
     /// Takes all that is ready, and waits only if that is nothing.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut count = self.piece.read(buffer)?;

@@ -31,6 +31,7 @@ pub struct Run {
 
 impl Run {
     /// An empty record for work in `context`.
+    #[doc(hidden)]
     pub fn new(context: &Context) -> Self {
         let parameters = context.parameters();
         Self {
@@ -46,6 +47,7 @@ impl Run {
     }
 
     /// Does `work`, and adds its time to `stage`.
+    #[doc(hidden)]
     pub fn time<T>(&mut self, stage: &'static str, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
@@ -54,11 +56,13 @@ impl Run {
     }
 
     /// Adds `time` to `stage`.
+    #[doc(hidden)]
     pub fn add_time(&mut self, stage: &'static str, time: Duration) {
         *self.seconds.entry(stage).or_default() += time.as_secs_f64();
     }
 
     /// The record of this job and another: their bytes and times together, and the weaker one's parameters.
+    #[doc(hidden)]
     #[must_use]
     pub fn plus(self, other: Self) -> Self {
         let (mut sum, rest) = if self.security <= other.security { (self, other) } else { (other, self) };

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use crate::cell::{self, Cell, Mark, Notation};
 use crate::column::{Growing, Stored};
 use crate::error::Fault;
-use crate::record::{Batch, Record, Source, usual_len};
+use crate::layout::{self, Origin};
+use crate::record::{Batch, Record, RecordReader, usual_len};
 use crate::table::tidy;
-use crate::{ReadOptions, Table, layout};
+use crate::{ReadOptions, Table};
 use messages::quote;
 
 const MAX_TEXT_CELLS: usize = 1_000_000_000;
@@ -17,14 +18,11 @@ const MAX_SHEET_CELLS: usize = 20_000_000;
 const PARTS: usize = 4;
 const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
 
-/// Where rows come from. Those of a sheet end at their last value; those of text must be of one length.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
-    Text { delimiter: u8 },
-    Sheet,
-}
-
-pub(crate) fn table(source: &mut impl Source, origin: Origin, options: &ReadOptions) -> Result<Table, Fault> {
+pub(crate) fn table(
+    source: &mut impl RecordReader,
+    origin: Origin,
+    options: &ReadOptions,
+) -> Result<Table, Fault> {
     let mut warnings = Vec::new();
     let head = source.head()?;
     let layout = layout::find(&head, origin, options, &mut warnings)?;

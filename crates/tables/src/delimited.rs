@@ -6,11 +6,12 @@ use std::io::{BufRead, BufReader, Read};
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use crate::build::{self, Origin};
+use crate::build::{self};
 use crate::cell::{self, Cell, Mark};
 use crate::error::Fault;
+use crate::layout::Origin;
 use crate::options::can_delimit;
-use crate::record::{HEAD_ROWS, MAX_ROW_BYTES, Record, Source, row_too_long, usual_len};
+use crate::record::{HEAD_ROWS, MAX_ROW_BYTES, Record, RecordReader, row_too_long, usual_len};
 use crate::{PREFIX_BYTES, ReadOptions, Table, encoding};
 
 pub(crate) fn read(mut text: impl Read + Send, options: &ReadOptions) -> Result<Table, Fault> {
@@ -199,7 +200,7 @@ impl<R: BufRead> Rows<R> {
     }
 }
 
-impl<R: BufRead + Send> Source for Rows<R> {
+impl<R: BufRead + Send> RecordReader for Rows<R> {
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault> {
         while self.lines.next(&mut self.line)? {
             if self.lines.number <= self.skip {

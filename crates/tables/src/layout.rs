@@ -1,7 +1,6 @@
 //! Finds the header and the start of the data among a file's first rows.
 
 use crate::ReadOptions;
-use crate::build::Origin;
 use crate::cell::{self, Cell};
 use crate::error::Fault;
 use crate::record::{Record, usual_len};
@@ -193,4 +192,11 @@ fn is_measurement(text: &str) -> bool {
     text.starts_with(['<', '>', '≤', '≥', '~'])
         || text.parse::<f64>().is_ok()
         || text.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !text.starts_with("10^")
+}
+
+/// Where rows come from. Those of a sheet end at their last value; those of text must be of one length.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Text { delimiter: u8 },
+    Sheet,
 }

@@ -18,7 +18,7 @@ pub(crate) const HEAD_ROWS: usize = 200;
 const BATCH_SIZE: usize = 512 << 10;
 
 /// Rows in file order.
-pub(crate) trait Source: Send {
+pub(crate) trait RecordReader: Send {
     /// Reads the next row that is not blank. Returns false at the end.
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault>;
 
@@ -45,7 +45,7 @@ pub(crate) struct Batch {
 
 impl Batch {
     /// Replaces its rows with the next ones, and says whether more may follow. After a fault it has those before.
-    pub fn fill(&mut self, source: &mut impl Source) -> Result<bool, Fault> {
+    pub fn fill(&mut self, source: &mut impl RecordReader) -> Result<bool, Fault> {
         let mut size = 0;
         self.len = 0;
         while size < BATCH_SIZE {

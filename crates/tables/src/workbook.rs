@@ -6,10 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use crate::build::{self, Origin};
+use crate::build::{self};
 use crate::cell::{self, Cell};
 use crate::error::Fault;
-use crate::record::{Record, Source};
+use crate::layout::Origin;
+use crate::record::{Record, RecordReader};
 use crate::{ReadOptions, Table};
 use messages::{list, quote};
 
@@ -108,7 +109,7 @@ fn choose_sheet(workbook: &mut Workbook) -> Result<(String, Option<String>), Fau
 /// A cell's row and column, from 0, and its value.
 type Placed<'a> = ((u32, u32), DataRef<'a>);
 
-fn rows(workbook: &mut Workbook, sheet: &str, skip: usize) -> Result<impl Source, Fault> {
+fn rows(workbook: &mut Workbook, sheet: &str, skip: usize) -> Result<impl RecordReader, Fault> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let next_cell = move || {
         while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(damaged)? {
@@ -133,7 +134,7 @@ struct Rows<'a, F> {
     bytes: u64,
 }
 
-impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault> + Send> Source for Rows<'a, F> {
+impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault> + Send> RecordReader for Rows<'a, F> {
     fn next(&mut self, record: &mut Record) -> Result<bool, Fault> {
         record.reset(0);
         while !self.ended {

@@ -54,7 +54,7 @@ impl Apply {
                 let (file, reading) = (ImageFile::read(input)?, start.elapsed());
                 let (result, mut run) = filter.apply(
                     file.raster(),
-                    |format| ImageFile::require_writable(out, format),
+                    |format| imaging::internal::require_writable(out, format),
                     progress,
                 )?;
                 run.add_time("read", reading);

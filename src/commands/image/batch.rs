@@ -42,7 +42,7 @@ impl Batch {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let stem = match from {
                 _ if name.starts_with('.') => continue,
-                Kind::Plain => imaging::ImageFile::is_image(&path).then_some(&name[..]),
+                Kind::Plain => imaging::internal::is_image(&path).then_some(&name[..]),
                 Kind::Encrypted => name.strip_suffix(SUFFIX),
             };
             let Some(target) = stem.map(|stem| out.join(output_name(stem, to))) else {

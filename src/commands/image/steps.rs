@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use analytics::Run;
 use anyhow::{Result, ensure};
-use ckks_core::wire::{KeyFolder, OutputFile};
+use ckks_core::internal::OutputFile;
+use ckks_core::wire::KeyFolder;
 use encryptors::Key;
 use imaging::remote::Remote;
 use imaging::{Capacity, EncryptedImage, ImageEncryptor, ImageFile, Layout};
@@ -87,11 +88,12 @@ impl Process {
         let batch = self.files.batch(&folder, Kind::Encrypted, Kind::Encrypted)?;
         self.compute.with_client(|client| {
             batch.run(common, "processing", |input, out, progress| {
-                let (image, mut reader) =
-                    EncryptedImage::open(input, self.compute.backend)?.into_tiles(folder.id())?;
+                let (image, mut reader) = imaging::internal::into_tiles(
+                    EncryptedImage::open(input, self.compute.backend)?,
+                    folder.id(),
+                )?;
                 let (file, name) = (OutputFile::create(out)?, out.display().to_string());
-                let mut writer =
-                    chain.describe(&image)?.writer(file, &name, folder.context(), folder.id())?;
+                let mut writer = image.after(&chain)?.writer(file, &name, folder.context(), folder.id())?;
                 let mut run = Run::new(folder.context());
                 Remote { connection: &client.0, keys: folder.keys(), chain: &chain, finished: false }
                     .process(
@@ -131,9 +133,9 @@ impl Decrypt {
         batch.run(common, "decrypting", |input, out, progress| {
             let (image, mut run) =
                 (EncryptedImage::open(input, self.backend.engine)?, Run::new(folder.context()));
-            ImageFile::require_writable(out, image.format())?;
+            imaging::internal::require_writable(out, image.format())?;
             ensure!(
-                like.is_none() || ImageFile::would_be_dicom(out, image.format()),
+                like.is_none() || imaging::internal::would_be_dicom(out, image.format()),
                 "only a DICOM result takes the tags of --like; end {} with .dcm, or leave out --like",
                 out.display()
             );

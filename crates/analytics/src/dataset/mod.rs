@@ -52,7 +52,6 @@ use crate::dry_sums::moments_outcome;
 use crate::{Client, Error, Result};
 
 /// What `keygen --for stats` writes in a key folder.
-#[doc(hidden)]
 pub const PURPOSE: &str = "stats";
 
 /// A small append brings the noise of a whole block, so even a small set is sized for hundreds.
@@ -78,7 +77,6 @@ impl Default for Capacity {
 
 impl Capacity {
     /// Parameters that hold 1e-5 under the public key, with bounds 16 times as wide as the data.
-    #[doc(hidden)]
     pub fn parameters(self) -> Result<Parameters> {
         if !(1..=MAX_ROWS).contains(&self.rows) {
             return Err(Error::Argument(format!(
@@ -99,7 +97,6 @@ impl Capacity {
     }
 
     /// The evaluation keys that a server needs.
-    #[doc(hidden)]
     pub fn keys(self) -> KeySet {
         compute::dataset::keys()
     }

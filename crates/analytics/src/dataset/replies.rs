@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::Read;
 
-use ckks_core::wire::{Reader, Rehearsal};
+use ckks_core::internal::{Rehearsal, expect_reply};
+use ckks_core::wire::Reader;
 use ckks_core::{Approximate, Ciphertext, SecretKey, Totals, Values};
 use compute::aggregate::{Block, Coverage, SlotSums};
 use compute::query::Factor;
@@ -28,7 +29,7 @@ pub(super) fn read_totals(
 ) -> Result<Vec<Approximate>> {
     let mut encrypted = Vec::new().into_iter();
     if coverage.iter().any(|term| term.is_encrypted()) {
-        reader.expect(|rehearsal, reply| {
+        expect_reply(reader, |rehearsal, reply| {
             let answer = slot_sums(rehearsal, coverage)?.total(rehearsal.evaluator())?;
             answer.totals.iter().try_for_each(|totals| reply.write(totals))
         })?;
@@ -78,7 +79,7 @@ pub(super) fn expect_scores(
     score: impl Fn(&Rehearsal, &Block, &mut Vec<Ciphertext>) -> ckks_core::Result<()>,
 ) -> ckks_core::Result<()> {
     let slots = reader.context().parameters().slots();
-    reader.expect(|rehearsal, reply| {
+    expect_reply(reader, |rehearsal, reply| {
         let input = fresh(rehearsal, rehearsal.between(1, slots))?;
         let factors = (0..)
             .zip(gaps)

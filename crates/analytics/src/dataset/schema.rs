@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use ckks_core::wire::{OutputFile, Reader, Writer};
+use ckks_core::internal::OutputFile;
+use ckks_core::wire::{Reader, Writer};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -1,5 +1,6 @@
 //! The request that has a server train.
 
+use ckks_core::internal::expect_reply;
 use ckks_core::{Context, SecretKey};
 use compute::train::{Circuit, Event, ROUTE, Train};
 
@@ -80,7 +81,7 @@ impl Session {
                         }
                     }
                 }
-                reader.expect(|rehearsal, reply| {
+                expect_reply(reader, |rehearsal, reply| {
                     let zero = circuit.start(|values| rehearsal.encrypt(values))?;
                     let table = vec![zero.clone(); circuit.diagonals()];
                     reply.write(&circuit.run(rehearsal.evaluator(), &table, zero, |_| Ok(()))?)

@@ -88,13 +88,11 @@ impl<'a> Training<'a> {
     }
 
     /// No logit passes this in any step, on any table with as many features. The sigmoid holds that far.
-    #[doc(hidden)]
     pub fn logit_bound(&self) -> f64 {
         self.schedule.reach()
     }
 
     /// The degree of the polynomial that stands in for the sigmoid.
-    #[doc(hidden)]
     pub fn degree(&self) -> usize {
         self.schedule.series.degree()
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ckks_core::Engine;
-use ckks_core::cost::{Calibration, Grid, Machine, Store};
+use ckks_core::internal::calibration::{Calibration, Grid, Machine, Store};
 use clap::value_parser;
 use serde::Serialize;
 

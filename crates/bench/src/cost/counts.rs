@@ -4,8 +4,9 @@ use std::path::Path;
 
 use analytics::{ReadOptions, Table};
 use anyhow::{Result, anyhow, ensure};
-use ckks_core::Operation::{self, *};
-use ckks_core::{Counts, Parameters};
+use ckks_core::Parameters;
+use ckks_core::internal::Counts;
+use ckks_core::internal::Operation::{self, *};
 
 const COLUMNS: [&str; 3] = ["operation", "count", "primes"];
 const MAX_COUNT: f64 = 1e15;

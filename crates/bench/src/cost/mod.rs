@@ -9,7 +9,7 @@ mod trial;
 pub mod validate;
 
 use anyhow::Result;
-use ckks_core::cost::Machine;
+use ckks_core::internal::calibration::Machine;
 use messages::counted;
 use terminal::note;
 

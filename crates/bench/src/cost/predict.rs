@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ckks_core::Operation::*;
-use ckks_core::cost::{Calibration, Machine, Memory, Prediction, Share, Source, Store, timed};
-use ckks_core::{Counts, Engine, Operation, Parameters, Security};
+use ckks_core::cost::{Memory, Prediction, Source};
+use ckks_core::internal::Operation::*;
+use ckks_core::internal::calibration::{Calibration, Machine, Share, Store, timed};
+use ckks_core::internal::{Counts, Operation, memory_of};
+use ckks_core::{Engine, Parameters, Security};
 use clap::value_parser;
 use serde::Serialize;
 use terminal::warn;
@@ -152,7 +154,7 @@ impl Options {
             |kinds: &[Operation]| u16::from(counts.keys().any(|(operation, _)| kinds.contains(operation)));
         let keys = uses(&[Relinearise, RelineariseRescale])
             + uses(&[Automorphism, HoistedAutomorphism, BabyStep, GiantStep]);
-        Memory::of(parameters, self.keys.unwrap_or(keys), self.ciphertexts.unwrap_or(3))
+        memory_of(parameters, self.keys.unwrap_or(keys), self.ciphertexts.unwrap_or(3))
     }
 
     fn calibration(&self, engine: Engine, counts: &Counts) -> Result<(Calibration, Source)> {

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ckks_core::cost::{Calibration, Coverage, Grid, timed};
+use ckks_core::cost::Coverage;
+use ckks_core::internal::calibration::{Calibration, Grid, timed};
 use ckks_core::{Engine, Parameters};
 use serde::Serialize;
 

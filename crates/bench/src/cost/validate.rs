@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use ckks_core::cost::{Calibration, Grid, Machine, Store};
+use ckks_core::internal::calibration::{Calibration, Grid, Machine, Store};
 use ckks_core::{Engine, Parameters};
 use serde::Serialize;
 

@@ -7,14 +7,15 @@ use anyhow::Result;
 use ckks_core::{Context, Engine, Evaluator, ParameterSpec, SecretKey, danger};
 use encryptors::Key;
 use encryptors::danger::{Full, Radix, Scan};
-use imaging::{Chain, Format, Grid, ImageFile, Layout, Op, Raster, Tiling};
+use imaging::internal::Tiling;
+use imaging::{Chain, Format, Grid, ImageFile, Layout, Op, Raster};
 
 use super::Effort;
-use super::rerun::{Cell, Rerun, Row, Source, Table};
+use super::rerun::{Cell, Citation, Rerun, Row, Table};
 use super::trial::{Cost, Outcome, Trial};
 use crate::{Checked, made_up};
 
-const SOURCE: Source = Source {
+const CITATION: Citation = Citation {
     title: "Wang, Yang, Sun, Dai and Zhao, Enabling Practical and Privacy-Preserving Image Processing",
     hardware: "Lattigo on two 32-core AMD 7542 (section 4.2)",
 };
@@ -90,7 +91,7 @@ pub(super) fn rerun(effort: Effort, engine: Engine, file: Option<&Path>) -> Resu
             operations(secret, &resized(&original, effort.pick(8, 64, 64))?)?,
         ),
     ];
-    Ok(Rerun::new(SOURCE, effort, &context, tables))
+    Ok(Rerun::new(CITATION, effort, &context, tables))
 }
 
 fn full_cache(key: &Key) -> encryptors::Result<Full> {
@@ -156,12 +157,13 @@ fn operations(secret: &SecretKey, image: &Raster) -> Result<Vec<Row>> {
     let (cache, evaluator) =
         (full_cache(&secret.public_key()?.into())?, Evaluator::new(secret.public_key()?));
     let row = |name: &str, op: Op, paper: [Cell; 2], plain: &dyn Fn(usize, usize, usize) -> f64| {
-        let (chain, mut result) = (Chain::new(vec![op])?, Raster::blank(format)?);
+        let chain = Chain::new(vec![op])?;
         let before = Tiling::new(format, Layout::Pixel, chain.reach(), secret.context())?;
-        let after = chain.describe(&before)?;
+        let after = before.after(&chain)?;
+        let mut result = after.blank_raster()?;
         for tile in 0..before.tiles() {
             let changed =
-                chain.apply(&evaluator, &before, tile, before.encrypt_tile(image, tile, &cache)?)?;
+                before.apply(&chain, &evaluator, tile, before.encrypt_tile(image, tile, &cache)?)?;
             after.decrypt_tile(&changed, tile, secret, &mut result)?;
         }
         Checked::compare(

@@ -10,11 +10,11 @@ use encryptors::{Encryptor, Key};
 use rayon::prelude::*;
 
 use super::Effort;
-use super::rerun::{Cell, Rerun, Row, Source, Table};
+use super::rerun::{Cell, Citation, Rerun, Row, Table};
 use super::trial::{Cost, Trial, unrounded};
 use crate::{Checked, made_up};
 
-const SOURCE: Source = Source {
+const CITATION: Citation = Citation {
     title: "Zhao, Nemesis: Noise-randomized Encryption with Modular Efficiency and Secure Integration in \
             Machine Learning Systems",
     hardware: "OpenFHE on two Xeon E5-2670 v3 (section 4.2)",
@@ -83,7 +83,7 @@ pub(super) fn rerun(effort: Effort, engine: Engine) -> Result<Rerun> {
             sizes.collect::<Result<_>>()?,
         ),
     ];
-    Ok(Rerun::new(SOURCE, effort, &context, tables))
+    Ok(Rerun::new(CITATION, effort, &context, tables))
 }
 
 fn methods(network: &Network, packed: Trial<'_>) -> Result<[Row; 5]> {

@@ -10,14 +10,14 @@ use crate::report::{Report, table};
 
 /// What a paper is, and what it ran on.
 #[derive(Serialize)]
-pub struct Source {
+pub struct Citation {
     pub title: &'static str,
     pub hardware: &'static str,
 }
 
 #[derive(Serialize)]
 pub struct Rerun {
-    paper: Source,
+    paper: Citation,
     caution: &'static str,
     effort: Effort,
     backend: &'static str,
@@ -176,7 +176,7 @@ impl Table {
 
 impl Rerun {
     /// `context` is any that was used. Tables without rows are left out.
-    pub(super) fn new(paper: Source, effort: Effort, context: &Context, mut tables: Vec<Table>) -> Self {
+    pub(super) fn new(paper: Citation, effort: Effort, context: &Context, mut tables: Vec<Table>) -> Self {
         tables.retain(|table| !table.rows.is_empty());
         Self {
             paper,
@@ -192,7 +192,7 @@ impl Rerun {
 
 impl Report for Rerun {
     fn text(&self) -> String {
-        let Self { paper: Source { title, hardware }, caution, backend, kernel, threads, .. } = self;
+        let Self { paper: Citation { title, hardware }, caution, backend, kernel, threads, .. } = self;
         let head = format!(
             "{title}\n\nThe paper: {hardware}.\nHere: {backend} backend, {kernel} kernel, threads: {threads}.\n{caution}"
         );

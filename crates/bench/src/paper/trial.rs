@@ -2,7 +2,8 @@
 
 use analytics::Run;
 use anyhow::Result;
-use ckks_core::{Blank, Ciphertext, SecretKey, danger};
+use ckks_core::internal::EncryptedZero;
+use ckks_core::{Ciphertext, SecretKey, danger};
 use encryptors::{Encryptor, Fresh, Key, Pool};
 
 use super::rerun::Cell;
@@ -91,7 +92,7 @@ impl Trial<'_> {
     pub fn cost_of_pool(&self) -> Result<Cost> {
         let key = Key::from(self.secret.public_key()?);
         let outcome = self.stages(|batches, run| {
-            let pool = Pool::new(key.clone(), batches.len() * Blank::bytes(key.context()));
+            let pool = Pool::new(key.clone(), batches.len() * EncryptedZero::bytes(key.context()));
             run.time(REFILL, || pool.fill())?;
             run.time(ONLINE, || self.encrypt(&pool, batches))
         })?;

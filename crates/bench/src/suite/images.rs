@@ -6,7 +6,8 @@ use analytics::Run;
 use anyhow::Result;
 use ckks_core::{Ciphertext, Context, Evaluator, SecretKey};
 use encryptors::{Fresh, Scheme};
-use imaging::{Chain, Format, Layout, Op, Plan, Raster, Tiling};
+use imaging::internal::Tiling;
+use imaging::{Chain, Format, Layout, Op, Plan, Raster};
 
 use crate::{Checked, Rig, Setting, Task, Unfit, made_up};
 
@@ -24,11 +25,11 @@ pub fn job(setting: &Setting) -> Result<Task> {
             (Evaluator::new(secret.evaluation_keys(&plan.keys)?), Run::new(secret.context()));
         let before = Tiling::new(image.format(), Layout::Packed, chain.reach(), secret.context())?;
         let secret = Arc::new(secret);
-        let (after, encryptor) = (chain.describe(&before)?, Fresh(secret.clone().into()));
-        let mut result = Raster::blank(after.format())?;
+        let (after, encryptor) = (before.after(&chain)?, Fresh(secret.clone().into()));
+        let mut result = after.blank_raster()?;
         for tile in 0..before.tiles() {
             let filtered =
-                chain.apply(&evaluator, &before, tile, before.encrypt_tile(&image, tile, &encryptor)?)?;
+                before.apply(&chain, &evaluator, tile, before.encrypt_tile(&image, tile, &encryptor)?)?;
             after.decrypt_tile(&filtered, tile, &secret, &mut result)?;
         }
         Ok((result, run))
@@ -42,16 +43,16 @@ pub fn kernel(rig: &Rig) -> Result<Task> {
     Unfit::unless(rig.batch() == slots, || format!("an image fills all {slots} slots; give no batch size"))?;
     let (image, chain) = (image(KERNEL_SIDE)?, Chain::new(vec![Op::Mean(3)])?);
     let before = Tiling::new(image.format(), Layout::Packed, chain.reach(), rig.context())?;
-    let (after, encryptor) = (chain.describe(&before)?, Fresh(rig.key().public_key()?.into()));
+    let (after, encryptor) = (before.after(&chain)?, Fresh(rig.key().public_key()?.into()));
     let tiles = (0..before.tiles()).map(|tile| before.encrypt_tile(&image, tile, &encryptor));
     let tiles = tiles.collect::<Result<Vec<_>, _>>()?;
     let (rig, evaluator, want) = (rig.clone(), rig.evaluator().clone(), blurred(&image));
     let work = move || {
-        let filter = |(index, tile): (usize, &Vec<_>)| chain.apply(&evaluator, &before, index, tile.clone());
+        let filter = |(index, tile): (usize, &Vec<_>)| before.apply(&chain, &evaluator, index, tile.clone());
         tiles.iter().enumerate().map(filter).collect::<Result<Vec<_>, _>>()
     };
     let check = move |tiles: Vec<Vec<Ciphertext>>| {
-        let mut result = Raster::blank(after.format())?;
+        let mut result = after.blank_raster()?;
         for (index, tile) in tiles.iter().enumerate() {
             after.decrypt_tile(tile, index, rig.key(), &mut result)?;
         }

@@ -1,12 +1,12 @@
 //! CryptOracle's workloads, and Tacit's jobs. One call of a job plans, makes keys, encrypts, computes and decrypts.
 
-use analytics::Training;
 use analytics::gwas::{Association, GwasOptions, Study};
-use analytics::{Client, Model, Run, Session, Table, TrainOptions};
+use analytics::{Client, Model, ReadOptions, Run, Session, Table, TrainOptions, Training};
 use analytics_server::{Config, Embedded};
 use anyhow::Result;
 
 use super::{Case, images};
+use crate::files::Files;
 use crate::workloads::cases;
 use crate::{Checked, Setting, Task, Unfit, made_up};
 
@@ -17,7 +17,7 @@ const SNPS: usize = 1000;
 const FEATURES: usize = 7;
 /// As in the paper.
 const STEPS: usize = 10;
-pub const LABEL: &str = "label";
+const LABEL: &str = "label";
 
 pub const ALL: &[Case] = &[
     Case::workload("cifar10", "Scores an encrypted image with a shallow model", cases::cifar10)
@@ -135,4 +135,14 @@ fn logistic_regression(setting: &Setting) -> Result<Task> {
         move || Training::new(&table, &options, STEPS)?.with_keys(rig.key(), rig.evaluator()),
         move |trained| Checked::compare(&terms(&trained.model), &want, 1e-2, &run),
     ))
+}
+
+impl Files {
+    /// The table, and the name of its labels.
+    fn labelled(&self, made_up: impl FnOnce() -> Result<Table>) -> Result<(Table, &str)> {
+        Ok(match self.table.as_ref().zip(self.label.as_ref()) {
+            Some((path, label)) => (Table::read(path, &ReadOptions::default())?, label),
+            None => (made_up()?, LABEL),
+        })
+    }
 }

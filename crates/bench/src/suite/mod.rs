@@ -1,18 +1,17 @@
 //! The cases: CryptOracle's three levels, and Tacit's own jobs.
 
-mod files;
 mod images;
 mod jobs;
 mod microbenchmarks;
 pub(crate) mod primitives;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use ckks_core::Security;
 use serde::{Deserialize, Serialize};
 
+pub use crate::files::Files;
 use crate::report::{Report, listing};
 use crate::{Rehearsal, Rig, Setting, Task, Unfit};
-pub use files::Files;
 
 /// How much a case does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -167,9 +166,31 @@ impl Report for List {
     }
 }
 
+impl Files {
+    /// Refuses files that are incomplete, or that not every one of `cases` would read.
+    pub(crate) fn require_read_by(&self, cases: &[&Case]) -> Result<()> {
+        let only =
+            |names: [&str; 2]| !cases.is_empty() && cases.iter().all(|case| names.contains(&case.name));
+        if self.table.is_some() || self.label.is_some() || self.positive.is_some() {
+            ensure!(self.table.is_some() && self.label.is_some(), "give both --table and --label");
+            let is_read = only(["chi_square", "logistic_regression"]);
+            ensure!(is_read, "only chi_square and logistic_regression read --table; name no other case");
+        }
+        if self.weights.is_some() || self.images.is_some() {
+            ensure!(self.weights.is_some() && self.images.is_some(), "give both --weights and --images");
+            ensure!(
+                only(["cifar10", "resnet20"]),
+                "only cifar10 and resnet20 read --weights; name no other case"
+            );
+        }
+        Ok(())
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use ckks_core::{KeySet, Operation};
+    use ckks_core::KeySet;
+    use ckks_core::internal::Operation;
 
     use super::*;
 

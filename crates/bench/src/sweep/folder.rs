@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use tables::spreadsheet_safe;
 
+use super::page;
 use super::point::{Measurement, Record};
 use super::results::{Machine, Method, Results, by_reason};
-use crate::page;
 use crate::profile::counters::{EVENTS, IPC};
 
 const JSON: &str = "results.json";

@@ -2,6 +2,7 @@
 
 mod folder;
 mod options;
+mod page;
 mod point;
 mod results;
 mod worker;

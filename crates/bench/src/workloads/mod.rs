@@ -103,7 +103,7 @@ pub(crate) fn run(workload: Workload, engine: Engine, json: bool) -> Result<()> 
                 out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out));
             ensure!(!is_input, "{}: --out would replace the images; choose another name", out.display());
             // A name that cannot be written is refused before the long work.
-            drop(ckks_core::wire::OutputFile::create(&out)?);
+            drop(ckks_core::internal::OutputFile::create(&out)?);
             let model = shallow::fit(&images, degree.into(), epochs.into())?;
             model.to_weights()?.save(out)?;
             report::print(&Fit::of(&model, &images), json)

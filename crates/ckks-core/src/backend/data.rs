@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use ckks_ring::Row;
 
-use crate::{Complex64, Error, Result};
+use crate::parameters::bootstrap::SPARSE_PRIMES;
+use crate::{Complex64, Error, Parameters, Result};
 
 /// A key, plaintext or ciphertext in one backend's own form. Clones share it.
 #[derive(Clone)]
@@ -117,4 +118,21 @@ impl Message<'_> {
     pub(crate) fn slot(&self, index: usize) -> Complex64 {
         self.values.get(index & (self.slots - 1))
     }
+}
+
+/// How many polynomials an object has, and over how many primes at most.
+pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
+    match role {
+        Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
+        Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),
+        Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => (2, parameters.public_key_primes()),
+        Role::SwitchingKey(_) => (2 * parameters.digits(), parameters.primes().len()),
+        Role::SecretKey => (1, parameters.primes().len()),
+    }
+}
+
+/// The most bytes that they take once unpacked and expanded from their seed.
+pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
+    let (polys, primes) = extent(parameters, role);
+    polys * primes * parameters.ring() * size_of::<u64>()
 }

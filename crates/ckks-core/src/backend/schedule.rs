@@ -1,6 +1,6 @@
 //! A linear map as a backend sees it.
 
-use super::{Backend, Handle};
+use super::{Handle, Primitives};
 use crate::{Error, Result};
 
 /// A Galois element and its key, or `None` to stay in place.
@@ -20,8 +20,8 @@ pub(crate) struct GiantStep {
 }
 
 impl Schedule {
-    /// [`Backend::linear_map`] by a backend's simple operations.
-    pub(super) fn by_parts(&self, backend: &(impl Backend + ?Sized), a: &Handle) -> Result<Handle> {
+    /// [`Primitives::linear_map`] by a backend's simple operations.
+    pub(super) fn by_parts(&self, backend: &(impl Primitives + ?Sized), a: &Handle) -> Result<Handle> {
         let moving: Vec<_> = self.babies.iter().flatten().cloned().collect();
         let mut images = backend.automorphisms(a, &moving)?.into_iter();
         let image = |baby: &Move| baby.as_ref().and_then(|_| images.next()).unwrap_or_else(|| a.clone());

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ckks_ring::{Embedding, Kernel};
 
-use super::{Backend, Handle, Message, Purpose, Residues, Role, Schedule, sealed::Sealed};
-use crate::{Complex64, Counts, Error, Operation, Parameters, Result};
+use super::{Backend, Handle, Message, Primitives, Purpose, Residues, Role, Schedule};
+use crate::operation::{Counts, Operation};
+use crate::{Complex64, Error, Parameters, Result};
 
 #[derive(Debug)]
 pub(crate) struct Simulated {
@@ -190,8 +191,6 @@ fn no_wire_format() -> Error {
     Error::Backend { backend: "dry run", reason: "encrypts nothing, so it cannot be stored or sent".into() }
 }
 
-impl Sealed for Simulated {}
-
 impl Backend for Simulated {
     fn name(&self) -> &'static str {
         "dry run"
@@ -200,7 +199,9 @@ impl Backend for Simulated {
     fn kernel(&self) -> &'static str {
         "portable"
     }
+}
 
+impl Primitives for Simulated {
     fn centres_digits(&self) -> bool {
         self.centres_digits
     }

@@ -5,7 +5,7 @@
 
 use super::layout::{Layout, TERMS};
 use super::sample::Sample;
-use crate::Operation;
+use crate::operation::Operation;
 
 /// What a row at a wide prime may cost, in rows at a narrow one.
 const WIDE_COSTS: [f64; 11] = [1.0, 1.2, 1.45, 1.75, 2.1, 2.5, 3.0, 3.7, 4.5, 6.0, 8.0];

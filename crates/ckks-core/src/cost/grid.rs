@@ -6,8 +6,10 @@ use std::collections::btree_map::Entry;
 use std::time::{Duration, Instant};
 
 use super::probe::Probes;
-use super::{Calibration, Machine, Source, Store};
-use crate::{Counts, Engine, Error, Operation, ParameterSpec, Parameters, Result};
+use super::store::Store;
+use super::{Calibration, Machine, Source};
+use crate::operation::{Counts, Operation};
+use crate::{Engine, Error, ParameterSpec, Parameters, Result};
 
 /// RAPL's counters move about once a millisecond.
 const POWER_TIME: Duration = Duration::from_millis(200);
@@ -83,7 +85,6 @@ impl Grid {
 
 impl Calibration {
     /// One with no times yet, for the threads of the current rayon pool.
-    #[doc(hidden)]
     pub fn new(engine: Engine) -> Result<Self> {
         let machine = Machine::this(engine, rayon::current_num_threads())?;
         Ok(Self { machine, samples: Vec::new(), watts: BTreeMap::new() })
@@ -91,7 +92,6 @@ impl Calibration {
 
     /// Times every primitive over `grid`, and keeps the least time that it has seen of each. Several passes
     /// outlast what else the machine was doing.
-    #[doc(hidden)]
     pub fn measure(&mut self, grid: Grid) -> Result<()> {
         self.measure_on(grid.chains(), true)
     }
@@ -120,7 +120,6 @@ impl Calibration {
 
     /// Notes the power that each primitive draws on a middling ring. `meter` must call the work that it is
     /// given, and return the mean watts meanwhile. If it ever returns `None`, no energy is predicted.
-    #[doc(hidden)]
     pub fn measure_power(&mut self, mut meter: impl FnMut(&mut dyn FnMut()) -> Option<f64>) -> Result<()> {
         self.measure_power_on(1 << 14, POWER_TIME, &mut meter)
     }

@@ -5,9 +5,10 @@ use std::ops::Range;
 use ckks_ring::Modulus;
 use serde::{Deserialize, Serialize};
 
+use crate::Parameters;
+use crate::operation::Operation;
 use crate::parameters::{FAST_PRIME_BITS, MAX_PRIMES};
 use crate::security::LOG_RINGS;
-use crate::{Operation, Parameters};
 
 /// The most kinds of work that one operation has.
 pub(super) const TERMS: usize = 6;

@@ -10,7 +10,8 @@ use super::layout::Layout;
 use super::sample::Sample;
 use crate::backend::{GiantStep, Handle, Message, Purpose, Schedule, Slots};
 use crate::keys::rotation_element;
-use crate::{Context, Engine, Error, Operation, Parameters, Plaintext, Result, SecretKey, Values};
+use crate::operation::Operation;
+use crate::{Context, Engine, Error, Parameters, Plaintext, Result, SecretKey, Values};
 
 /// The ciphertexts that a probe draws on, which are also the terms of its weighted sum.
 pub(super) const OPERANDS: usize = 5;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use super::probe::{FEW, GIANTS, MANY, OPERANDS};
-use crate::{Operation, Result};
+use crate::Result;
+use crate::operation::Operation;
 
 /// The seconds of `work` on the current rayon pool. With one thread that is its CPU time, which other
 /// programs disturb far less; with more, or where there is no such clock, it is wall time.

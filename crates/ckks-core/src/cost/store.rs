@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use super::{Calibration, Sample};
-use crate::wire::OutputFile;
+use crate::wire::file::OutputFile;
 use crate::{Engine, Error, Result};
 
 /// Of the file's layout. The probes may change without it, since each calibration names its release.
@@ -118,7 +118,7 @@ impl Store {
         };
         store.map_err(|cause| {
             Error::Argument(format!(
-                "{} {cause}; remove it or name another, and run `bench calibrate`",
+                "{} {cause}; remove it or name another, and calibrate again",
                 path.display()
             ))
         })
@@ -175,7 +175,7 @@ impl Store {
             Some(other) => format!("the stored one is for {}", other.machine.differences(machine).join(", ")),
             None => "none is stored".into(),
         };
-        Err(Error::Argument(format!("{cause}; `bench calibrate` makes one")))
+        Err(Error::Argument(format!("{cause}; calibrate this machine to make one")))
     }
 
     /// The calibration whose machine is most like `machine`.

@@ -1,9 +1,11 @@
 use std::time::Duration;
 
 use super::grid::GLANCE;
+use super::store::Store;
 use super::*;
-use crate::Operation::*;
-use crate::{DryRun, Engine, ParameterSpec, Values};
+use crate::operation::Counts;
+use crate::operation::Operation::*;
+use crate::{DryRun, Engine, ParameterSpec, Parameters, Values};
 
 fn parameters(ring: usize, data: usize, digit: usize, bits: u32) -> Parameters {
     let (levels, special) = (vec![bits; data - 1], vec![50; digit]);

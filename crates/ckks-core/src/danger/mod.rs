@@ -1,9 +1,6 @@
 //! Calls that give up a safeguard. For tests and research.
 
-mod leaky;
-
-#[doc(hidden)]
-pub use leaky::{Declared, add_noise, assume_len, combine, second_polynomial, top_scale};
+pub(crate) mod leaky;
 
 use crate::plaintext::require_bound;
 use crate::{Ciphertext, Complex64, ParameterSpec, Parameters, Result, SecretKey};

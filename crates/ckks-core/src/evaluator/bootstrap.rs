@@ -9,10 +9,11 @@ use std::sync::{Arc, PoisonError};
 
 use super::Evaluator;
 use crate::backend::{Handle, Purpose};
-use crate::bootstrap::{self, Fourier, LARGEST_BOUND, REDUCTION_LEVELS, SLACK, SPAN, STAGES};
 use crate::ciphertext::Position;
+use crate::fourier::Fourier;
 use crate::keys::Need;
 use crate::noise::Estimate;
+use crate::parameters::bootstrap::{self, LARGEST_BOUND, REDUCTION_LEVELS, SLACK, SPAN, STAGES};
 use crate::shape::Shape;
 use crate::{Chebyshev, Ciphertext, Error, LinearMap, Result};
 

@@ -12,11 +12,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use accumulator::Accumulator;
-pub use totals::Totals;
 
-use crate::backend::{Backend, Handle, Purpose};
-use crate::bootstrap::Fourier;
+use crate::backend::{Backend, Handle, Primitives, Purpose};
 use crate::ciphertext::Position;
+use crate::fourier::Fourier;
 use crate::keys::Need;
 use crate::noise::Estimate;
 use crate::{
@@ -83,12 +82,12 @@ impl Evaluator {
 
     /// `a + b`.
     pub fn add(&self, a: &Ciphertext, b: &Ciphertext) -> Result<Ciphertext> {
-        self.add_or_sub(a, b, Backend::add)
+        self.add_or_sub(a, b, Primitives::add)
     }
 
     /// `a - b`.
     pub fn sub(&self, a: &Ciphertext, b: &Ciphertext) -> Result<Ciphertext> {
-        self.add_or_sub(a, b, Backend::sub)
+        self.add_or_sub(a, b, Primitives::sub)
     }
 
     fn add_or_sub<'a>(

@@ -10,20 +10,7 @@ use std::f64::consts::PI;
 use super::{Evaluator, empty_sum};
 use crate::backend::{Handle, Message, Purpose, Slots};
 use crate::keys::Need;
-use crate::noise::Estimate;
-use crate::{Ciphertext, Complex64, Context, Error, KeyId, Result};
-
-/// Encrypted sums, and nothing else of the values that went into them. Read them with
-/// [`SecretKey::decrypt_totals`](crate::SecretKey::decrypt_totals).
-#[derive(Clone, Debug)]
-pub struct Totals {
-    pub(crate) context: Context,
-    pub(crate) key: KeyId,
-    pub(crate) handle: Handle,
-    pub(crate) level: usize,
-    /// Each total's own scale and estimate. Never empty.
-    pub(crate) entries: Vec<(f64, Estimate)>,
-}
+use crate::{Ciphertext, Complex64, Error, Result, Totals};
 
 impl Evaluator {
     /// The sum of the real parts of each ciphertext's values, for up to `N` ciphertexts. It uses no

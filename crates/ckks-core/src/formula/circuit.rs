@@ -58,19 +58,8 @@ type Known = Vec<Option<Ciphertext>>;
 
 impl Circuit {
     /// How many ciphertexts each block of rows has.
-    #[doc(hidden)]
     pub fn inputs(&self) -> usize {
         self.inputs
-    }
-
-    /// The most ciphertexts that it holds while it runs on this many blocks, once it is known to be valid.
-    #[doc(hidden)]
-    pub fn working_set(&self, blocks: usize) -> usize {
-        let held = if self.sweeps() > 1 { blocks } else { blocks.min(MAX_BATCH) };
-        let results = if self.is_by_row() { blocks } else { 1 };
-        // A series keeps its baby and giant steps.
-        let steps = self.nodes.len() + 96 * self.series().min(1);
-        held.saturating_mul(self.inputs).saturating_add(results).saturating_add(steps)
     }
 
     pub(super) fn series(&self) -> usize {
@@ -78,7 +67,6 @@ impl Circuit {
     }
 
     /// Refuses a circuit that is malformed, or past the limits of size.
-    #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
         let degree = |node: &Node| if let Step::Series(_, series) = &node.step { series.degree() } else { 0 };
         let (terms, degree): (usize, usize) = (
@@ -116,7 +104,8 @@ impl Circuit {
         })
     }
 
-    pub(super) fn is_by_row(&self) -> bool {
+    /// Whether its result has a ciphertext for each block, and not one in all.
+    pub fn is_by_row(&self) -> bool {
         self.by_row().last() == Some(&true)
     }
 
@@ -293,4 +282,13 @@ fn linear(evaluator: &Evaluator, terms: &[(&Ciphertext, f64)]) -> Result<Ciphert
         if weight == 1.0 { sum.add(term) } else { sum.add(&evaluator.mul_scalar(term, weight)?) }
     })?;
     sum.finish()
+}
+
+/// The most ciphertexts that `circuit` holds while it runs on this many blocks, once it is known to be valid.
+pub fn working_set(circuit: &Circuit, blocks: usize) -> usize {
+    let held = if circuit.sweeps() > 1 { blocks } else { blocks.min(MAX_BATCH) };
+    let results = if circuit.is_by_row() { blocks } else { 1 };
+    // A series keeps its baby and giant steps.
+    let steps = circuit.nodes.len() + 96 * circuit.series().min(1);
+    held.saturating_mul(circuit.inputs).saturating_add(results).saturating_add(steps)
 }

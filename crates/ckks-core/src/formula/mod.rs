@@ -17,12 +17,13 @@
 //! # Ok::<(), ckks_core::Error>(())
 //! ```
 
-mod circuit;
+pub(crate) mod circuit;
 mod compile;
 mod interval;
 mod parse;
-mod plan;
-mod run;
+pub(crate) mod plan;
+pub(crate) mod run;
+pub(crate) mod shift;
 mod totals;
 
 use std::ops::{Range, RangeInclusive};

@@ -150,25 +150,12 @@ impl Formula {
     pub fn plan(&self, goal: &Goal) -> Result<FormulaPlan> {
         match self.try_plan(goal) {
             // A dividend that cancels, such as a covariance, is far below its range, and the error grows with that.
-            Err(error) if goal.asks_too_much(&error) && !goal.narrows_all && self.narrows(goal) => {
+            Err(error) if goal.asks_too_much(&error) && !goal.narrows_all && narrows(self, goal) => {
                 self.plan(&Goal { narrows_all: true, ..goal.clone() })
             }
             Err(error) if goal.asks_too_much(&error) => Err(self.what_can_be_had(goal, &error)),
             plan => plan,
         }
-    }
-
-    /// As [`Formula::plan`], but `None` where that would go on to search for what can be had.
-    #[doc(hidden)]
-    pub fn plan_if_attainable(&self, goal: &Goal) -> Result<Option<FormulaPlan>> {
-        match self.try_plan(goal) {
-            Err(error) if goal.asks_too_much(&error) => Ok(None),
-            plan => plan.map(Some),
-        }
-    }
-
-    fn narrows(&self, goal: &Goal) -> bool {
-        self.compile_loosely(goal).is_ok_and(|compiled| !compiled.narrowed.is_empty())
     }
 
     /// A first try, which finds any error in the ranges, what to narrow, and the result's own range.
@@ -371,4 +358,17 @@ pub(super) fn slices(columns: &[Vec<f64>]) -> Vec<&[f64]> {
 
 pub(super) fn largest(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+/// As [`Formula::plan`], but `None` where that would go on to search for what can be had.
+pub fn plan_if_attainable(formula: &Formula, goal: &Goal) -> Result<Option<FormulaPlan>> {
+    match formula.try_plan(goal) {
+        Err(error) if goal.asks_too_much(&error) => Ok(None),
+        plan => plan.map(Some),
+    }
+}
+
+/// Whether a plan for `goal` gives away the size of some total; see [`Goal::with_totals`].
+pub fn narrows(formula: &Formula, goal: &Goal) -> bool {
+    formula.compile_loosely(goal).is_ok_and(|compiled| !compiled.narrowed.is_empty())
 }

@@ -32,15 +32,8 @@ impl FormulaPlan {
     }
 
     /// How many blocks the rows make.
-    #[doc(hidden)]
     pub fn blocks(&self) -> usize {
         self.goal.rows.div_ceil(self.slots)
-    }
-
-    /// Whether the result has a ciphertext for each block, and not one in all.
-    #[doc(hidden)]
-    pub fn is_by_row(&self) -> bool {
-        self.circuit().is_by_row()
     }
 
     /// The precision that the plan promises on these columns. It works the formula out in the clear, so that
@@ -75,7 +68,7 @@ impl FormulaPlan {
                 "the plan is for `{}` within {size}; plan again with the totals of these columns",
                 formula.text_of(term)
             ))),
-            None if self.is_constant() => Ok(f64::INFINITY),
+            None if is_constant(self) => Ok(f64::INFINITY),
             None => Ok((largest(&exact) / self.error_bound).log2()),
         }
     }
@@ -97,23 +90,7 @@ impl FormulaPlan {
     /// [`Circuit::run`] takes. It refuses values outside the ranges or the limits, where the result would be wrong.
     pub fn encrypt(&self, secret: &SecretKey, columns: &[&[f64]]) -> Result<Vec<Vec<Ciphertext>>> {
         self.bits_on(columns)?;
-        (0..self.blocks()).map(|block| self.encrypt_block(secret, columns, block)).collect()
-    }
-
-    /// Encrypts block number `block` of each column, once `bits_on` has passed them.
-    #[doc(hidden)]
-    pub fn encrypt_block(
-        &self,
-        secret: &SecretKey,
-        columns: &[&[f64]],
-        block: usize,
-    ) -> Result<Vec<Ciphertext>> {
-        let encrypt = |(column, unit): (&&[f64], &f64)| {
-            let scaled: Vec<f64> =
-                column.chunks(self.slots).nth(block).unwrap_or_default().iter().map(|x| x / unit).collect();
-            secret.encrypt(&Values::new(&scaled, 1.0).with_slots(self.slots))
-        };
-        fan_out::try_map(columns.iter().zip(&self.compiled.input_units), encrypt)
+        (0..self.blocks()).map(|block| encrypt_block(self, secret, columns, block)).collect()
     }
 
     /// The values of the circuit's results, flooded if the goal asks and rounded to their noise, and
@@ -146,70 +123,9 @@ impl FormulaPlan {
         Ok((values, error))
     }
 
-    /// Whether the formula's value is known from its ranges alone, so that no precision is at stake.
-    #[doc(hidden)]
-    pub fn is_constant(&self) -> bool {
-        self.compiled.constant.is_some()
-    }
-
     /// Runs the plan for real on uniform random inputs, drawn again where they fall in a gap.
     pub fn verify(&self, engine: Engine) -> Result<Measured> {
-        self.verify_with_seed(engine, u64::from_le_bytes(random_bytes()?))
-    }
-
-    /// As [`FormulaPlan::verify`], on inputs that `seed` fixes.
-    #[doc(hidden)]
-    pub fn verify_with_seed(&self, engine: Engine, seed: u64) -> Result<Measured> {
-        let parameters = &self.plan.parameters;
-        if self.blocks() * self.circuit().inputs() * parameters.ciphertext_memory_bytes() > MAX_INPUT_BYTES {
-            return Err(Error::Argument(
-                "the encrypted inputs would pass 4 GiB; verify with fewer rows".into(),
-            ));
-        }
-        let ranges: Vec<_> = self
-            .goal
-            .ranges
-            .iter()
-            .map(|range| Interval { low: *range.start(), high: *range.end() })
-            .collect();
-        let mut columns = uniform(&ranges, self.goal.rows, seed);
-        for round in 1..100 {
-            let rows: Vec<usize> =
-                self.in_gaps(&slices(&columns)).into_iter().filter_map(|(_, row, _)| row).collect();
-            if rows.is_empty() {
-                break;
-            }
-            for (column, fresh) in columns.iter_mut().zip(uniform(
-                &ranges,
-                rows.len(),
-                seed.rotate_left(round) ^ u64::from(round),
-            )) {
-                rows.iter().zip(fresh).for_each(|(&row, value)| column[row] = value);
-            }
-        }
-        let columns = slices(&columns);
-        self.bits_on(&columns)?;
-
-        let start = Instant::now();
-        let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;
-        let evaluator = self.plan.evaluator(secret.evaluation_keys(&self.plan.keys)?);
-        let blocks = (0..self.blocks())
-            .map(|block| self.encrypt_block(&secret, &columns, block))
-            .collect::<Result<Vec<_>>>()?;
-        let (values, _) = self.decrypt(&secret, &self.circuit().run(&evaluator, &blocks)?)?;
-        let seconds = start.elapsed().as_secs_f64();
-
-        let exact = self.formula.evaluate(&columns, self.goal.rows, |_, _, _| {});
-        let errors: Vec<f64> =
-            exact.iter().zip(values.iter().cycle()).map(|(exact, value)| exact - value).collect();
-        let (error, largest) = (largest(&errors), largest(&exact));
-        // A double holds no more than 53 bits, so an exact result counts as that.
-        Ok(Measured {
-            bits: if error == 0.0 { 53.0 } else { (largest / error).log2().min(53.0) },
-            error,
-            largest,
-            seconds,
-        })
+        verify_with_seed(self, engine, u64::from_le_bytes(random_bytes()?))
     }
 }
 
@@ -220,4 +136,75 @@ impl std::fmt::Debug for FormulaPlan {
             .field("spec", &self.plan.spec)
             .finish_non_exhaustive()
     }
+}
+
+/// Whether the formula's value is known from its ranges alone, so that no precision is at stake.
+pub fn is_constant(plan: &FormulaPlan) -> bool {
+    plan.compiled.constant.is_some()
+}
+
+/// Encrypts block number `block` of each column, once `bits_on` has passed them.
+pub fn encrypt_block(
+    plan: &FormulaPlan,
+    secret: &SecretKey,
+    columns: &[&[f64]],
+    block: usize,
+) -> Result<Vec<Ciphertext>> {
+    let encrypt = |(column, unit): (&&[f64], &f64)| {
+        let scaled: Vec<f64> =
+            column.chunks(plan.slots).nth(block).unwrap_or_default().iter().map(|x| x / unit).collect();
+        secret.encrypt(&Values::new(&scaled, 1.0).with_slots(plan.slots))
+    };
+    fan_out::try_map(columns.iter().zip(&plan.compiled.input_units), encrypt)
+}
+
+/// As [`FormulaPlan::verify`], on inputs that `seed` fixes.
+pub fn verify_with_seed(planned: &FormulaPlan, engine: Engine, seed: u64) -> Result<Measured> {
+    let parameters = &planned.plan.parameters;
+    if planned.blocks() * planned.circuit().inputs() * parameters.ciphertext_memory_bytes() > MAX_INPUT_BYTES
+    {
+        return Err(Error::Argument("the encrypted inputs would pass 4 GiB; verify with fewer rows".into()));
+    }
+    let ranges: Vec<_> = planned
+        .goal
+        .ranges
+        .iter()
+        .map(|range| Interval { low: *range.start(), high: *range.end() })
+        .collect();
+    let mut columns = uniform(&ranges, planned.goal.rows, seed);
+    for round in 1..100 {
+        let rows: Vec<usize> =
+            planned.in_gaps(&slices(&columns)).into_iter().filter_map(|(_, row, _)| row).collect();
+        if rows.is_empty() {
+            break;
+        }
+        for (column, fresh) in
+            columns.iter_mut().zip(uniform(&ranges, rows.len(), seed.rotate_left(round) ^ u64::from(round)))
+        {
+            rows.iter().zip(fresh).for_each(|(&row, value)| column[row] = value);
+        }
+    }
+    let columns = slices(&columns);
+    planned.bits_on(&columns)?;
+
+    let start = Instant::now();
+    let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;
+    let evaluator = planned.plan.evaluator(secret.evaluation_keys(&planned.plan.keys)?);
+    let blocks = (0..planned.blocks())
+        .map(|block| encrypt_block(planned, &secret, &columns, block))
+        .collect::<Result<Vec<_>>>()?;
+    let (values, _) = planned.decrypt(&secret, &planned.circuit().run(&evaluator, &blocks)?)?;
+    let seconds = start.elapsed().as_secs_f64();
+
+    let exact = planned.formula.evaluate(&columns, planned.goal.rows, |_, _, _| {});
+    let errors: Vec<f64> =
+        exact.iter().zip(values.iter().cycle()).map(|(exact, value)| exact - value).collect();
+    let (error, largest) = (largest(&errors), largest(&exact));
+    // A double holds no more than 53 bits, so an exact result counts as that.
+    Ok(Measured {
+        bits: if error == 0.0 { 53.0 } else { (largest / error).log2().min(53.0) },
+        error,
+        largest,
+        seconds,
+    })
 }

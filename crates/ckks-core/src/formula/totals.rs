@@ -4,7 +4,7 @@
 //! so nothing finer can reach a plan, or the server.
 
 use super::interval::Interval;
-use super::{Formula, FormulaPlan, Goal};
+use super::{Formula, FormulaPlan, Goal, Kind};
 use crate::{Error, Result};
 
 impl Goal {
@@ -38,11 +38,17 @@ impl Goal {
 }
 
 impl FormulaPlan {
-    /// The terms whose signs and sizes the circuit gives away; see [`Goal::with_totals`]. For `std`, the size is
-    /// the variance's.
-    pub fn narrowed(&self) -> Vec<&str> {
-        let mut texts: Vec<_> =
-            self.compiled.narrowed.iter().map(|&(term, _)| self.formula.text_of(term)).collect();
+    /// The terms whose signs and sizes the circuit gives away; see [`Goal::with_totals`]. The variance inside
+    /// `std(x)` is listed as `var(x)`.
+    pub fn narrowed(&self) -> Vec<String> {
+        let text = |&(term, _): &(usize, Interval)| {
+            let text = self.formula.text_of(term);
+            match (self.formula.terms[term].kind, text.strip_prefix("std")) {
+                (Kind::Variance(_), Some(argument)) => format!("var{argument}"),
+                _ => text.to_owned(),
+            }
+        };
+        let mut texts: Vec<_> = self.compiled.narrowed.iter().map(text).collect();
         texts.sort_unstable();
         texts.dedup();
         texts

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ckks_ring::Modulus;
 
-use crate::backend::{Handle, Purpose, Role};
-use crate::bootstrap::{self, Fourier};
-use crate::wire::memory_bytes;
-use crate::{Error, Parameters, PublicKey};
+use crate::backend::{Handle, Purpose, Role, memory_bytes};
+use crate::fourier::Fourier;
+use crate::parameters::bootstrap::{self};
+use crate::{Error, LinearMap, Parameters, PublicKey};
 
 /// Something that a circuit does, which takes keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -168,6 +168,13 @@ impl EvaluationKeys {
 impl From<PublicKey> for EvaluationKeys {
     fn from(public: PublicKey) -> Self {
         Self { public, switching: Arc::default() }
+    }
+}
+
+impl LinearMap {
+    /// The keys that it needs.
+    pub fn keys(&self) -> KeySet {
+        KeySet::new().rotations(self.steps.rotations())
     }
 }
 

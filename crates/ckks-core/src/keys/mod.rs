@@ -1,16 +1,14 @@
 //! The keys, one type for each role.
 
-mod blank;
 mod evaluation;
 mod id;
 mod public;
-mod secret;
+pub(crate) mod secret;
 mod vetting;
+pub(crate) mod zero;
 
-pub use blank::Blank;
 pub use evaluation::{EvaluationKeys, KeySet};
 pub(crate) use evaluation::{Need, rotation_element};
-pub use id::KeyId;
 pub use public::PublicKey;
 pub use secret::SecretKey;
 pub(crate) use secret::Unrounded;
@@ -18,7 +16,7 @@ pub(crate) use secret::Unrounded;
 use crate::backend::{Handle, Message};
 use crate::ciphertext::Position;
 use crate::noise::Estimate;
-use crate::{Ciphertext, Context, Result, Values};
+use crate::{Ciphertext, Context, KeyId, Result, Values};
 
 /// What every way of encrypting shares; `noise` is that way's, before dividing by the scale.
 fn encrypt_with(

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use super::encrypt_with;
 use crate::backend::native::Native;
-use crate::backend::{Backend, Handle, Purpose, Role};
+use crate::backend::{Handle, Primitives, Purpose, Role};
 use crate::memory::require_memory;
 use crate::noise::{Estimate, rounding};
 use crate::{Approximate, Ciphertext, Complex64, Context, Error, EvaluationKeys, KeyId, KeySet, PublicKey};
@@ -112,17 +112,6 @@ impl SecretKey {
         }
     }
 
-    /// The values of all `chunks`, end to end. They are one result, so small ones are not erased beside large ones.
-    ///
-    /// # Errors
-    /// As [`SecretKey::decrypt`].
-    #[doc(hidden)]
-    pub fn decrypt_chunks(&self, chunks: &[Ciphertext]) -> Result<Vec<f64>> {
-        let values = fan_out::try_map(chunks, |chunk| self.decrypt_rounded(chunk))?.concat();
-        let coarsest = chunks.iter().max_by(|a, b| a.step().total_cmp(&b.step()));
-        coarsest.map_or(Ok(()), |chunk| require_digits(chunk, values.iter().copied())).map(|()| values)
-    }
-
     fn decrypt_rounded(&self, ciphertext: &Ciphertext) -> Result<Vec<f64>> {
         let values = self.decrypt_unrounded(ciphertext)?;
         ciphertext.estimate.require_signal()?;
@@ -213,4 +202,14 @@ impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "SecretKey({})", self.id)
     }
+}
+
+/// The values of all `chunks`, end to end. They are one result, so small ones are not erased beside large ones.
+///
+/// # Errors
+/// As [`SecretKey::decrypt`].
+pub fn decrypt_chunks(secret: &SecretKey, chunks: &[Ciphertext]) -> Result<Vec<f64>> {
+    let values = fan_out::try_map(chunks, |chunk| secret.decrypt_rounded(chunk))?.concat();
+    let coarsest = chunks.iter().max_by(|a, b| a.step().total_cmp(&b.step()));
+    coarsest.map_or(Ok(()), |chunk| require_digits(chunk, values.iter().copied())).map(|()| values)
 }

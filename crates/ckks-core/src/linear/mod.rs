@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub(crate) use steps::Steps;
 
 use crate::backend::{Handle, Message, Slots};
+use crate::memory::require_memory;
 use crate::security::LOG_RINGS;
-use crate::{Complex64, Context, Error, KeySet, Result, require_memory};
+use crate::{Complex64, Context, Error, Result};
 
 /// Encoded diagonals that would take more than this are held as coefficients, and finished at each use.
 const KEPT_BYTES: usize = 3 << 29;
@@ -126,11 +127,6 @@ impl LinearMap {
         let steps = Steps::new(&diagonals.keys().copied().collect(), slots);
         let norms = Norms::of(&diagonals, period);
         Ok(Self { slots, rows: slots - period + rows, diagonals, steps, norms, latest: Mutex::new(None) })
-    }
-
-    /// The keys that it needs.
-    pub fn keys(&self) -> KeySet {
-        KeySet::new().rotations(self.steps.rotations())
     }
 
     /// How many of its diagonals are not all zero.

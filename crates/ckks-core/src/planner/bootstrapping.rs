@@ -1,7 +1,7 @@
 //! Plans for circuits that no ring is deep enough for.
 
 use super::{Plan, Search};
-use crate::bootstrap::LEAST_RING;
+use crate::parameters::bootstrap::LEAST_RING;
 use crate::{Error, EvaluationKeys, Evaluator, ParameterSpec, Result};
 
 /// What the levels may take of the least ring, leaving special primes enough for keys of moderate size.

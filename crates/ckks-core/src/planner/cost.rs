@@ -3,10 +3,11 @@
 use ckks_ring::Modulus;
 
 use super::Plan;
-use crate::backend::{Purpose, Role};
-use crate::cost::{Calibration, Prediction, Source};
-use crate::wire::extent;
-use crate::{Counts, DryRun, Engine, KeySet, Operation, Parameters, Result};
+use crate::backend::{Purpose, Role, extent};
+use crate::cost::calibration::Calibration;
+use crate::cost::{Prediction, Source};
+use crate::operation::{Counts, Operation};
+use crate::{DryRun, Engine, KeySet, Parameters, Result};
 
 impl Plan {
     /// The bytes of a ciphertext that the secret key encrypts; the public key's take twice that.

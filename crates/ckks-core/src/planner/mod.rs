@@ -4,12 +4,11 @@ mod bootstrapping;
 mod cost;
 mod explanation;
 
-use crate::bootstrap::SCALE_BITS;
+use crate::operation::Counts;
+use crate::parameters::bootstrap::SCALE_BITS;
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::security::LOG_RINGS;
-use crate::{
-    Ciphertext, Counts, DryRun, Error, KeySet, ParameterSpec, Parameters, Result, Scaling, Security,
-};
+use crate::{Ciphertext, DryRun, Error, KeySet, ParameterSpec, Parameters, Result, Scaling, Security};
 
 /// No ring carries more levels than this at a useful scale.
 const MAX_DEPTH: usize = 100;

@@ -241,7 +241,7 @@ fn parameters(chain: &Chain, global_scale: f64) -> Result<Parameters> {
 }
 
 fn foreign(place: &str, reason: String) -> Error {
-    Error::Tenseal { place: place.to_owned(), reason }
+    Error::Argument(format!("{place}: {reason}"))
 }
 
 fn not_protobuf(error: &prost::DecodeError) -> String {

@@ -90,17 +90,17 @@ impl<N: DeserializeOwned> KeyFolder<N> {
     /// Reads the public file, which must have been made for `purpose`. It does not touch the secret key.
     pub fn open(path: impl AsRef<Path>, purpose: &str, engine: Engine) -> Result<Self> {
         let path = path.as_ref();
-        let remedy = format!("`tacit keygen --for {purpose}`");
+        let no_keys = |found| {
+            Fault::from(Error::NoKeysFor { purpose: purpose.into(), found })
+                .in_stream(&path.display().to_string())
+        };
         if is_absent(&path.join(PUBLIC_FILE)) {
-            let reason = format!("is not a folder with a {PUBLIC_FILE}; name one that {remedy} made");
-            return Err(refusal(path, reason));
+            return Err(no_keys(None));
         }
         let mut reader = Reader::open(path.join(PUBLIC_FILE), engine)?;
         let Label { keys_for } = reader.read_note()?;
         if keys_for != purpose {
-            let reason =
-                format!("holds keys for {keys_for:?}, not for {purpose:?}; make those with {remedy}");
-            return Err(refusal(path, reason));
+            return Err(no_keys(Some(keys_for)));
         }
         let note = reader.read_note()?;
         Ok(Self { path: path.to_owned(), engine, note, keys: reader.read_last()? })
@@ -129,13 +129,11 @@ impl<N> KeyFolder<N> {
     }
 
     /// Where the public file is.
-    #[doc(hidden)]
     pub fn public_path(&self) -> PathBuf {
         self.path.join(PUBLIC_FILE)
     }
 
     /// Where the secret key is, if the folder has one.
-    #[doc(hidden)]
     pub fn secret_path(&self) -> PathBuf {
         self.path.join(SECRET_FILE)
     }
@@ -165,7 +163,8 @@ impl<N> KeyFolder<N> {
 /// Of a folder that cannot be listed, only the keys' own names can be checked.
 fn is_empty_folder(path: &Path) -> bool {
     match fs::read_dir(path) {
-        Ok(mut files) => files.next().is_none(),
+        // A volume that was just formatted holds `lost+found`.
+        Ok(mut files) => files.all(|file| file.is_ok_and(|file| file.file_name() == "lost+found")),
         Err(_) => path.is_dir() && [SECRET_FILE, PUBLIC_FILE].iter().all(|file| !path.join(file).exists()),
     }
 }
@@ -204,7 +203,7 @@ mod tests {
     fn a_folder_is_written_once_and_read_back() {
         let scratch = tempfile::tempdir().unwrap();
         let path = scratch.path().join("keys");
-        fs::create_dir(&path).unwrap();
+        fs::create_dir_all(path.join("lost+found")).unwrap();
         let id = create(&path).unwrap().id();
         assert_says(create(&path), "never overwritten");
         assert_says(create(&path.join(PUBLIC_FILE)), "never overwritten");
@@ -236,7 +235,7 @@ mod tests {
     fn the_wrong_keys_are_named() {
         let scratch = tempfile::tempdir().unwrap();
         let [ours, theirs] = ["ours", "theirs"].map(|name| scratch.path().join(name));
-        assert_says(open(&ours, "test"), "tacit keygen --for test");
+        assert_says(open(&ours, "test"), "made for \"test\"");
         let folder = create(&ours).unwrap();
         create(&theirs).unwrap();
         assert_says(KeyFolder::<String>::open(&ours, "image", Engine::Native), "keys for \"test\"");

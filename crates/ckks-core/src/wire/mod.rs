@@ -24,79 +24,28 @@
 //! Every later release reads what this one writes, on any engine.
 
 mod descriptor;
-mod file;
+pub(crate) mod file;
 mod folder;
 mod frame;
-mod inspect;
+pub(crate) mod inspect;
 mod objects;
 mod payload;
-mod reader;
-mod rehearsal;
+pub(crate) mod reader;
+pub(crate) mod rehearsal;
 mod secret;
-mod writer;
+pub(crate) mod writer;
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::path::Path;
 
-#[doc(hidden)]
-pub use file::OutputFile;
+use file::OutputFile;
 pub use folder::KeyFolder;
-#[doc(hidden)]
-pub use inspect::{Contents, inspect};
-pub(crate) use payload::{extent, memory_bytes};
 pub use reader::Reader;
-#[doc(hidden)]
-pub use rehearsal::{Outline, Rehearsal};
 pub use writer::Writer;
 
-use crate::{
-    Ciphertext, Context, EncryptedVector, Engine, Error, EvaluationKeys, KeyId, PublicKey, Result, Totals,
-};
+pub use crate::error::Fault;
 
-/// What is wrong with a file or a stream.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the fields are the words of the message")]
-pub enum Fault {
-    /// The system could not read or write it.
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    /// It is cut short or altered.
-    #[error("damaged ({0}); make or fetch it again")]
-    Damaged(String),
-    /// It does not start as Tacit's streams do.
-    #[error("damaged, or not written by Tacit; check that it is the right file")]
-    Foreign,
-    /// A later release wrote it, in this version of the format.
-    #[error("written in format version {0}, which is newer than this program reads; upgrade Tacit")]
-    Version(u16),
-    /// It holds another kind of object.
-    #[error("holds {found} where {expected} should be; check that it is the right file")]
-    #[non_exhaustive]
-    Unexpected { expected: &'static str, found: &'static str },
-    /// It holds a secret key, where a public object should be.
-    #[error("holds a secret key, which is never accepted here; keep it with its owner")]
-    SecretKey,
-    /// It is whole, but cannot be used: it is under another key, say, or insecure.
-    #[error("{0}")]
-    Refused(Box<Error>),
-}
-
-impl Fault {
-    fn damaged(how: impl Into<String>) -> Self {
-        Self::Damaged(how.into())
-    }
-
-    fn in_stream(self, name: &str) -> Error {
-        Error::Wire { name: name.to_owned(), fault: self }
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Refused(Box::new(error))
-    }
-}
+use crate::{Ciphertext, Context, EncryptedVector, Engine, EvaluationKeys, KeyId, PublicKey, Result, Totals};
 
 mod sealed {
     use super::{Context, KeyId, Read, Reader, Result, Write, Writer};

@@ -5,12 +5,10 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use super::frame::Kind;
-use super::payload::{
-    Input, max_residue_bytes, memory_bytes, put_counts, put_reals, put_residues, take_residues,
-};
+use super::payload::{Input, max_residue_bytes, put_counts, put_reals, put_residues, take_residues};
 use super::sealed::Frames;
 use super::{Fault, Reader, Writer};
-use crate::backend::{Purpose, Role};
+use crate::backend::{Purpose, Role, memory_bytes};
 use crate::ciphertext::Position;
 use crate::noise::Estimate;
 use crate::shape::Shape;

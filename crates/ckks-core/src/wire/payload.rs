@@ -5,8 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::Fault;
 use crate::backend::random::uniform;
-use crate::backend::{Handle, Message, Purpose, Residues, Role, Slots};
-use crate::bootstrap::SPARSE_PRIMES;
+use crate::backend::{Handle, Message, Residues, Role, Slots, extent};
 use crate::parameters::MAX_PRIMES;
 use crate::{Context, Parameters, Result, Scaling};
 
@@ -103,17 +102,6 @@ pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
     std::array::from_fn(|i| hash[i])
 }
 
-/// How many polynomials an object has, and over how many primes at most.
-pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
-    match role {
-        Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
-        Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),
-        Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => (2, parameters.public_key_primes()),
-        Role::SwitchingKey(_) => (2 * parameters.digits(), parameters.primes().len()),
-        Role::SecretKey => (1, parameters.primes().len()),
-    }
-}
-
 fn row_bytes(q: u64, ring: usize) -> usize {
     Modulus(q).bits() as usize * ring / 8
 }
@@ -122,12 +110,6 @@ fn row_bytes(q: u64, ring: usize) -> usize {
 pub(super) fn max_residue_bytes(parameters: &Parameters, role: Role) -> usize {
     let (polys, primes) = extent(parameters, role);
     36 + polys * parameters.primes()[..primes].iter().map(|&q| row_bytes(q, parameters.ring())).sum::<usize>()
-}
-
-/// The most bytes that they take once unpacked and expanded from their seed.
-pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
-    let (polys, primes) = extent(parameters, role);
-    polys * primes * parameters.ring() * size_of::<u64>()
 }
 
 pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle, role: Role) -> Result<()> {

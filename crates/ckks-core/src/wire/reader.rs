@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 
 use super::frame::{self, Kind, Owner, Tally};
 use super::payload::{MAX_PARAMETER_BYTES, digest, parse_parameters};
-use super::rehearsal::Expected;
+use super::rehearsal::{Expected, Rehearsal};
 use super::writer::BATCH;
-use super::{Fault, Rehearsal, Stored, Writer};
+use super::{Fault, Stored, Writer};
 use crate::{Ciphertext, Context, Engine, Error, KeyId, Parameters, Result, Security};
 
 pub(super) const MAX_NOTE_BYTES: usize = 16 << 20;
@@ -53,7 +53,6 @@ impl<R: Read> Reader<R> {
     }
 
     /// Reads a stream that must be under the key `id`, in `context`.
-    #[doc(hidden)]
     pub fn under_key(source: R, name: &str, context: &Context, id: KeyId) -> Result<Self> {
         Self::start(source, name, |parameters, key| {
             id.require_owns(key).and(same_context(&parameters, context))
@@ -87,17 +86,6 @@ impl<R: Read> Reader<R> {
         self.key_limit = bytes;
     }
 
-    /// Refuses the next ciphertexts and totals, unless they have the levels, scales, bounds and noise of those
-    /// that `reply` writes in a dry run.
-    #[doc(hidden)]
-    pub fn expect<E: From<Error>>(
-        &mut self,
-        reply: impl Fn(&Rehearsal, &mut Writer<&mut dyn Write>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.expected.extend(Expected::of(self.context.parameters(), reply)?);
-        Ok(())
-    }
-
     /// The context of all that is read.
     pub fn context(&self) -> &Context {
         &self.context
@@ -114,7 +102,6 @@ impl<R: Read> Reader<R> {
     }
 
     /// Reads the next `count` ciphertexts, unpacking them in parallel.
-    #[doc(hidden)]
     pub fn read_ciphertexts(&mut self, count: usize) -> Result<Vec<Ciphertext>> {
         let (mut ciphertexts, limit) = (Vec::new(), Ciphertext::max_payload(self.context.parameters()));
         while ciphertexts.len() < count {
@@ -154,7 +141,6 @@ impl<R: Read> Reader<R> {
     }
 
     /// The error for a stream whose frames are sound, but do not agree with each other as `how` says.
-    #[doc(hidden)]
     pub fn damaged(&self, how: &str) -> Error {
         Fault::damaged(how).in_stream(&self.name)
     }
@@ -215,4 +201,14 @@ pub(super) fn read_opening(source: &mut impl Read, tally: &mut Tally) -> Result<
 
 fn same_context(parameters: &Parameters, context: &Context) -> Result<Context> {
     if parameters == context.parameters() { Ok(context.clone()) } else { Err(Error::WrongContext) }
+}
+
+/// Refuses the next ciphertexts and totals, unless they have the levels, scales, bounds and noise of those
+/// that `reply` writes in a dry run.
+pub fn expect_reply<R: Read, E: From<Error>>(
+    reader: &mut Reader<R>,
+    reply: impl Fn(&Rehearsal, &mut Writer<&mut dyn Write>) -> Result<(), E>,
+) -> Result<(), E> {
+    reader.expected.extend(Expected::of(reader.context.parameters(), reply)?);
+    Ok(())
 }

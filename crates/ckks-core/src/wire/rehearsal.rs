@@ -101,7 +101,7 @@ impl Expected {
             let key = rehearsal.run.key();
             let mut sink = io::sink();
             let mut writer = Writer::new(&mut sink as &mut dyn Write, "the reply", key.context(), key.id())?;
-            let Outline(frames) = writer.outline(|writer| reply(&rehearsal, writer))?;
+            let Outline(frames) = super::writer::outline(&mut writer, |writer| reply(&rehearsal, writer))?;
             Ok(frames.into_iter().filter_map(|(kind, payload)| kind.is_result().then_some(payload)).collect())
         };
         let least = results(false)?;

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::frame::{self, Kind, Owner, Tally};
 use super::payload::{digest, parameter_bytes};
-use super::{Fault, Outline, Stored};
+use super::rehearsal::Outline;
+use super::{Fault, Stored};
 use crate::{Ciphertext, Context, KeyId, Result};
 
 /// How many ciphertexts are packed or unpacked side by side.
@@ -65,7 +66,6 @@ impl<W: Write> Writer<W> {
     }
 
     /// Writes each ciphertext, packing them in parallel.
-    #[doc(hidden)]
     pub fn write_ciphertexts(&mut self, ciphertexts: &[Ciphertext]) -> Result<()> {
         ciphertexts
             .iter()
@@ -88,14 +88,6 @@ impl<W: Write> Writer<W> {
         self.frame(Kind::Note, &json)
     }
 
-    /// Calls `write`, and gives the outline of what it wrote.
-    #[doc(hidden)]
-    pub fn outline<E>(&mut self, write: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<Outline, E> {
-        self.outline = Some(Outline::default());
-        write(self)?;
-        Ok(self.outline.take().unwrap_or_default())
-    }
-
     /// Ends the stream, and gives the sink back.
     pub fn finish(mut self) -> Result<W> {
         self.frame(Kind::End, &self.tally.closing())?;
@@ -110,4 +102,14 @@ impl<W: Write> Writer<W> {
         frame::write(&mut self.sink, &mut self.tally, kind, self.owner, payload)
             .map_err(|error| Fault::Io(error).in_stream(&self.name))
     }
+}
+
+/// Calls `write`, and gives the outline of what it wrote.
+pub fn outline<W, E>(
+    writer: &mut Writer<W>,
+    write: impl FnOnce(&mut Writer<W>) -> Result<(), E>,
+) -> Result<Outline, E> {
+    writer.outline = Some(Outline::default());
+    write(writer)?;
+    Ok(writer.outline.take().unwrap_or_default())
 }

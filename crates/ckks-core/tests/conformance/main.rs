@@ -13,6 +13,7 @@ mod scaling;
 mod slots;
 mod traps;
 
+use ckks_core::internal::Operation;
 use ckks_core::*;
 
 /// Keys and an evaluator on one backend.

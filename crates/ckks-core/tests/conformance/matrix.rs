@@ -2,6 +2,8 @@
 
 use super::*;
 
+const ALGORITHMS: &[MatrixAlgorithm] = &[MatrixAlgorithm::Skew, MatrixAlgorithm::Replicate];
+
 type Matrix = Vec<Vec<f64>>;
 
 fn matrix(seed: usize, rows: usize, columns: usize) -> Matrix {
@@ -25,7 +27,7 @@ fn encrypt(secret: &SecretKey, product: &MatrixProduct, rows: &Matrix) -> Cipher
 
 #[test]
 fn each_algorithm_multiplies_in_its_depth() {
-    for &algorithm in MatrixAlgorithm::ALL {
+    for &algorithm in ALGORITHMS {
         // The last fills the ring.
         for [rows, inner, columns] in [[1, 1, 1], [2, 2, 2], [3, 7, 5], [32, 32, 32]] {
             let product = MatrixProduct::new(inner, algorithm).unwrap();
@@ -57,7 +59,7 @@ fn a_product_can_be_multiplied_again() {
 
 #[test]
 fn the_keys_are_exact_and_skewing_rotates_less() {
-    let rotations = MatrixAlgorithm::ALL.iter().map(|&algorithm| {
+    let rotations = ALGORITHMS.iter().map(|&algorithm| {
         let (product, run) = (MatrixProduct::new(32, algorithm).unwrap(), small(3, Scaling::default()));
         let run = DryRun::new(run).unwrap();
         let x = encrypt(run.key(), &product, &matrix(1, 32, 32));
@@ -75,7 +77,7 @@ fn the_keys_are_exact_and_skewing_rotates_less() {
 
 #[test]
 fn what_does_not_fit_is_refused() {
-    for &algorithm in MatrixAlgorithm::ALL {
+    for &algorithm in ALGORITHMS {
         for size in [0, 257, usize::MAX] {
             refused(MatrixProduct::new(size, algorithm), &["1 to 256"]);
         }

@@ -2,7 +2,21 @@
 
 use super::arithmetic::Summation;
 use super::simd::Simd;
-use crate::{BLOCK_WORDS, Modulus, Pair, Term};
+use crate::{BLOCK_WORDS, Modulus};
+
+/// A row of words below `2^bits`, which need not be reduced, and a reduced factor.
+#[derive(Clone, Copy, Debug)]
+pub struct Term<'a> {
+    /// The words.
+    pub row: &'a [u64],
+    /// A bound on the words' bit length.
+    pub bits: u32,
+    /// What they are multiplied by.
+    pub factor: u64,
+}
+
+/// Two rows to multiply.
+pub type Pair<'a> = (&'a [u64], &'a [u64]);
 
 /// The shortest run of words that every kernel takes.
 pub const MIN_WORDS: usize = 64;

@@ -50,7 +50,7 @@ impl Snapshot {
     /// Refuses a request that is under other keys, or for an earlier set of this name.
     pub fn require_meant(&self, request: &Reader<impl Read>, id: &str) -> Result<()> {
         if request.key_id() != self.key || request.context().parameters() != self.context.parameters() {
-            return Err(protocol::scheme::Error::wrong_key(self.key, request.key_id()).into());
+            return Err(protocol::scheme::wrong_key(self.key, request.key_id()).into());
         }
         match id == self.index.settings.id {
             true => Ok(()),

@@ -1,6 +1,6 @@
 //! If every mask is one polynomial times the encoded pixels, a known ciphertext gives that polynomial away.
 
-use ckks_core::danger::top_scale;
+use ckks_core::internal::leaky::top_scale;
 use ckks_core::{Complex64, Error, Parameters};
 use ckks_ring::{Embedding, Kernel, Lift, Prime};
 

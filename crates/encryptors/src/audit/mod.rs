@@ -8,8 +8,9 @@ mod linear;
 mod repeats;
 mod sample;
 
-use ckks_core::danger::second_polynomial;
-use ckks_core::{Blank, Context, Engine, ParameterSpec, Parameters, SecretKey};
+use ckks_core::internal::EncryptedZero;
+use ckks_core::internal::leaky::second_polynomial;
+use ckks_core::{Context, Engine, ParameterSpec, Parameters, SecretKey};
 
 use crate::{Encryptor, Key, Pool, Result, Scheme, Workload, danger};
 
@@ -139,8 +140,8 @@ fn read_layout(
     let values: Vec<f64> = sample.iter().copied().map(f64::from).collect();
     let workload = Workload::Values { values: &values, domain: 0..=WHITE as i64 };
     // A pool is filled by hand, as one that ran dry would be audited as fresh encryption.
-    let pool =
-        (scheme == Scheme::Pool).then(|| Pool::new(key.clone(), KNOWN / width * Blank::bytes(key.context())));
+    let pool = (scheme == Scheme::Pool)
+        .then(|| Pool::new(key.clone(), KNOWN / width * EncryptedZero::bytes(key.context())));
     let encryptor: &dyn Encryptor = match &pool {
         Some(pool) => pool,
         None => &*danger::allow_leaky(scheme).encryptor(key.clone(), &workload)?,

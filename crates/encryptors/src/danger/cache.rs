@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use ckks_core::{Blank, Ciphertext};
+use ckks_core::Ciphertext;
+use ckks_core::internal::EncryptedZero;
 
 use crate::{Encryptor, Error, Fresh, Key, Result, Scheme};
 
@@ -14,7 +15,7 @@ const MAX_INTEGER: u64 = 1 << 53;
 
 /// Refuses a cache of `count` ciphertexts that would pass the limit, before any is made.
 pub(super) fn require_room(scheme: Scheme, key: &Key, count: u128) -> Result<()> {
-    let each = Blank::bytes(key.context());
+    let each = EncryptedZero::bytes(key.context());
     let most = MAX_CACHE_BYTES / each;
     if count <= most as u128 {
         return Ok(());
@@ -40,7 +41,7 @@ pub(super) fn fill(scheme: Scheme, key: &Key, values: &[f64], bound: u64) -> Res
 }
 
 /// The largest magnitude in `domain`.
-pub(super) fn magnitude(domain: &RangeInclusive<i64>) -> u64 {
+pub(crate) fn magnitude(domain: &RangeInclusive<i64>) -> u64 {
     domain.start().unsigned_abs().max(domain.end().unsigned_abs())
 }
 

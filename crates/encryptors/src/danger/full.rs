@@ -6,6 +6,7 @@ use ckks_core::Ciphertext;
 
 use super::cache;
 use super::lookup::Lookup;
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result, Scheme};
 
 /// Encrypts any integer of a small domain as its cached ciphertext plus a reused zero. **It leaks.**
@@ -22,6 +23,8 @@ impl Full {
         Lookup::new(Scheme::Full, key, domain.clone().collect(), domain, zeros).map(Self)
     }
 }
+
+impl Sealed for Full {}
 
 impl Encryptor for Full {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use ckks_core::Ciphertext;
-use ckks_core::danger::{Declared, combine};
+use ckks_core::internal::leaky::{Declared, combine};
 use rand::seq::IndexedRandom;
 
 use super::cache;

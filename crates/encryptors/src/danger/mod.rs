@@ -14,7 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod cache;
+pub(crate) mod cache;
 mod full;
 mod lookup;
 mod nemesis;
@@ -29,39 +29,9 @@ pub use radix::Radix;
 pub use radix_float::RadixFloat;
 pub use scan::Scan;
 
-use crate::{Choice, Encryptor, Key, Result, Scheme, Workload};
-
-// The settings of a scheme that is chosen by name.
-const RADIX: u32 = 2;
-const FRACTION_DIGITS: u32 = 20;
-const ZEROS: usize = 100;
+use crate::{Choice, Scheme};
 
 /// Agrees to `scheme` even if it leaks.
 pub fn allow_leaky(scheme: Scheme) -> Choice {
     Choice(scheme)
-}
-
-pub(crate) fn encryptor(scheme: Scheme, key: Key, workload: &Workload<'_>) -> Result<Box<dyn Encryptor>> {
-    let Workload::Values { values, domain } = workload else {
-        return match scheme {
-            Scheme::Nemesis => nemesis(key),
-            _ => Err(scheme.packs_no_batches()),
-        };
-    };
-    Ok(match scheme {
-        Scheme::Radix => Box::new(Radix::new(&key, RADIX, u64::try_from(*domain.end()).unwrap_or(0))?),
-        Scheme::RadixFloat => {
-            Box::new(RadixFloat::new(&key, RADIX, cache::magnitude(domain), FRACTION_DIGITS)?)
-        }
-        Scheme::Scan => Box::new(Scan::new(&key, values, domain.clone(), ZEROS)?),
-        Scheme::Full => Box::new(Full::new(&key, domain.clone(), ZEROS)?),
-        Scheme::Nemesis => nemesis(key)?,
-        Scheme::Fresh | Scheme::Pool => Choice(scheme).encryptor(key, workload)?,
-    })
-}
-
-/// A base of ones adds the least noise.
-fn nemesis(key: Key) -> Result<Box<dyn Encryptor>> {
-    let ones = vec![1.0; key.context().parameters().slots()];
-    Ok(Box::new(Nemesis::precompute(key, &ones)?))
 }

@@ -2,12 +2,13 @@
 
 use std::sync::OnceLock;
 
-use ckks_core::danger::{add_noise, assume_len};
+use ckks_core::internal::leaky::{add_noise, assume_len};
 use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::cache;
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result, Scheme};
 
 const SCHEME: Scheme = Scheme::Nemesis;
@@ -110,6 +111,8 @@ impl Nemesis {
         Ok(self.cached_single.get_or_init(|| cached))
     }
 }
+
+impl Sealed for Nemesis {}
 
 impl Encryptor for Nemesis {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

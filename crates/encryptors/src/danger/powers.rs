@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use ckks_core::Ciphertext;
-use ckks_core::danger::{Declared, combine};
+use ckks_core::internal::leaky::{Declared, combine};
 use rand::Rng;
 
 use super::cache;

@@ -4,6 +4,7 @@ use ckks_core::Ciphertext;
 
 use super::cache;
 use super::powers::Powers;
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result, Scheme};
 
 /// Encrypts an integer as the sum of cached powers of a radix that its digits select. **It leaks.**
@@ -26,6 +27,8 @@ impl Radix {
         self
     }
 }
+
+impl Sealed for Radix {}
 
 impl Encryptor for Radix {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

@@ -4,6 +4,7 @@ use ckks_core::Ciphertext;
 
 use super::cache;
 use super::powers::Powers;
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result, Scheme};
 
 const SCHEME: Scheme = Scheme::RadixFloat;
@@ -36,6 +37,8 @@ impl RadixFloat {
         self
     }
 }
+
+impl Sealed for RadixFloat {}
 
 impl Encryptor for RadixFloat {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

@@ -7,6 +7,7 @@ use ckks_core::Ciphertext;
 
 use super::cache;
 use super::lookup::Lookup;
+use crate::encryptor::Sealed;
 use crate::{Encryptor, Key, Result, Scheme};
 
 /// Encrypts an integer that a scan of the data met as its cached ciphertext plus a reused zero. **It leaks.**
@@ -25,6 +26,8 @@ impl Scan {
         Lookup::new(Scheme::Scan, key, seen.into_iter().collect(), domain, zeros).map(Self)
     }
 }
+
+impl Sealed for Scan {}
 
 impl Encryptor for Scan {
     fn encrypt_value(&self, value: f64, bound: f64) -> Result<Ciphertext> {

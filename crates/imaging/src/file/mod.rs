@@ -13,7 +13,7 @@ use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use ckks_core::wire::OutputFile;
+use ckks_core::internal::OutputFile;
 use dicom_object::InMemDicomObject;
 
 use self::kind::Kind;
@@ -69,24 +69,6 @@ impl ImageFile {
     /// Whether it was a DICOM file, and so has tags.
     pub fn is_dicom(&self) -> bool {
         self.tags.is_some()
-    }
-
-    /// Whether `path` is a file that begins as one that [`read`](Self::read) knows. A DICOMDIR is not.
-    #[doc(hidden)]
-    pub fn is_image(path: &Path) -> bool {
-        path.is_file() && open(path).is_ok_and(|(_, start)| Kind::of_content(&start).is_ok())
-    }
-
-    /// Refuses a name whose extension cannot hold `format`, and says which can. Touches no file.
-    #[doc(hidden)]
-    pub fn require_writable(path: &Path, format: Format) -> Result<()> {
-        about(path, || Kind::for_output(path, format).map(drop))
-    }
-
-    /// Whether [`write`](Self::write) would make a DICOM file of an image of `format` at `path`.
-    #[doc(hidden)]
-    pub fn would_be_dicom(path: &Path, format: Format) -> bool {
-        matches!(Kind::for_output(path, format), Ok(Kind::Dicom))
     }
 
     /// Writes `raster` as the extension says, whole or not at all.
@@ -155,4 +137,19 @@ fn unsupported(what: impl fmt::Display) -> Error {
     Error::Argument(format!(
         "{what} is not supported; export one frame of 8 or 16 bits, grey or RGB, as PNG or uncompressed DICOM"
     ))
+}
+
+/// Whether `path` is a file that begins as one that [`read`](ImageFile::read) knows. A DICOMDIR is not.
+pub fn is_image(path: &Path) -> bool {
+    path.is_file() && open(path).is_ok_and(|(_, start)| Kind::of_content(&start).is_ok())
+}
+
+/// Refuses a name whose extension cannot hold `format`, and says which can. Touches no file.
+pub fn require_writable(path: &Path, format: Format) -> Result<()> {
+    about(path, || Kind::for_output(path, format).map(drop))
+}
+
+/// Whether [`write`](ImageFile::write) would make a DICOM file of an image of `format` at `path`.
+pub fn would_be_dicom(path: &Path, format: Format) -> bool {
+    matches!(Kind::for_output(path, format), Ok(Kind::Dicom))
 }

@@ -31,7 +31,7 @@ impl Remote<'_> {
         mut source: impl FnMut(usize, &mut Run) -> Result<Vec<Ciphertext>> + Send,
         mut sink: impl FnMut(usize, &[Ciphertext], &mut Run) -> Result<()>,
     ) -> Result<()> {
-        let (public, result_len) = (self.keys.public_key(), self.chain.describe(image)?.tile_len());
+        let (public, result_len) = (self.keys.public_key(), image.after(self.chain)?.tile_len());
         ProcessRequest::covering(image, self.chain, self.finished, public.context()).try_for_each(|request| {
             self.connection.run(
                 &request,
@@ -76,11 +76,11 @@ impl Filter<'_> {
         run.add_time("keys", start.elapsed());
 
         let before = Tiling::new(image.format(), self.layout, chain.reach(), secret.context())?;
-        let after = chain.describe(&before)?;
+        let after = before.after(chain)?;
         accept(after.format())?;
         let encryptor =
             run.time("encrypt", || before.encryptor(choice, Arc::clone(&secret).into(), image))?;
-        let mut result = Raster::blank(after.format())?;
+        let mut result = after.blank_raster()?;
         Remote { connection, keys: &keys, chain, finished: true }.process(
             &before,
             &mut run,

@@ -19,10 +19,10 @@ use serde_json::json;
 
 use self::rows::Request;
 use super::Effort;
-use super::rerun::{Cell, Rerun, Row, Source, Table};
+use super::rerun::{Cell, Citation, Rerun, Row, Table};
 use crate::Checked;
 
-const SOURCE: Source = Source {
+const CITATION: Citation = Citation {
     title: "Dhiyaulhaq, Performance Overhead Analysis of CKKS Homomorphic Encryption Scheme in \
             Privacy-Preserving Medical Data Analytics",
     hardware: "TenSEAL and FastAPI in Docker, on an Apple M3 that emulates x86-64 (section IV-A)",
@@ -114,7 +114,7 @@ pub(super) fn rerun(effort: Effort, engine: Engine) -> Result<Rerun> {
         Table::of_parameters("The paper's Table I, at scales of 2^20 and 2^40.", &Vec::from_iter(&contexts)),
         Table::new("latency", caption, table),
     ];
-    Ok(Rerun::new(SOURCE, effort, &contexts[0], tables))
+    Ok(Rerun::new(CITATION, effort, &contexts[0], tables))
 }
 
 /// Standardised features, each divided by its largest magnitude, and the model that scores them.

@@ -11,9 +11,9 @@ use ckks_core::{Context, Engine, Parameters};
 
 use self::point::{Function, Measured, Point, ROOT_DEGREE};
 use super::Effort;
-use super::rerun::{Cell, Rerun, Row, Source, Table};
+use super::rerun::{Cell, Citation, Rerun, Row, Table};
 
-const SOURCE: Source = Source {
+const CITATION: Citation = Citation {
     title: "Gharibyar, Krüger and Schoop, Towards Efficient Cloud Data Processing: A Comprehensive Guide to \
             CKKS Parameter Selection",
     hardware: "OpenFHE on two Xeon Gold 5315Y (section 3)",
@@ -82,7 +82,7 @@ pub(super) fn rerun(effort: Effort, engine: Engine) -> Result<Rerun> {
         ),
         Table::new("skipped", "Points that give no figure.", skipped),
     ];
-    Ok(Rerun::new(SOURCE, effort, &Context::new(Parameters::fitting(0, 30, 1.0)?, engine)?, tables))
+    Ok(Rerun::new(CITATION, effort, &Context::new(Parameters::fitting(0, 30, 1.0)?, engine)?, tables))
 }
 
 fn grid(

@@ -129,22 +129,22 @@ impl Native {
         }))
     }
 
-    /// The coefficients of `c0 + c1 s`, as floats. They are lifted from as few primes as hold the public
-    /// `reach`, if all the others confirm the result: the time shows only whether `reach` was false.
+    /// The coefficients of `c0 + c1 s`, as floats. The CRT rebuilds them from as few primes as hold the public
+    /// bound `reach`, and from all if another prime disagrees. So the time shows only whether that bound was false.
     pub(super) fn unmask(&self, secret: &Poly, ciphertext: &[Poly], reach: f64) -> Result<Row> {
         let row = |i: usize| {
             let mut row = ciphertext[0][i].clone().secret();
             self.primes[i].add_dot(&mut row, &[(&ciphertext[1][i], &secret[i])]);
             row
         };
-        let lifted = |count| {
+        let crt_lift = |count| {
             Lift::with_reals(self.each(count, |i| (&self.primes[i], row(i)))).ok_or(Error::WrongContext)
         };
         let (primes, moduli) = (ciphertext[0].len(), self.parameters.primes());
         // A sign, and a complex slot's two parts.
         let holds = |&count: &usize| moduli[..count].iter().map(|&q| q as f64).product::<f64>() > 4.0 * reach;
         let few = (1..primes).find(holds).unwrap_or(primes);
-        let (lift, reals) = lifted(few)?;
+        let (lift, reals) = crt_lift(few)?;
         let differences = self.each(primes - few, |place| {
             let (got, want) = (lift.residues(&self.primes[few + place]).secret(), row(few + place));
             self.kernel.vectorise(
@@ -155,7 +155,7 @@ impl Native {
         Ok(if differences.into_iter().fold(0, |all, bits| all | bits) == 0 {
             reals
         } else {
-            lifted(primes)?.1
+            crt_lift(primes)?.1
         })
     }
 }

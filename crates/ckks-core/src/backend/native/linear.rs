@@ -1,7 +1,7 @@
 //! Linear maps with double hoisting (Bossuat, Mouchet, Troncoso-Pastoriza and Hubaux, 2021).
 //!
 //! The baby steps share one set of digits. Their results stay multiplied by `P`, over the special primes
-//! too, through the products and the sums; only a giant step's second polynomial, and the total, are divided.
+//! too, through the products and the sums; only a giant step's second polynomial, and the total, go through ModDown.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -43,9 +43,9 @@ impl Native {
             sum = next;
             let Some((permutation, key)) = self.opened(&giant.then)? else { continue };
             let [first, second]: [Poly; 2] = transposed(sum).try_into().unwrap_or_default();
-            let second = self.divided(second, &basis, primes, None);
+            let second = self.mod_down(second, &basis, primes, None);
             let second = self.each(primes, |i| permutation.apply(&second[i]));
-            sum = self.extended(&second, &basis, |place, digits| {
+            sum = self.mod_up(&second, &basis, |place, digits| {
                 let i = basis[place];
                 let mut rows = self.key_products(&digits, key, i);
                 self.primes[i].add_assign(&mut rows[0], &permutation.apply(&first[place]));
@@ -53,7 +53,7 @@ impl Native {
             });
         }
         Ok(unseeded(
-            self.map(transposed(sum), basis.len(), |poly| self.divided(poly, &basis, primes - 1, None)),
+            self.map(transposed(sum), basis.len(), |poly| self.mod_down(poly, &basis, primes - 1, None)),
         ))
     }
 
@@ -98,7 +98,7 @@ impl Native {
             Ok(sums.into_iter())
         };
         let sums = match babies.iter().any(Option::is_some) {
-            true => self.extended(&a[1], basis, at_prime),
+            true => self.mod_up(&a[1], basis, at_prime),
             false => self.each(basis.len(), |place| at_prime(place, Vec::new())),
         };
         sums.into_iter().collect()

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ckks_ring::{Automorphism, Embedding, Kernel, Pair, Prime, Row};
 
 use super::random::random_bytes;
-use super::{Backend, Handle, Message, Poly, Purpose, Residues, Role, Schedule, sealed::Sealed};
+use super::{Backend, Handle, Message, Poly, Primitives, Purpose, Residues, Role, Schedule};
 use crate::{Complex64, Error, Parameters, Result};
 
 /// Below this many words of output, handing work to other threads costs more than it saves.
@@ -96,8 +96,6 @@ fn transposed<const POLYS: usize>(by_prime: Vec<[Row; POLYS]>) -> Vec<Poly> {
     polys
 }
 
-impl Sealed for Native {}
-
 impl Backend for Native {
     fn name(&self) -> &'static str {
         "native"
@@ -106,7 +104,9 @@ impl Backend for Native {
     fn kernel(&self) -> &'static str {
         self.kernel.name()
     }
+}
 
+impl Primitives for Native {
     fn secret_key(&self) -> Result<Handle> {
         let secret = self.sampler()?.ternary();
         Ok(self.build(self.primes.len(), |prime, _| [secret.residues(prime).secret()]))

@@ -9,7 +9,7 @@ use super::{Native, transposed, unseeded};
 use crate::Result;
 use crate::backend::random::random_bytes;
 use crate::backend::{Handle, Poly};
-use crate::bootstrap::{SPARSE_PRIMES, SPARSE_WEIGHT};
+use crate::parameters::bootstrap::{SPARSE_PRIMES, SPARSE_WEIGHT};
 
 impl Native {
     pub(super) fn make_raising_keys(&self, secret: &Poly) -> Result<[Handle; 2]> {
@@ -42,6 +42,6 @@ impl Native {
             prime.add_assign(&mut rows[0], &first.residues(prime));
             rows
         }));
-        products.into_iter().map(|poly| self.divided(poly, &basis, basis.len() - 1, None)).collect()
+        products.into_iter().map(|poly| self.mod_down(poly, &basis, basis.len() - 1, None)).collect()
     }
 }

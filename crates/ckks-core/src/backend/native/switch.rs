@@ -1,7 +1,7 @@
 //! Hybrid key switching (Han and Ki), and the rounded divisions that it shares with rescaling.
 //!
-//! A polynomial is cut into digits of a few primes. Each digit is extended to the other primes and
-//! multiplied by its part of the key, and the sum is divided by `P`, the product of the special primes.
+//! A polynomial is cut into digits of a few primes. ModUp extends each digit to the other primes, and it is
+//! multiplied by its part of the key. ModDown divides the sum by `P`, the product of the special primes.
 //! The work goes a few primes at a time, so that a row is finished while it is still in cache.
 
 use std::borrow::Cow;
@@ -46,14 +46,14 @@ impl Native {
     pub(super) fn switch(&self, poly: &Poly, key: &[Poly], rest: &[Poly], rescale: bool) -> Handle {
         let basis = self.basis(poly.len());
         let products =
-            self.extended(poly, &basis, |place, digits| self.key_products(&digits, key, basis[place]));
+            self.mod_up(poly, &basis, |place, digits| self.key_products(&digits, key, basis[place]));
         self.divide_by_special(products, rest, rescale)
     }
 
-    /// Extends the digits once for all the automorphisms, which only permute them (Halevi and Shoup).
+    /// Does ModUp once for all the automorphisms, which only permute the digits (Halevi and Shoup).
     pub(super) fn hoisted_automorphisms(&self, a: &[Poly], keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         let (primes, basis) = (a[1].len(), self.basis(a[1].len()));
-        let extended = self.extended(&a[1], &basis, |_, digits| digits);
+        let extended = self.mod_up(&a[1], &basis, |_, digits| digits);
         let image = |(element, key): &(usize, Handle)| {
             let (permutation, key) = (self.permutation(*element), polys(key)?);
             let products = self.each(basis.len(), |place| {
@@ -66,8 +66,8 @@ impl Native {
         keys.iter().map(image).collect()
     }
 
-    /// For each place in `basis`, `work(place, the digits of poly at that prime)`.
-    pub(super) fn extended<'a, T: Send>(
+    /// ModUp: extends the digits of `poly` to `basis`. `work` gets each place in it, and the digits at that prime.
+    pub(super) fn mod_up<'a, T: Send>(
         &self,
         poly: &'a [Row],
         basis: &[usize],
@@ -76,11 +76,11 @@ impl Native {
         let width = self.parameters.digit_primes;
         let digits =
             self.map(poly.chunks(width).zip(self.primes.chunks(width)).collect(), width, |(rows, primes)| {
-                self.lifted(primes.iter().zip(rows.iter().map(Cow::Borrowed)).collect())
+                self.crt_lift(primes.iter().zip(rows.iter().map(Cow::Borrowed)).collect())
             });
         // The digit that a prime belongs to is there already.
         let is_own = |digit: usize, i: usize| i < poly.len() && i / width == digit;
-        self.converted(&digits, basis, is_own, |place, rows| {
+        self.convert_base(&digits, basis, is_own, |place, rows| {
             let row = |row: Option<Row>| row.map_or_else(|| Cow::Borrowed(&poly[basis[place]]), Cow::Owned);
             work(place, rows.into_iter().map(row).collect())
         })
@@ -97,12 +97,12 @@ impl Native {
         let (primes, basis) = (rest[0].len(), self.basis(rest[0].len()));
         let polys = transposed(products).into_iter().enumerate().collect();
         unseeded(self.map(polys, basis.len(), |(k, poly)| {
-            self.divided(poly, &basis, primes - usize::from(rescale), rest.get(k))
+            self.mod_down(poly, &basis, primes - usize::from(rescale), rest.get(k))
         }))
     }
 
-    /// `poly + P rest` over `basis`, divided by all but its first `kept` primes, and rounded.
-    pub(super) fn divided(&self, mut poly: Poly, basis: &[usize], kept: usize, rest: Option<&Poly>) -> Poly {
+    /// ModDown: divides `poly + P rest` by all the primes of `basis` but its first `kept`, and rounds.
+    pub(super) fn mod_down(&self, mut poly: Poly, basis: &[usize], kept: usize, rest: Option<&Poly>) -> Poly {
         let with_rest = |(&i, row): (&usize, Row)| {
             let prime = &self.primes[i];
             let term =
@@ -126,18 +126,18 @@ impl Native {
             terms.extend(rest.map(|rest| prime.term(&rest[i], q.mul(self.special_product(prime), inverse))));
             prime.combine(&terms, 0)
         };
-        self.converted(&[self.lifted(dropped)], &Vec::from_iter(0..kept.len()), |_, _| false, quotient)
+        self.convert_base(&[self.crt_lift(dropped)], &Vec::from_iter(0..kept.len()), |_, _| false, quotient)
     }
 
     /// [`Lift::from_residues`], with its transforms on all threads.
-    fn lifted(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
+    fn crt_lift(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
         let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
         Lift::from_shares(self.map(residues, 1, |(prime, row)| Share::new(prime, row.into_owned(), &moduli)))
     }
 
-    /// For each place in `basis`, `work(place, each lift's row at that prime)`. A row is `None` where
-    /// `skip(the lift's number, the prime's)`.
-    fn converted<T: Send>(
+    /// Base conversion. `work` gets each place in `basis`, and each lift's row at that prime. A row is `None` if
+    /// `skip` holds for the numbers of its lift and its prime.
+    fn convert_base<T: Send>(
         &self,
         lifts: &[Lift],
         basis: &[usize],

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use self::ffi::{Ciphertext, Class, Evaluator, Owned, Parms, ParmsId, Plaintext, Pool, Status, create};
 use self::transfer::primes_of;
-use super::{Backend, Handle, Message, Purpose, Residues, Role, sealed::Sealed};
+use super::{Backend, Handle, Message, Primitives, Purpose, Residues, Role};
 use crate::{Complex64, Error, Parameters, Result};
 
 const MAX_PRIMES: usize = 64;
@@ -128,8 +128,6 @@ fn require_profile(parameters: &Parameters) -> Result<()> {
     Err(Error::Parameters(format!("the seal backend takes {limit}; change that, or use the native backend")))
 }
 
-impl Sealed for Seal {}
-
 impl Backend for Seal {
     fn name(&self) -> &'static str {
         "seal"
@@ -138,7 +136,9 @@ impl Backend for Seal {
     fn kernel(&self) -> &'static str {
         "portable"
     }
+}
 
+impl Primitives for Seal {
     fn centres_digits(&self) -> bool {
         false
     }
@@ -286,5 +286,13 @@ impl Backend for Seal {
 
     fn import(&self, residues: Residues, role: Role) -> Result<Handle> {
         self.write(&residues.polys, role)
+    }
+
+    fn raising_keys(&self, _: &Handle) -> Result<[Handle; 2]> {
+        Err(super::cannot_bootstrap(self.name()))
+    }
+
+    fn raise(&self, _: &Handle, _: &Handle, _: &Handle) -> Result<Handle> {
+        Err(super::cannot_bootstrap(self.name()))
     }
 }

@@ -7,20 +7,20 @@ use super::encrypt_with;
 use crate::backend::{Residues, Role};
 use crate::{Ciphertext, Context, Error, KeyId, PublicKey, Result, SecretKey, Values};
 
-/// An encryption of zero that is waiting for its values.
+/// An encryption of zero, made ahead of the values that will be added to it.
 ///
 /// Encrypting `m` is making an encryption of zero and adding `m` to its first polynomial, and the zero
-/// does not depend on `m`. So a blank that is filled once is distributed exactly as a fresh encryption.
-/// Whoever saw the blank could subtract it again, so it cannot be cloned, stored or filled twice, and it
+/// does not depend on `m`. So one that is filled once is distributed exactly as a fresh encryption.
+/// Whoever saw the zero could subtract it again, so it cannot be cloned, stored or filled twice, and it
 /// is wiped.
 ///
 /// ```compile_fail
-/// # fn twice(blank: ckks_core::Blank, values: &ckks_core::Values) {
-/// blank.fill(values);
-/// blank.fill(values);
+/// # fn twice(zero: ckks_core::internal::EncryptedZero, values: &ckks_core::Values) {
+/// zero.fill(values);
+/// zero.fill(values);
 /// # }
 /// ```
-pub struct Blank {
+pub struct EncryptedZero {
     context: Context,
     key: KeyId,
     zero: Residues,
@@ -28,7 +28,17 @@ pub struct Blank {
     noise: f64,
 }
 
-impl Blank {
+impl EncryptedZero {
+    /// Does the part of [`PublicKey::encrypt`] that needs no values.
+    pub fn under_public_key(key: &PublicKey) -> Result<Self> {
+        Self::new(key.encrypt(&Values::new(&[], 0.0))?, key.context.parameters().public_encryption_noise())
+    }
+
+    /// Does the part of [`SecretKey::encrypt`] that needs no values.
+    pub fn under_secret_key(key: &SecretKey) -> Result<Self> {
+        Self::new(key.encrypt(&Values::new(&[], 0.0))?, key.context.parameters().secret_encryption_noise())
+    }
+
     fn new(zero: Ciphertext, noise: f64) -> Result<Self> {
         let Ciphertext { context, key, handle, .. } = zero;
         let exported = context.backend().export(&handle, Role::Ciphertext)?;
@@ -39,7 +49,7 @@ impl Blank {
         Ok(Self { context, key, zero, noise })
     }
 
-    /// The memory that each blank of `context` takes.
+    /// The memory that each one in `context` takes.
     pub fn bytes(context: &Context) -> usize {
         context.parameters().ciphertext_memory_bytes()
     }
@@ -49,31 +59,15 @@ impl Blank {
         let Self { context, key, zero, noise } = self;
         encrypt_with(&context, key, values, noise, |message| match message.primes == zero.polys[0].len() {
             true => context.backend().add_message(zero, message),
-            false => {
-                Err(Error::Argument("a blank is at the top level; `lower` the ciphertext afterwards".into()))
-            }
+            false => Err(Error::Argument(
+                "a precomputed zero is at the top level; `lower` the ciphertext afterwards".into(),
+            )),
         })
     }
 }
 
-impl PublicKey {
-    /// Does the part of [`PublicKey::encrypt`] that needs no values.
-    #[doc(hidden)]
-    pub fn blank(&self) -> Result<Blank> {
-        Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().public_encryption_noise())
-    }
-}
-
-impl SecretKey {
-    /// Does the part of [`SecretKey::encrypt`] that needs no values.
-    #[doc(hidden)]
-    pub fn blank(&self) -> Result<Blank> {
-        Blank::new(self.encrypt(&Values::new(&[], 0.0))?, self.context.parameters().secret_encryption_noise())
-    }
-}
-
-impl fmt::Debug for Blank {
+impl fmt::Debug for EncryptedZero {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Blank(key {})", self.key)
+        write!(f, "EncryptedZero(key {})", self.key)
     }
 }

@@ -1,10 +1,13 @@
 //! Running a circuit on plain floats, to learn what it needs.
 
+pub(crate) mod memory;
+
 use std::sync::{Arc, Mutex, PoisonError};
 
+use self::memory::Memory;
 use crate::backend::simulated::Simulated;
-use crate::cost::Memory;
-use crate::{Context, Counts, Evaluator, KeySet, Parameters, Result, SecretKey};
+use crate::operation::Counts;
+use crate::{Context, Evaluator, KeySet, Parameters, Result, SecretKey};
 
 /// A stand-in for encryption: the same levels, scales, ranges, noise estimates and errors, on plain
 /// floats. Nothing of it can be written or sent.

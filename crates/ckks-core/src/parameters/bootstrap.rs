@@ -1,19 +1,15 @@
-//! The primes, scales and errors of bootstrapping. The circuit is in the evaluator; docs/bootstrapping.md
+//! The primes and scales of bootstrapping. The circuit is in the evaluator; docs/bootstrapping.md
 //! explains both.
 //!
 //! From the bottom, the chain has the prime that is raised, three for slots to coefficients, the caller's
 //! levels, eight for the modular reduction, and three for coefficients to slots.
 
-mod fourier;
-
 use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
 use ckks_ring::Modulus;
-pub(crate) use fourier::Fourier;
 
-use crate::noise::Estimate;
-use crate::parameters::{FAST_PRIME_BITS, MAX_PRIMES};
+use super::{FAST_PRIME_BITS, MAX_PRIMES};
 use crate::security::LOG_RINGS;
 use crate::{Error, ParameterSpec, Parameters, Result, Security};
 
@@ -41,7 +37,7 @@ pub(crate) const RATIO: f64 = 8192.0;
 /// cosine's shift adds a quarter.
 pub(crate) const SPAN: f64 = 16.3;
 /// A value `x` comes out of the sine as `x - CUBIC x^3`.
-const CUBIC: f64 = (TAU / RATIO) * (TAU / RATIO) / 6.0;
+pub(crate) const CUBIC: f64 = (TAU / RATIO) * (TAU / RATIO) / 6.0;
 /// How far past 1 a divided value may be, for the sake of its own error.
 pub(crate) const SLACK: f64 = 1.01;
 
@@ -132,18 +128,5 @@ impl Parameters {
         let up = product(&primes[data - STAGES..data]) * self.for_reduction().scale(REDUCTION_LEVELS)
             / (primes[0] as f64 * SPAN * self.ring() as f64);
         [down.cbrt(), up.cbrt()]
-    }
-
-    /// What bootstrapping adds to a value within 1.
-    pub(crate) fn bootstrapping_error(&self) -> Estimate {
-        let (ring, reduction, [down, up]) = (self.ring() as f64, self.for_reduction(), self.fourier_scales());
-        let (rounding, diagonal) = (self.rounding_noise(), (ring / 12.0).sqrt());
-        // An error in a level of the reduction turns the angle most where nothing was added by raising.
-        let gains = [0.2, 1.0, 3.0, 3.0, 5.0, 15.0, 60.0, 260.0, 20.0];
-        let angles = gains.iter().enumerate().map(|(level, gain)| gain * rounding / reduction.scale(level));
-        let others =
-            [diagonal / down, 2.0 * RATIO * diagonal / up, RATIO * ring.sqrt() / self.primes()[0] as f64];
-        let noise = angles.map(|angle| RATIO * angle).chain(others).fold(0.0, f64::hypot);
-        Estimate { bound: 0.0, noise: CUBIC / 4.0, error: CUBIC / 2.0 }.with_noise(noise)
     }
 }

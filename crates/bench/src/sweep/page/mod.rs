@@ -3,8 +3,8 @@
 mod flame;
 mod plot;
 
+use super::{Grid, Measurement, Point, Results};
 use crate::suite::Level;
-use crate::sweep::{Grid, Measurement, Point, Results};
 pub use flame::flame;
 use plot::{COLOURS, Line};
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ckks_core::ParameterSpec;
 use ckks_ring::{Kernel, Modulus, Prime, Row};
 
-use crate::ops::fastest;
+use super::fastest;
 
 pub struct Floors {
     ring: usize,

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::Parameters;
-use crate::backend::{Purpose, Role};
-use crate::wire::memory_bytes;
+use crate::backend::{Purpose, Role, memory_bytes};
 
 /// A prime's roots of unity, forward and back, each with its quotient.
 const TABLE_ROWS: usize = 4;
@@ -22,13 +21,6 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// For so many switching keys, and so many ciphertexts at the top level.
-    #[doc(hidden)]
-    pub fn of(parameters: &Parameters, switching_keys: u16, ciphertexts: u16) -> Self {
-        let keys = std::iter::repeat_n(Purpose::Relinearise, switching_keys.into());
-        Self::with_rows(parameters, keys, usize::from(ciphertexts) * 2 * parameters.data_primes())
-    }
-
     pub(crate) fn with_rows(
         parameters: &Parameters,
         keys: impl IntoIterator<Item = Purpose>,
@@ -47,4 +39,10 @@ impl Memory {
     pub fn total(&self) -> usize {
         self.keys + self.tables + self.values
     }
+}
+
+/// The memory for so many switching keys, and so many ciphertexts at the top level.
+pub fn memory_of(parameters: &Parameters, switching_keys: u16, ciphertexts: u16) -> Memory {
+    let keys = std::iter::repeat_n(Purpose::Relinearise, switching_keys.into());
+    Memory::with_rows(parameters, keys, usize::from(ciphertexts) * 2 * parameters.data_primes())
 }

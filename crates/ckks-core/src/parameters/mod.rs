@@ -1,11 +1,13 @@
 //! An editable description of parameters, and the checked ones that it builds.
 
+pub(crate) mod bootstrap;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
 
-use crate::bootstrap::UPPER_BITS;
+use self::bootstrap::UPPER_BITS;
 use crate::security::LOG_RINGS;
 use crate::{Error, Result, Scaling, Security};
 
@@ -265,9 +267,8 @@ impl Parameters {
     }
 
     /// The bytes of memory that a new ciphertext takes.
-    #[doc(hidden)]
     pub fn ciphertext_memory_bytes(&self) -> usize {
-        crate::wire::memory_bytes(self, crate::backend::Role::Ciphertext)
+        2 * self.data_primes() * self.ring * size_of::<u64>()
     }
 
     /// The largest magnitude that a ciphertext can hold at the last level.

@@ -7,8 +7,8 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use super::STAGES;
 use crate::linear::Steps;
+use crate::parameters::bootstrap::STAGES;
 use crate::{Complex64, LinearMap, Result};
 
 /// From slots to coefficients in the order of use, and their adjoints in the same order.

@@ -1,5 +1,7 @@
 //! Eight primitives through the public API, with full slots at the top level, as the programs in `peers/` time them.
 
+mod floors;
+
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -11,7 +13,7 @@ use clap::ValueEnum;
 use cpu_time::ThreadTime;
 use serde::{Serialize, Serializer};
 
-use crate::floors::Floors;
+use self::floors::Floors;
 use crate::report::{Report, table};
 
 const BUDGET: Duration = Duration::from_millis(400);

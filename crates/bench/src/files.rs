@@ -2,11 +2,8 @@
 
 use std::path::PathBuf;
 
-use analytics::{ReadOptions, Table};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
-
-use super::Case;
 
 /// Files in place of a workload's made-up inputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -48,32 +45,5 @@ impl Files {
             Err(error) => Err(anyhow!("{}: cannot be read ({error}); check the path", path.display())),
         };
         [&self.table, &self.weights, &self.images].into_iter().flatten().map(checksum).collect()
-    }
-
-    /// Refuses files that are incomplete, or that not every one of `cases` would read.
-    pub(crate) fn require_read_by(&self, cases: &[&Case]) -> Result<()> {
-        let only =
-            |names: [&str; 2]| !cases.is_empty() && cases.iter().all(|case| names.contains(&case.name));
-        if self.table.is_some() || self.label.is_some() || self.positive.is_some() {
-            ensure!(self.table.is_some() && self.label.is_some(), "give both --table and --label");
-            let is_read = only(["chi_square", "logistic_regression"]);
-            ensure!(is_read, "only chi_square and logistic_regression read --table; name no other case");
-        }
-        if self.weights.is_some() || self.images.is_some() {
-            ensure!(self.weights.is_some() && self.images.is_some(), "give both --weights and --images");
-            ensure!(
-                only(["cifar10", "resnet20"]),
-                "only cifar10 and resnet20 read --weights; name no other case"
-            );
-        }
-        Ok(())
-    }
-
-    /// The table, and the name of its labels.
-    pub(super) fn labelled(&self, made_up: impl FnOnce() -> Result<Table>) -> Result<(Table, &str)> {
-        Ok(match self.table.as_ref().zip(self.label.as_ref()) {
-            Some((path, label)) => (Table::read(path, &ReadOptions::default())?, label),
-            None => (made_up()?, super::jobs::LABEL),
-        })
     }
 }

@@ -1,0 +1,32 @@
+//! What only Tacit's other crates need. Any of it may change in any release.
+
+pub use crate::dry_run::memory::memory_of;
+pub use crate::error::wrong_key;
+pub use crate::formula::circuit::working_set;
+pub use crate::formula::plan::{narrows, plan_if_attainable};
+pub use crate::formula::run::{encrypt_block, is_constant, verify_with_seed};
+pub use crate::formula::shift::is_shift_invariant;
+pub use crate::grid::{Grid, Terms};
+pub use crate::keys::secret::decrypt_chunks;
+pub use crate::keys::zero::EncryptedZero;
+pub use crate::memory::require_memory;
+pub use crate::operation::{Counts, Operation};
+pub use crate::tenseal::{ClientContext, ClientVector};
+pub use crate::wire::file::OutputFile;
+pub use crate::wire::inspect::{Contents, inspect};
+pub use crate::wire::reader::expect_reply;
+pub use crate::wire::rehearsal::{Outline, Rehearsal};
+pub use crate::wire::writer::outline;
+
+pub mod calibration {
+    //! Timing the primitives, and keeping their times.
+    pub use crate::cost::calibration::{Calibration, Share};
+    pub use crate::cost::grid::Grid;
+    pub use crate::cost::sample::timed;
+    pub use crate::cost::store::{Machine, Store};
+}
+
+pub mod leaky {
+    //! What the published caching schemes, and the attacks on them, are made of.
+    pub use crate::danger::leaky::{Declared, add_noise, assume_len, combine, second_polynomial, top_scale};
+}
