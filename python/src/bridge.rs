@@ -4,7 +4,6 @@ use std::ffi::CString;
 use std::io::{self, Read, Write};
 use std::sync::OnceLock;
 
-use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -27,10 +26,6 @@ pub fn as_task<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send)
     py.detach(|| {
         rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?.install(work)
     })
-}
-
-pub fn copy_all(py: Python<'_>, arrays: &[PyBuffer<f64>]) -> PyResult<Vec<Vec<f64>>> {
-    arrays.iter().map(|array| array.to_vec(py)).collect()
 }
 
 /// The bytes of an array of doubles.

@@ -9,6 +9,8 @@ mod keys;
 mod plan;
 mod session;
 mod shards;
+mod statistics;
+mod table;
 mod vector;
 
 use pyo3::prelude::*;
@@ -28,5 +30,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fed::encrypt_update, module)?)?;
     module.add_function(wrap_pyfunction!(plan::plan, module)?)?;
     module.add_function(wrap_pyfunction!(session::read_model, module)?)?;
+    module.add_function(wrap_pyfunction!(table::read_labels, module)?)?;
     module.add_function(wrap_pyfunction!(shards::decrypt_sums, module)?)
 }

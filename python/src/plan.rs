@@ -3,11 +3,18 @@
 use std::collections::HashMap;
 
 use ckks_core::formula::{Formula, Goal};
-use ckks_core::{Engine, Security};
+use ckks_core::{Engine, Flooding, Security};
 use pyo3::prelude::*;
 
 use crate::bridge::released;
 use crate::error::{Result, invalid};
+
+/// Bits of statistical security, and how many decryptions they must cover.
+pub type Flood = (u32, u64);
+
+pub fn flooding((bits, decryptions): Flood) -> Result<Flooding> {
+    Ok(Flooding::new(bits, decryptions)?)
+}
 
 /// As `tacit plan --json`.
 #[pyfunction]
@@ -16,7 +23,7 @@ pub fn plan(
     formula: &str,
     inputs: HashMap<String, (f64, f64)>,
     rows: usize,
-    bits: f64,
+    precision: (f64, Option<Flood>),
     security: u32,
     verify: bool,
 ) -> Result<String> {
@@ -33,7 +40,8 @@ pub fn plan(
         let level = levels.into_iter().find(|level| level.bits() == security);
         goal.planner.security =
             level.ok_or_else(|| invalid(format!("security is {security}; use 128, 192 or 256")))?;
-        goal.bits = bits;
+        goal.bits = precision.0;
+        goal.flooding = precision.1.map(flooding).transpose()?;
 
         let plan = formula.plan(&goal)?;
         let (prediction, source) = plan.plan.predict(Engine::Native)?;

@@ -2,35 +2,30 @@
 
 use std::path::PathBuf;
 
-use analytics::dataset::{self, Dataset, UploadOptions};
-use analytics::{Client, EvalOptions, Model, Table};
+use analytics::dataset::{Dataset, UploadOptions};
+use analytics::gwas::{GwasOptions, Study};
+use analytics::{Client, EvalOptions, Model, Table, TrainOptions, Training};
 use analytics_server::{Config, Embedded, Limits};
 use ckks_core::Engine;
 use ckks_core::formula::Formula;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
-use serde_json::to_string;
+use serde_json::{json, to_string};
 
-use crate::bridge::{copy_all, doubles_with_gaps, released, warn};
+use crate::bridge::{doubles_with_gaps, released, warn};
 use crate::error::Result;
-use crate::image;
+use crate::image::{self, Image};
+use crate::plan::{Flood, flooding};
+use crate::statistics::{Answer, compute, select};
+use crate::table::{self, Frame, bounds, levels};
 
-/// Column names, and their values.
-pub type Frame = (Vec<String>, Vec<PyBuffer<f64>>);
+/// A column of outcomes, its value for cases, and the columns to ignore.
+type Outcome = (String, Option<String>, Vec<String>);
 
 #[pyclass(frozen, module = "tacit._native")]
 pub struct Session {
     session: analytics::Session,
     _server: Option<Embedded>,
-}
-
-fn on_table<T: Send>(
-    py: Python<'_>,
-    (names, arrays): Frame,
-    job: impl FnOnce(&Table) -> Result<T> + Send,
-) -> Result<T> {
-    let columns = names.into_iter().zip(copy_all(py, &arrays)?).collect();
-    released(py, || job(&Table::from_columns("the frame", columns)?))
 }
 
 /// Warns if the key cannot be vouched for.
@@ -40,16 +35,8 @@ fn for_upload(py: Python<'_>, name: &str, keys: PathBuf) -> Result<Dataset> {
     Ok(dataset)
 }
 
-fn all_columns(table: &Table) -> Result<Vec<analytics::Column<'_>>> {
-    Ok(table.names().into_iter().map(|name| table.column(name)).collect::<Result<_, _>>()?)
-}
-
 pub fn model(json: &str) -> Result<Model> {
     Ok(Model::from_json("the argument", json.as_bytes())?)
-}
-
-pub fn bounds(ranges: Vec<(String, f64, f64)>) -> Vec<dataset::Bound> {
-    ranges.into_iter().map(|(column, low, high)| dataset::Bound::new(column, low..=high)).collect()
 }
 
 /// The checked JSON of a model's file, or of its text.
@@ -84,27 +71,93 @@ impl Session {
         })
     }
 
-    fn statistics(&self, py: Python<'_>, frame: Frame) -> Result<String> {
-        on_table(py, frame, |table| Ok(to_string(&self.session.statistics(&all_columns(table)?)?)?))
-    }
-
     /// `codes` numbers each row's group.
-    fn groups(&self, py: Python<'_>, frame: Frame, codes: PyBuffer<f64>) -> Result<String> {
-        let codes = vec![("by".to_owned(), codes.to_vec(py)?)];
-        on_table(py, frame, |table| {
-            let labels = Table::from_columns("the frame", codes)?.labels("by")?;
-            Ok(to_string(&self.session.groups(&all_columns(table)?, &labels)?)?)
+    fn of_frame(
+        &self,
+        py: Python<'_>,
+        frame: Frame,
+        codes: Option<PyBuffer<f64>>,
+        statistic: &str,
+    ) -> Result<Answer> {
+        let codes = codes.map(|codes| codes.to_vec(py)).transpose()?;
+        frame.run(py, |table| {
+            let labels = |codes| Table::from_columns("the frame", vec![("by".into(), codes)])?.labels("by");
+            let labels = codes.map(labels).transpose()?;
+            let columns = table.names().into_iter().map(|name| table.column(name));
+            let columns = columns.collect::<Result<Vec<_>, _>>()?;
+            compute(&self.session.cohort(&columns, labels.as_ref())?, statistic)
         })
     }
 
-    fn correlation(&self, py: Python<'_>, frame: Frame) -> Result<Vec<Vec<Option<f64>>>> {
-        on_table(py, frame, |table| Ok(self.session.correlation(&all_columns(table)?)?.matrix))
+    fn of_stored(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        keys: PathBuf,
+        columns: Option<Vec<String>>,
+        by: Option<&str>,
+        statistic: &str,
+    ) -> Result<Answer> {
+        released(py, || {
+            let dataset = Dataset::open(name, keys, Engine::Native)?;
+            compute(&select(self.session.stored_cohort(&dataset, by)?, columns, by)?, statistic)
+        })
+    }
+
+    /// With `steps`, the server trains, unless it is a `dry_run`. Gives the model and how it was fitted, as JSON.
+    fn train(
+        &self,
+        py: Python<'_>,
+        frame: Frame,
+        outcome: Outcome,
+        steps: Option<usize>,
+        dry_run: bool,
+    ) -> Result<(String, String)> {
+        let (label, positive, ignore) = outcome;
+        let mut options = TrainOptions::new(label);
+        options.positive = positive;
+        options.ignore = ignore;
+        let table = frame.into_table("the frame")?;
+        let trained = match steps {
+            None => released(py, || Ok(analytics::train(&table, &options)?))?,
+            Some(steps) => {
+                let training = released(py, || Ok(Training::new(&table, &options, steps)?))?;
+                // Before the long work, which a caller may prefer to stop.
+                training.warnings().iter().try_for_each(|warning| warn(py, Some(warning)))?;
+                released(py, || match dry_run {
+                    true => Ok(training.in_plaintext()?),
+                    false => Ok(self.session.train(&training, |_| {})?),
+                })?
+            }
+        };
+        let report = json!({
+            "positive": trained.positive, "rows_used": trained.rows_used, "rows_dropped": trained.rows_dropped,
+            "gaps": trained.gaps, "skipped": trained.skipped, "accuracy": trained.accuracy,
+        });
+        Ok((trained.model.to_json(), report.to_string()))
+    }
+
+    /// Genotypes have many spellings, so they come as CSV, to be read as the command reads them.
+    fn gwas(&self, py: Python<'_>, csv: &str, outcome: Outcome, include: Vec<String>) -> Result<String> {
+        let (label, positive, ignore) = outcome;
+        let mut options = GwasOptions::new(label);
+        options.positive = positive;
+        options.ignore = ignore;
+        options.include = include;
+        released(py, || {
+            let table = table::from_csv(csv)?;
+            let study = Study::new(&table, &options)?;
+            let report = json!({
+                "snps": self.session.gwas(&study)?.snps, "positive": study.positive(), "cases": study.cases(),
+                "controls": study.controls(), "skipped": study.skipped(),
+                "warnings": ([table.warnings(), study.warnings()].concat()),
+            });
+            Ok(report.to_string())
+        })
     }
 
     fn score(&self, py: Python<'_>, frame: Frame, json: &str) -> Result<Vec<u8>> {
-        on_table(py, frame, |table| {
-            Ok(doubles_with_gaps(self.session.score(table, &model(json)?)?.probabilities))
-        })
+        frame.run(py, |table| Ok(doubles_with_gaps(self.session.score(table, &model(json)?)?.probabilities)))
     }
 
     #[staticmethod]
@@ -119,29 +172,40 @@ impl Session {
         formula: &str,
         bits: f64,
         headroom: Option<f64>,
-    ) -> Result<(Vec<u8>, bool)> {
+        flood: Option<Flood>,
+    ) -> Result<(Vec<u8>, bool, Vec<String>)> {
         let mut options = EvalOptions::default();
-        (options.bits, options.headroom_bits) = (bits, headroom);
-        on_table(py, frame, |table| {
+        options.bits = bits;
+        options.headroom_bits = headroom;
+        options.flooding = flood.map(flooding).transpose()?;
+        frame.run(py, |table| {
             let result = self.session.eval(&Formula::parse(formula)?, table, &options)?;
-            Ok((doubles_with_gaps(result.values), result.by_row))
+            Ok((doubles_with_gaps(result.values), result.by_row, result.narrowed))
         })
     }
 
     /// The result's samples as 32-bit integers, and its number of channels.
-    fn filter(
-        &self,
-        py: Python<'_>,
-        samples: PyBuffer<i32>,
-        format: &str,
-        ops: Vec<String>,
-    ) -> Result<(Vec<u8>, usize)> {
-        let samples = samples.to_vec(py)?;
+    fn filter(&self, py: Python<'_>, image: Image, ops: Vec<String>) -> Result<(Vec<u8>, usize)> {
+        let image = image::raster(py, image)?;
         released(py, || {
-            let image = imaging::Raster::new(serde_json::from_str(format)?, samples)?;
             let result = image::filter(&self.session.client().0, &image, &ops)?;
             let bytes = result.samples().iter().flat_map(|sample| sample.to_ne_bytes()).collect();
             Ok((bytes, result.format().channels()))
+        })
+    }
+
+    fn distances(
+        &self,
+        py: Python<'_>,
+        query: Image,
+        candidates: Vec<Image>,
+        metric: &str,
+    ) -> Result<String> {
+        let query = image::raster(py, query)?;
+        let candidates = candidates.into_iter().map(|candidate| image::raster(py, candidate));
+        let candidates = candidates.collect::<Result<Vec<_>>>()?;
+        released(py, || {
+            Ok(to_string(&image::distances(&self.session.client().0, &query, &candidates, metric)?)?)
         })
     }
 
@@ -149,39 +213,37 @@ impl Session {
         &self,
         py: Python<'_>,
         frame: Frame,
-        name: &str,
-        keys: PathBuf,
+        dataset: (String, PathBuf),
         ranges: Vec<(String, f64, f64)>,
+        by: Vec<(String, Vec<String>)>,
         allow_score: bool,
     ) -> Result<usize> {
         let mut options = UploadOptions::default();
-        options.columns.clone_from(&frame.0);
-        (options.bounds, options.allow_score) = (bounds(ranges), allow_score);
-        let dataset = for_upload(py, name, keys)?;
-        on_table(py, frame, |table| Ok(self.session.upload(&dataset, table, &options)?.added))
+        options.columns = frame.numbers.iter().map(|(name, _)| name.clone()).collect();
+        options.bounds = bounds(ranges);
+        options.allow_score = allow_score;
+        options.by = by.iter().map(|(name, _)| name.clone()).collect();
+        options.levels = levels(by);
+        let dataset = for_upload(py, &dataset.0, dataset.1)?;
+        frame.run(py, |table| Ok(self.session.upload(&dataset, table, &options)?.added))
     }
 
-    /// How many rows were added, and the set's columns.
-    fn append(
+    /// The names of a set's columns, and of those that it may be grouped by.
+    fn stored_columns(
         &self,
         py: Python<'_>,
-        frame: Frame,
         name: &str,
         keys: PathBuf,
-        batch: &str,
-    ) -> Result<(usize, Vec<String>)> {
-        let dataset = for_upload(py, name, keys)?;
-        on_table(py, frame, |table| {
-            let uploaded = self.session.append(&dataset, table, batch)?;
-            Ok((uploaded.added, uploaded.columns))
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        released(py, || {
+            let (columns, by) = self.session.stored_columns(&Dataset::open(name, keys, Engine::Native)?)?;
+            Ok((columns, by.into_iter().map(|levels| levels.column).collect()))
         })
     }
 
-    fn stored_statistics(&self, py: Python<'_>, name: &str, keys: PathBuf) -> Result<(String, Vec<String>)> {
-        released(py, || {
-            let statistics = self.session.stored_statistics(&Dataset::open(name, keys, Engine::Native)?)?;
-            Ok((to_string(&statistics.columns)?, statistics.warnings))
-        })
+    fn append(&self, py: Python<'_>, frame: Frame, name: &str, keys: PathBuf, batch: &str) -> Result<usize> {
+        let dataset = for_upload(py, name, keys)?;
+        frame.run(py, |table| Ok(self.session.append(&dataset, table, batch)?.added))
     }
 
     fn stored_score(&self, py: Python<'_>, name: &str, keys: PathBuf, json: &str) -> Result<Vec<u8>> {

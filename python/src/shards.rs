@@ -1,19 +1,21 @@
 //! The tasks of `tacit.dask`.
 
+use std::cell::Cell;
 use std::io::{BufReader, BufWriter};
 
-use analytics::Table;
 use analytics::dataset::shards;
 use ckks_core::{Engine, Evaluator};
 use compute::dataset::Partial;
-use compute::query::Query;
+use compute::query::{Query, Term};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::bridge::{File, as_task, copy_all, doubles_with_gaps, released};
+use crate::bridge::{File, as_task, doubles_with_gaps, released};
 use crate::error::{Result, invalid};
 use crate::keys::{Public, Secret};
-use crate::session::{Frame, bounds, model};
+use crate::session::model;
+use crate::statistics::{Answer, compute, select};
+use crate::table::{Frame, bounds, levels};
 
 /// Each read or write of a Python file takes the GIL, so they are few and large.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -37,8 +39,13 @@ impl Layout {
     }
 
     #[staticmethod]
-    fn of(public: &Public, ranges: Vec<(String, f64, f64)>, rows: Vec<usize>) -> Result<Self> {
-        Ok(Self(shards::Layout::new(&bounds(ranges), Vec::new(), rows, public.for_stats()?)?))
+    fn of(
+        public: &Public,
+        ranges: Vec<(String, f64, f64)>,
+        by: Vec<(String, Vec<String>)>,
+        rows: Vec<usize>,
+    ) -> Result<Self> {
+        Ok(Self(shards::Layout::new(&bounds(ranges), levels(by), rows, public.for_stats()?)?))
     }
 
     fn to_json(&self) -> Result<String> {
@@ -46,16 +53,41 @@ impl Layout {
     }
 
     fn encrypt(&self, py: Python<'_>, public: &Public, frame: Frame, shard: Shard) -> Result<Vec<bool>> {
-        let (names, arrays) = frame;
-        let (columns, (shard, file, name)) = (copy_all(py, &arrays)?, shard);
+        let (shard, file, name) = shard;
         let sink = BufWriter::with_capacity(BUFFER_BYTES, File(file));
         as_task(py, || {
-            if columns.iter().all(Vec::is_empty) {
+            if frame.numbers.iter().all(|(_, values)| values.is_empty()) {
                 self.0.encrypt_empty(shard, public.key(), sink, &name)?;
-                return Ok(vec![false; columns.len()]);
+                return Ok(vec![false; frame.numbers.len()]);
             }
-            let table = Table::from_columns(&name, names.into_iter().zip(columns).collect())?;
-            Ok(self.0.encrypt(shard, &table, public.key(), sink, &name)?)
+            Ok(self.0.encrypt(shard, &frame.into_table(&name)?, public.key(), sink, &name)?)
+        })
+    }
+
+    /// `add_up` takes some terms as JSON, and gives the bytes of their totals.
+    fn compute(
+        &self,
+        py: Python<'_>,
+        secret: &Secret,
+        add_up: Py<PyAny>,
+        columns: Option<Vec<String>>,
+        by: Option<&str>,
+        statistic: &str,
+    ) -> Result<Answer> {
+        released(py, || {
+            // The library's errors cannot carry a Python exception, so it waits here.
+            let raised = Cell::new(None);
+            let call = |terms: &[Term]| -> Result<Vec<u8>> {
+                let terms = serde_json::to_string(terms)?;
+                Ok(Python::attach(|py| add_up.call1(py, (terms,))?.extract(py))?)
+            };
+            let cohort = self.0.cohort(&secret.0, by, |terms| {
+                call(terms).map_err(|error| {
+                    raised.set(Some(error));
+                    analytics::Error::Argument("a task failed".into())
+                })
+            })?;
+            compute(&select(cohort, columns, by)?, statistic).map_err(|error| raised.take().unwrap_or(error))
         })
     }
 
@@ -129,8 +161,10 @@ impl Manifest {
         released(py, || Ok(Layout(self.manifest.layout(&secret.0)?)))
     }
 
-    fn add(&self, py: Python<'_>, shards: Vec<Shard>) -> Result<Vec<u8>> {
-        let Query(terms) = Query::moments(self.manifest.columns());
+    /// Adds up `terms`, or else every column's moments.
+    fn add(&self, py: Python<'_>, shards: Vec<Shard>, terms: Option<&str>) -> Result<Vec<u8>> {
+        let moments = || Ok(Query::moments(self.manifest.columns()));
+        let Query(terms) = terms.map_or_else(moments, serde_json::from_str)?;
         let shards = shards.into_iter().map(buffered);
         as_task(py, || {
             Ok(Partial::of(&self.manifest, &self.evaluator, terms, shards)?.to_bytes(&self.manifest)?)
@@ -142,6 +176,10 @@ impl Manifest {
     }
 
     fn finish(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
+        as_task(py, || Ok(self.merged(&partials)?.finish(&self.manifest, &self.evaluator)?))
+    }
+
+    fn finish_moments(&self, py: Python<'_>, partials: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
         as_task(py, || Ok(self.merged(&partials)?.finish_moments(&self.manifest, &self.evaluator)?))
     }
 

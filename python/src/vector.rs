@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ckks_core::internal::decrypt_chunks;
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
+use ckks_core::{Ciphertext, Evaluator, Flooding, Plaintext, Values};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::bridge::{doubles, released};
 use crate::error::{Result, invalid};
 use crate::keys::{Public, Secret};
+use crate::plan::{Flood, flooding};
 
 /// The slots after `len` values are zero, though a rotated ciphertext counts them as values. A single value has
 /// one slot, and so repeats along any other operand.
@@ -57,6 +58,11 @@ impl Vector {
                 Err(invalid(format!("the vectors have {ours} and {theirs} values; make them equal")))
             }
         }
+    }
+
+    /// Each chunk is a decryption of its own.
+    fn flooding(&self, (bits, decryptions): Flood) -> Result<Flooding> {
+        flooding((bits, decryptions.saturating_mul(self.chunks.len() as u64)))
     }
 
     fn plain(&self, values: &[f64]) -> ckks_core::Result<Plaintext> {
@@ -112,6 +118,19 @@ impl Vector {
 
     fn decrypt(&self, py: Python<'_>, secret: &Secret) -> Result<Vec<u8>> {
         released(py, || Ok(doubles(decrypt_chunks(&secret.0, &self.chunks)?.into_iter().take(self.len))))
+    }
+
+    fn decrypt_flooded(&self, py: Python<'_>, secret: &Secret, flood: Flood) -> Result<Vec<u8>> {
+        let flooding = self.flooding(flood)?;
+        released(py, || {
+            let chunks = fan_out::try_map(&self.chunks, |chunk| secret.0.decrypt_flooded(chunk, flooding))?;
+            Ok(doubles(chunks.into_iter().flatten().take(self.len)))
+        })
+    }
+
+    fn flood_deviation(&self, flood: Flood) -> Result<f64> {
+        let flooding = self.flooding(flood)?;
+        Ok(self.chunks.iter().map(|chunk| flooding.deviation(chunk)).fold(0.0, f64::max))
     }
 
     #[new]

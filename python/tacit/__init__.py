@@ -8,9 +8,9 @@
 """
 
 from . import fed
-from ._client import Client, corr, evaluate, filter_image, score, stats
+from ._client import Client, corr, evaluate, filter_image, gwas, match_images, score, stats, train, welch
 from ._keys import EncryptedSums, Keys, PublicKeys
-from ._model import Model
+from ._model import Model, TrainedModel
 from ._native import VERSION as __version__
 from ._native import PrecisionError
 from ._plan import plan
@@ -24,12 +24,17 @@ __all__ = [
     "Model",
     "PrecisionError",
     "PublicKeys",
+    "TrainedModel",
     "__version__",
     "corr",
     "evaluate",
     "fed",
     "filter_image",
+    "gwas",
+    "match_images",
     "plan",
     "score",
     "stats",
+    "train",
+    "welch",
 ]

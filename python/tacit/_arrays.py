@@ -1,10 +1,12 @@
 """Arrays and frames, on their way to the native module and back."""
 
+import inspect
 import json
+import operator
 import os
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +15,33 @@ from numpy.typing import ArrayLike, NDArray
 
 Doubles: TypeAlias = NDArray[np.float64]
 Path: TypeAlias = str | os.PathLike[str]
+# Named columns of numbers, and named columns of labels with each row's place among them.
+Table: TypeAlias = tuple[list[tuple[str, Doubles]], list[tuple[str, list[str], NDArray[np.int64]]]]
 
 _MOST_NAMED = 100
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the line that called into the package."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def natural(name: str, value: int, limit: int = 2**63) -> int:
+    if not 0 <= (number := operator.index(value)) < limit:
+        raise ValueError(f"{name} is {number}; give a count")
+    return number
+
+
+def flooding(flood: int | None, decryptions: int) -> tuple[int, int] | None:
+    # False is 0 bits, which is refused later, but True would pass for 1.
+    if flood is True:
+        raise TypeError("flood is a number of bits; use 30 to 40")
+    if flood is None and decryptions != 1:
+        raise ValueError("decryptions only sizes a flood; pass flood too")
+    return None if flood is None else (natural("flood", flood, 2**32), natural("decryptions", decryptions))
 
 
 def real_array(values: ArrayLike, what: str) -> NDArray[Any]:
@@ -58,21 +85,35 @@ def choose_columns(frame: pd.DataFrame, columns: Iterable[Hashable] | None) -> l
     return labels
 
 
-def choose_aloud(frame: pd.DataFrame, columns: Iterable[Hashable] | None, by: Hashable | None = None) -> list[Hashable]:
-    """As `choose_columns`, and warns the caller's caller of those that are left out unasked."""
+def choose_aloud(
+    frame: pd.DataFrame, columns: Iterable[Hashable] | None, others: Sequence[Hashable] = ()
+) -> list[Hashable]:
+    """As `choose_columns`, with a warning of those that are left out unasked. The `others` have another use."""
     labels = choose_columns(frame, columns)
     if columns is None:
-        others = [label for label, dtype in frame.dtypes.items() if not is_real(dtype) and label != by]
-        warn_left_out(others, "not numeric", "convert with pandas.to_numeric, or choose with columns=", stacklevel=4)
+        unused = [label for label, dtype in frame.dtypes.items() if not is_real(dtype) and label not in others]
+        warn_left_out(unused, "not numeric", "convert with pandas.to_numeric, or choose with columns=")
     return labels
 
 
-def warn_left_out(labels: Sequence[Hashable], cause: str, remedy: str, stacklevel: int = 3) -> None:
+def warn_left_out(labels: Sequence[Hashable], cause: str, remedy: str) -> None:
     if labels:
         names = ", ".join(map(repr, labels[:_MOST_NAMED]))
         more = f" and {len(labels) - _MOST_NAMED} more" if len(labels) > _MOST_NAMED else ""
         noun = "column" if len(labels) == 1 else "columns"
-        warnings.warn(f"left out {noun} {names}{more} as {cause}; {remedy}", UserWarning, stacklevel=stacklevel)
+        warn(f"left out {noun} {names}{more} as {cause}; {remedy}")
+
+
+def listed(labels: Iterable[Hashable] | Hashable) -> list[Hashable]:
+    """No label, one, or several."""
+    if labels is None:
+        return []
+    return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+
+
+def name_of(label: Hashable) -> str:
+    """What a table calls a column."""
+    return str(label).strip()
 
 
 def labels_named(frame: pd.DataFrame, names: Iterable[str]) -> list[Hashable]:
@@ -102,18 +143,19 @@ def column_values(frame: pd.DataFrame, label: Hashable) -> Doubles:
     return doubles(series.to_numpy(np.float64, na_value=np.nan))
 
 
-def table(frame: pd.DataFrame, labels: Sequence[Hashable]) -> tuple[list[str], list[Doubles]]:
-    return [str(label) for label in labels], [column_values(frame, label) for label in labels]
+def table(frame: pd.DataFrame, labels: Sequence[Hashable]) -> Table:
+    return [(str(label), column_values(frame, label)) for label in labels], []
 
 
-def statistics(columns: list[Mapping[str, Any]], labels: Sequence[Hashable] | None = None) -> pd.DataFrame:
-    index = pd.Index([entry["name"] for entry in columns] if labels is None else labels)
-    dtypes = {"count": np.int64, "mean": np.float64, "variance": np.float64, "std": np.float64}
-    fields = {field: np.array([entry[field] for entry in columns], dtype) for field, dtype in dtypes.items()}
-    return pd.DataFrame(fields, index=index)
-
-
-def warned_statistics(columns: str, cautions: list[str]) -> pd.DataFrame:
-    for caution in cautions:
-        warnings.warn(caution, RuntimeWarning, stacklevel=3)
-    return statistics(json.loads(columns))
+def image(pixels: ArrayLike, what: str) -> tuple[NDArray[np.int32], str]:
+    """An image's samples, and its format as JSON."""
+    array = real_array(pixels, what)
+    if array.dtype.name not in ("uint8", "uint16", "int16"):
+        raise TypeError(f"{what} has the dtype {array.dtype}; convert it to uint8, uint16 or int16")
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or not 1 <= channels <= 4:
+        raise ValueError(f"{what} has the shape {array.shape}; give rows, columns and up to 4 channels")
+    (height, width), limits = array.shape[:2], np.iinfo(array.dtype)
+    form = {"width": width, "height": height, "colour": channels > 2, "alpha": channels % 2 == 0}
+    form |= {"min": limits.min, "max": limits.max, "white_is_low": False}
+    return array.astype(np.int32).ravel(), json.dumps(form)

@@ -2,18 +2,19 @@
 
 import json
 import os
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from . import _arrays, _native
-from ._arrays import Path, choose_aloud, choose_columns, from_bytes, labels_named, table
-from ._model import Model, ModelLike, as_model
-
-_MAX_GROUPS = 50
+from . import _arrays, _groups, _native
+from ._arrays import Path, choose_aloud, choose_columns, from_bytes, labels_named, listed, name_of, table, warn
+from ._groups import MAX_GROUPS, Grouping
+from ._model import Model, ModelLike, TrainedModel, as_model
+from ._statistics import Cohort, stored_names, warn_all
 
 
 class Client:
@@ -35,6 +36,21 @@ class Client:
             raise ValueError("only a server keeps data sets and models; give the Client its URL")
         return self._remote
 
+    def _of_frame(self, frame: pd.DataFrame, columns: Iterable[Hashable] | None, by: Hashable | None) -> Cohort:
+        labels, codes, values = choose_aloud(frame, columns, [by]), None, None
+        if by is not None:
+            labels = choose_columns(frame, [label for label in labels if label != by])
+            places, values = pd.factorize(_arrays.column(frame, by), sort=True)
+            if not 1 <= len(values) <= MAX_GROUPS:
+                raise ValueError(
+                    f"column {by!r} has {len(values)} distinct values; group by one with 1 to {MAX_GROUPS}"
+                )
+            codes = np.where(places < 0, np.nan, places)
+        return Cohort(partial(self._session().of_frame, table(frame, labels), codes), by, labels, values)
+
+    def _of_stored(self, dataset: str, keys: Path, columns: Iterable[Hashable] | None, by: Hashable | None) -> Cohort:
+        return Cohort(partial(self._store().of_stored, dataset, keys, *stored_names(columns, by)), by)
+
     def stats(
         self, frame: pd.DataFrame, columns: Iterable[Hashable] | None = None, *, by: Hashable | None = None
     ) -> pd.DataFrame:
@@ -45,22 +61,93 @@ class Client:
         Missing cells are left out of their column, and the variance divides by count - 1. With `by`, there is a row
         for each value of that column and each of the others; rows that lack it are left out.
         """
-        labels = choose_aloud(frame, columns, by)
-        if by is None:
-            return _arrays.statistics(json.loads(self._session().statistics(table(frame, labels)))["columns"], labels)
-        labels = choose_columns(frame, [label for label in labels if label != by])
-        codes, values = pd.factorize(_arrays.column(frame, by), sort=True)
-        if not 1 <= len(values) <= _MAX_GROUPS:
-            raise ValueError(f"column {by!r} has {len(values)} distinct values; group by one with 1 to {_MAX_GROUPS}")
-        groups = json.loads(self._session().groups(table(frame, labels), np.where(codes < 0, np.nan, codes)))["groups"]
-        parts = {values[int(group["value"])]: _arrays.statistics(group["columns"], labels) for group in groups}
-        return pd.concat(parts, names=[by])
+        return self._of_frame(frame, columns, by).stats()
 
     def corr(self, frame: pd.DataFrame, columns: Iterable[Hashable] | None = None) -> pd.DataFrame:
         """Pearson's correlation of each pair of up to 100 columns, over the rows that have both."""
-        labels = choose_aloud(frame, columns)
-        matrix = self._session().correlation(table(frame, labels))
-        return pd.DataFrame(np.array(matrix, np.float64), index=labels, columns=labels)
+        return self._of_frame(frame, columns, None).corr()
+
+    def welch(self, frame: pd.DataFrame, columns: Iterable[Hashable] | None = None, *, by: Hashable) -> pd.DataFrame:
+        """Welch's t-test of each column between the two values of `by`, with a row for each column.
+
+        `t` is positive if the mean of the group `first` is above that of `second`, and `p` is two-sided. They are NaN,
+        like `df`, if a group has under two values, or both are constant.
+        """
+        return self._of_frame(frame, columns, by).welch()
+
+    def train(
+        self,
+        frame: pd.DataFrame,
+        label: Hashable,
+        *,
+        positive: Hashable | None = None,
+        ignore: Iterable[Hashable] = (),
+        encrypted: bool = False,
+        steps: int | None = None,
+        dry_run: bool = False,
+    ) -> TrainedModel:
+        """Fits a logistic regression of `label` on every other numeric column, as by `tacit train`.
+
+        It gives the probability of the value `positive`, which may be left out for 0 and 1, True and False, or yes and
+        no. Rows with a missing cell, and columns that are constant, are left out with a warning.
+
+        It runs **in the clear, in this process**, with an L2 penalty on the standardised features. With `encrypted`,
+        the server takes 16 Nesterov steps, or 1 to 50 `steps`, on the encrypted table, with no penalty. That takes
+        gigabytes and minutes; `dry_run` takes the same steps on plain floats, here and at once.
+        """
+        if not encrypted and (steps is not None or dry_run):
+            raise ValueError("steps and dry_run belong to encrypted training; pass encrypted=True")
+        if encrypted:
+            steps = _arrays.natural("steps", 16 if steps is None else steps)
+        others = [label, *listed(ignore)]
+        for other in others:
+            _arrays.column(_arrays.require_frame(frame), other)
+        features = choose_columns(frame, [found for found in choose_columns(frame, None) if found not in others])
+        unused = [found for found in frame.columns if found not in features and found not in others]
+        _arrays.warn_left_out(unused, "not numeric", "convert with pandas.to_numeric, or name in ignore=")
+        rows = _groups.table(frame, features, [Grouping.of(frame, label)])
+        model, report = map(json.loads, self._session().train(rows, _outcome(label, positive, ()), steps, dry_run))
+        _warn_skipped(report["skipped"])
+        if report["rows_dropped"]:
+            gaps = ", ".join(f"{gap['name']!r} in {gap['rows']}" for gap in report["gaps"][:5])
+            warn(f"left out {report['rows_dropped']} of {len(frame)} rows with missing cells, such as {gaps}")
+        trained = TrainedModel(**model)
+        trained.positive = report["positive"]
+        trained.rows_used = report["rows_used"]
+        trained.accuracy = report["accuracy"]
+        return trained
+
+    def gwas(
+        self,
+        frame: pd.DataFrame,
+        label: Hashable,
+        *,
+        positive: Hashable | None = None,
+        ignore: Iterable[Hashable] = (),
+        include: Iterable[Hashable] = (),
+    ) -> pd.DataFrame:
+        """The allelic chi-square test of each SNP against `label`, as by `tacit gwas`, with a row for each SNP.
+
+        Genotypes are letter pairs such as "AG", or 0, 1 and 2. Other columns are left out with a warning, unless they
+        are in `ignore`; `include` names SNPs that look like covariates. `cases_1` counts the first of the `alleles` in
+        cases, and so on. Where `chi2` and `p` are NaN, `note` says why. `p` is not corrected for multiple tests.
+        `attrs` has the label's `positive` value, and the numbers of `cases` and `controls`.
+        """
+        labels = {name_of(found): found for found in choose_columns(frame, _arrays.require_frame(frame).columns)}
+        text = frame.to_csv(index=False, header=list(map(str, frame.columns)))
+        report = json.loads(self._session().gwas(text, _outcome(label, positive, ignore), _names(include)))
+        warn_all(report["warnings"])
+        _warn_skipped(report["skipped"])
+        snps = report["snps"]
+        tests = pd.DataFrame(
+            {"alleles": ["/".join(snp["alleles"]) for snp in snps]}
+            | {f"{arm}_{at + 1}": [snp[arm][at] for snp in snps] for arm in ["cases", "controls"] for at in range(2)}
+            | {field: np.array([snp[field] for snp in snps], np.float64) for field in ["chi2", "p"]}
+            | {"note": [snp.get("note", "") for snp in snps]},
+            index=pd.Index([labels.get(snp["name"], snp["name"]) for snp in snps], name="snp"),
+        )
+        tests.attrs = {field: report[field] for field in ["positive", "cases", "controls"]}
+        return tests
 
     def score(self, frame: pd.DataFrame, model: ModelLike) -> pd.Series:
         """Each row's probability, within 1e-5; NaN for a row that lacks a feature.
@@ -72,15 +159,28 @@ class Client:
         return pd.Series(from_bytes(raw), index=frame.index, name="probability")
 
     def evaluate(
-        self, formula: str, frame: pd.DataFrame, *, precision: float = 20, headroom: float | None = None
+        self,
+        formula: str,
+        frame: pd.DataFrame,
+        *,
+        precision: float = 20,
+        headroom: float | None = None,
+        flood: int | None = None,
+        decryptions: int = 1,
     ) -> pd.Series | float:
         """A formula of columns, as by `tacit eval`: a value for each row, or one in all.
 
         `precision` is -log2(largest error / largest true value). Rows that lack one of the columns are NaN, and count
         in no total.
+
+        `flood` adds noise within that precision, so that the result can be shown to the server. It is the bits of
+        statistical security, 30 to 40 in practice, for `decryptions` results under one key.
         """
         labels = labels_named(frame, _native.Session.formula_columns(formula))
-        raw, by_row = self._session().evaluate(table(frame, labels), formula, precision, headroom)
+        setting = _arrays.flooding(flood, decryptions)
+        raw, by_row, narrowed = self._session().evaluate(table(frame, labels), formula, precision, headroom, setting)
+        if narrowed:
+            warn(f"the server learnt the sign, and the size within a factor of 2, of {', '.join(narrowed)}")
         return pd.Series(from_bytes(raw), index=frame.index) if by_row else float(from_bytes(raw)[0])
 
     def filter_image(self, image: ArrayLike, *ops: str) -> NDArray[Any]:
@@ -89,18 +189,33 @@ class Client:
         `image` is uint8, uint16 or int16, by row and column, with an optional last axis of grey, grey and alpha, RGB
         or RGBA. The result has the same dtype, and is rounded and clamped once.
         """
-        array = _arrays.real_array(image, "the image")
-        if array.dtype.name not in ("uint8", "uint16", "int16"):
-            raise TypeError(f"the image has the dtype {array.dtype}; convert it to uint8, uint16 or int16")
+        raw, left = self._session().filter(_arrays.image(image, "the image"), list(ops))
+        array = np.asarray(image)
         channels = array.shape[2] if array.ndim == 3 else 1
-        if array.ndim not in (2, 3) or not 1 <= channels <= 4:
-            raise ValueError(f"the image has the shape {array.shape}; give rows, columns and up to 4 channels")
-        (height, width), limits = array.shape[:2], np.iinfo(array.dtype)
-        form = {"width": width, "height": height, "colour": channels > 2, "alpha": channels % 2 == 0}
-        form |= {"min": limits.min, "max": limits.max, "white_is_low": False}
-        raw, left = self._session().filter(array.astype(np.int32).ravel(), json.dumps(form), list(ops))
-        shape = array.shape if left == channels else (height, width) if left == 1 else (height, width, left)
+        shape = array.shape if left == channels else array.shape[:2] if left == 1 else (*array.shape[:2], left)
         return np.frombuffer(raw, np.int32).astype(array.dtype).reshape(shape)
+
+    def match_images(
+        self,
+        query: ArrayLike,
+        candidates: Iterable[ArrayLike] | Mapping[Hashable, ArrayLike],
+        *,
+        metric: Literal["l2", "l1"] = "l2",
+    ) -> pd.DataFrame:
+        """Each candidate's `distance` from `query` in grey levels, as by `tacit image match`, in the order given.
+
+        The index is the candidates' positions, or the keys of a dict. All are images as in `filter_image`, of one shape
+        and dtype. "l2" is Euclidean. "l1" sums absolute differences, is far slower, and comes with an `error_bound`.
+        """
+        sought, array = _arrays.image(query, "the query"), np.asarray(query)
+        named = dict(candidates if isinstance(candidates, Mapping) else enumerate(candidates))
+        if not named:
+            raise ValueError("there are no candidates; give at least one")
+        images = [_arrays.image(candidate, f"candidate {name!r}") for name, candidate in named.items()]
+        for name, (_, form) in zip(named, images, strict=True):
+            if form != sought[1]:
+                raise ValueError(f"candidate {name!r} is unlike the query; make it {array.dtype} of {array.shape}")
+        return pd.DataFrame(json.loads(self._session().distances(sought, images, metric)), index=pd.Index(list(named)))
 
     def upload(
         self,
@@ -111,29 +226,67 @@ class Client:
         columns: Iterable[Hashable] | None = None,
         bounds: Mapping[Hashable, tuple[float, float]] | None = None,
         allow_score: bool = False,
+        by: Iterable[Hashable] = (),
+        levels: Mapping[Hashable, Iterable[Hashable]] | None = None,
     ) -> int:
         """Creates a stored data set, as by `tacit upload`, and gives its number of rows.
 
         `keys` is a key folder, which gets the columns' names and bounds. A column without `bounds` may later
         take 16 times its range.
+
+        `by` names the columns that statistics may be grouped by: the key's holder learns the totals of each group,
+        however small. `levels` has the values that such a column may ever take, by default those in this frame.
         """
+        store, grouped = self._store(), listed(by)
+        labels = _groups.stored_labels(frame, columns, grouped)
+        declared = {label: _groups.declared_levels(label, values) for label, values in (levels or {}).items()}
+        if strays := [label for label in declared if label not in grouped]:
+            raise ValueError(f"column {strays[0]!r} has levels, but is not one to group by; add it to by")
+        groupings = [Grouping.of(frame, label) for label in grouped]
+        named = [(grouping.name, declared.get(grouping.label, grouping.levels)) for grouping in groupings]
         ranges = [(str(label), low, high) for label, (low, high) in (bounds or {}).items()]
-        return self._store().upload(table(frame, choose_aloud(frame, columns)), dataset, keys, ranges, allow_score)
+        return store.upload(_groups.table(frame, labels, groupings), (dataset, keys), ranges, named, allow_score)
 
     def append(self, frame: pd.DataFrame, dataset: str, keys: Path, *, batch: str = "") -> int:
         """Adds rows with the key folder's public files, and gives how many.
 
         That is 0 if the same values in the set's columns came before with this `batch`, whatever the index and the
         other columns hold. Give each delivery its own `batch` if two may be alike.
+
+        The frame must also have the columns that the set may be grouped by, with no value beyond their levels.
         """
-        added, kept = self._store().append(table(frame, choose_columns(frame, None)), dataset, keys, batch)
-        others = [label for label in frame.columns if str(label).strip() not in kept and str(label) not in kept]
+        names, by = self._store().stored_columns(dataset, keys)
+        _arrays.require_frame(frame)
+        stored = {name_of(name) for name in names}
+        labels = [label for label in frame.columns if name_of(label) in stored]
+        grouped = [label for label in frame.columns if name_of(label) in by]
+        if missing := [name for name in [*names, *by] if name_of(name) not in map(name_of, labels + grouped)]:
+            raise ValueError(f"the frame has no column {missing[0]!r}, which the data set has; add it")
+        # Text in a column of numbers is a ValueError here, as a missing column is.
+        try:
+            rows = _groups.table(frame, labels, [Grouping.of(frame, label) for label in grouped])
+        except TypeError as error:
+            raise ValueError(*error.args) from None
+        added = self._store().append(rows, dataset, keys, batch)
+        others = [label for label in frame.columns if label not in labels and label not in grouped]
         _arrays.warn_left_out(others, "not in the data set", "give only its columns")
         return added
 
-    def stored_stats(self, dataset: str, keys: Path) -> pd.DataFrame:
-        """As `stats`, of a stored data set."""
-        return _arrays.warned_statistics(*self._store().stored_statistics(dataset, keys))
+    def stored_stats(
+        self, dataset: str, keys: Path, columns: Iterable[Hashable] | None = None, *, by: Hashable | None = None
+    ) -> pd.DataFrame:
+        """As `stats`, of a stored data set. `by` must be one of the columns that its `upload` named for that."""
+        return self._of_stored(dataset, keys, columns, by).stats()
+
+    def stored_corr(self, dataset: str, keys: Path, columns: Iterable[Hashable] | None = None) -> pd.DataFrame:
+        """As `corr`, of a stored data set. A coefficient that the set's bounds blur is NaN, with a warning."""
+        return self._of_stored(dataset, keys, columns, None).corr()
+
+    def stored_welch(
+        self, dataset: str, keys: Path, columns: Iterable[Hashable] | None = None, *, by: Hashable
+    ) -> pd.DataFrame:
+        """As `welch`, of a stored data set in which `by` has two levels."""
+        return self._of_stored(dataset, keys, columns, by).welch()
 
     def stored_score(self, dataset: str, keys: Path, model: ModelLike) -> pd.Series:
         """As `score`, of a stored data set that allows it, numbered from 0 in the order of upload."""
@@ -166,9 +319,30 @@ class Client:
         self._store().delete_model(name)
 
 
+def _names(labels: Iterable[Hashable]) -> list[str]:
+    return [name_of(label) for label in listed(labels)]
+
+
+def _outcome(
+    label: Hashable, positive: Hashable | None, ignore: Iterable[Hashable]
+) -> tuple[str, str | None, list[str]]:
+    return name_of(label), None if positive is None else str(positive), _names(ignore)
+
+
+def _warn_skipped(skipped: Sequence[Mapping[str, str]], most: int = 5) -> None:
+    if skipped:
+        reasons = "; ".join(f"{column['name']!r}: {column['reason']}" for column in skipped[:most])
+        more = f"; and {len(skipped) - most} more" if len(skipped) > most else ""
+        warn(f"left out column {reasons}{more}")
+
+
 _embedded = Client()
 stats = _embedded.stats
 corr = _embedded.corr
+welch = _embedded.welch
+train = _embedded.train
+gwas = _embedded.gwas
 score = _embedded.score
 evaluate = _embedded.evaluate
 filter_image = _embedded.filter_image
+match_images = _embedded.match_images

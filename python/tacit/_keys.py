@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 import pathlib
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, overload
@@ -12,8 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Doubles, Path, from_bytes, warned_statistics
-from ._vector import EncryptedVector, finite_vector, warned_values
+from ._arrays import Doubles, Path, flooding, natural
+from ._statistics import moments, warn_all
+from ._vector import EncryptedVector, finite_vector
 
 
 @dataclass(frozen=True)
@@ -118,15 +118,27 @@ class Keys:
         self._secret.save(folder, self.public._native)
 
     @overload
-    def decrypt(self, encrypted: EncryptedVector) -> Doubles: ...
+    def decrypt(self, encrypted: EncryptedVector, *, flood: int | None = None, decryptions: int = 1) -> Doubles: ...
     @overload
     def decrypt(self, encrypted: EncryptedSums) -> pd.DataFrame: ...
-    def decrypt(self, encrypted: EncryptedVector | EncryptedSums) -> Doubles | pd.DataFrame:
-        """A vector's values, or a table's statistics as from `tacit.stats`, rounded to their precision."""
+    def decrypt(
+        self, encrypted: EncryptedVector | EncryptedSums, *, flood: int | None = None, decryptions: int = 1
+    ) -> Doubles | pd.DataFrame:
+        """A vector's values, or a table's statistics as from `tacit.stats`, rounded to their precision.
+
+        `flood` adds noise to a vector's values, so that they can be shown to whoever has seen it encrypted. It is the
+        bits of statistical security, 30 to 40 in practice, while at most `decryptions` vectors as long are decrypted
+        under this key. Nothing counts them for you. `EncryptedVector.flood_deviation` tells the noise.
+        """
+        setting = flooding(flood, decryptions)
         if isinstance(encrypted, EncryptedVector):
-            return warned_values(encrypted, from_bytes(encrypted._native.decrypt(self._secret)))
+            return encrypted._decrypt(self._secret, setting)
         if isinstance(encrypted, EncryptedSums):
-            return warned_statistics(*_native.decrypt_sums(self._secret, encrypted.data))
+            if setting is not None:
+                raise TypeError("only a vector can be flooded; leave out flood")
+            columns, cautions = _native.decrypt_sums(self._secret, encrypted.data)
+            warn_all(cautions)
+            return moments(json.loads(columns))
         raise TypeError(f"cannot decrypt a {type(encrypted).__name__}; give an EncryptedVector or EncryptedSums")
 
     def __reduce__(self) -> NoReturn:
@@ -134,12 +146,6 @@ class Keys:
 
     def __repr__(self) -> str:
         return f"Keys({self.public.id}, for {self.public._native.purpose})"
-
-
-def natural(name: str, value: int) -> int:
-    if not 0 <= (number := operator.index(value)) < 2**63:
-        raise ValueError(f"{name} is {number}; give a count")
-    return number
 
 
 def require_public(public: PublicKeys) -> _native.Public:

@@ -82,12 +82,36 @@ class Model:
         """The names of the columns that it reads."""
         return list(json.loads(self._json)["features"])
 
+    @property
+    def coefficients(self) -> pd.Series:
+        """The change in the log odds for one unit of each feature, in the column's own units."""
+        fields = json.loads(self._json)
+        weights = np.divide(fields["weights"], fields.get("scale") or 1)
+        return pd.Series(weights, index=self.features, name="coefficient")
+
+    @property
+    def intercept(self) -> float:
+        """The log odds where every feature is 0, which goes with `coefficients`."""
+        fields = json.loads(self._json)
+        return float(fields["intercept"] - (self.coefficients * (fields.get("mean") or 0)).sum())
+
     def to_json(self) -> str:
         """The text of a file for `tacit score --model`."""
         return self._json
 
     def __repr__(self) -> str:
         return f"Model({self.features})"
+
+
+class TrainedModel(Model):
+    """A model from `tacit.train`, and what went into it."""
+
+    positive: str
+    """The label's value whose probability it gives."""
+    rows_used: int
+    """How many rows it was fitted on: those with the label and every feature."""
+    accuracy: float
+    """The share of those rows that it gets right. New rows will usually fare worse."""
 
 
 class Estimator(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _native
-from ._keys import natural
+from ._arrays import flooding, natural
 
 
 def plan(
@@ -16,11 +16,14 @@ def plan(
     precision: float = 20,
     security: int = 128,
     verify: bool = False,
+    flood: int | None = None,
+    decryptions: int = 1,
 ) -> dict[str, Any]:
     """The smallest parameters that compute `formula` to `precision` bits, as from `tacit plan --json`.
 
     `inputs` has each column's least and greatest value. `verify` runs the plan on uniform random inputs, and fills
-    in "measured".
+    in "measured". `flood` and `decryptions` leave room for flooding, as in `evaluate`.
     """
     ranges = {name: (low, high) for name, (low, high) in inputs.items()}
-    return dict(json.loads(_native.plan(formula, ranges, natural("rows", rows), precision, security, verify)))
+    goal = precision, flooding(flood, decryptions)
+    return dict(json.loads(_native.plan(formula, ranges, natural("rows", rows), goal, security, verify)))

@@ -36,7 +36,7 @@ class Folder:
 
 
 class Shards:
-    """A folder whose files are those in its manifest. It is all that a worker is sent, but for a model's weights."""
+    """A folder whose files are those in its manifest. It is all that a worker is sent, but for what to add up."""
 
     def __init__(self, folder: Folder, public: PublicKeys) -> None:
         require_public(public)
@@ -58,12 +58,16 @@ class Shards:
     def manifest(self) -> _native.Manifest:
         return _native.Manifest(self.manifest_bytes, self.folder.manifest, self.public._native)
 
-    def add(self, numbers: Iterable[int]) -> bytes:
+    def add(self, numbers: Iterable[int], terms: str | None = None) -> bytes:
+        """The sums of `terms`, or else of every column's moments."""
         with ExitStack() as files:
-            return self.manifest().add([self._open(number, files) for number in numbers])
+            return self.manifest().add([self._open(number, files) for number in numbers], terms)
 
     def merge(self, *partials: bytes) -> bytes:
         return self.manifest().merge(list(partials))
+
+    def finish_moments(self, *partials: bytes) -> bytes:
+        return self.manifest().finish_moments(list(partials))
 
     def finish(self, *partials: bytes) -> bytes:
         return self.manifest().finish(list(partials))

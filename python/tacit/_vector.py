@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Doubles, doubles, real_array
+from ._arrays import Doubles, doubles, flooding, from_bytes, real_array, warn
 
 if TYPE_CHECKING:
     from ._keys import PublicKeys
@@ -25,18 +24,6 @@ def finite_vector(values: ArrayLike) -> Doubles:
         at = finite.argmin()
         raise ValueError(f"the value at position {at} is {vector[at]}; only finite numbers can be encoded")
     return vector
-
-
-def warned_values(vector: EncryptedVector, values: Doubles) -> Doubles:
-    """The decrypted `values`, with a warning if rounding has left them under two digits."""
-    if vector.bound > 0 and vector.step > max(1, np.abs(values).max()) / 100:
-        warnings.warn(
-            f"noise leaves only multiples of {vector.step:g} of this result; declare bounds nearer the values, "
-            "or make keys with more scale_bits",
-            RuntimeWarning,
-            stacklevel=3,
-        )
-    return values
 
 
 class EncryptedVector:
@@ -85,6 +72,11 @@ class EncryptedVector:
         """No decrypted value is further than this from the true one."""
         return self._native.error_bound
 
+    def flood_deviation(self, flood: int, decryptions: int = 1) -> float:
+        """The standard deviation of the noise that `Keys.decrypt` adds to each value, given these arguments."""
+        setting = flooding(flood, decryptions)
+        return 0.0 if setting is None else self._native.flood_deviation(setting)
+
     def rotate(self, step: int) -> EncryptedVector:
         """As `numpy.roll(values, -step)`. It uses a level, unless the values fill exactly one ciphertext."""
         return self._like(self._native.rotate(operator.index(step) % len(self)))
@@ -96,6 +88,18 @@ class EncryptedVector:
     def mean(self) -> EncryptedVector:
         """The mean, as a vector of one value."""
         return self.sum() / len(self)
+
+    def _decrypt(self, secret: _native.Secret, flood: tuple[int, int] | None) -> Doubles:
+        """With a warning if noise has left the values under two digits."""
+        if flood is None:
+            values, blur = from_bytes(self._native.decrypt(secret)), self.step
+            cause = f"noise leaves only multiples of {blur:g} of this result"
+        else:
+            values, blur = from_bytes(self._native.decrypt_flooded(secret, flood)), self.flood_deviation(*flood)
+            cause = f"the flood adds noise of {blur:.2g} to this result"
+        if self.bound > 0 and blur > max(1, np.abs(values).max()) / 100:
+            warn(f"{cause}; declare bounds nearer the values, or make keys with more scale_bits", RuntimeWarning)
+        return values
 
     def _like(self, native: _native.Vector) -> EncryptedVector:
         return EncryptedVector(native, self.public)

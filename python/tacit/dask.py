@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,13 +24,15 @@ try:
 except ImportError as error:
     raise ImportError("tacit.dask needs Dask; in Tacit's source, run: pip install './python[dask]'") from error
 
-from . import _index, _native
-from ._arrays import Doubles, Path, choose_aloud, column_values, from_bytes
+from . import _groups, _index, _native
+from ._arrays import Doubles, Path, column_values, from_bytes, listed
+from ._groups import MAX_GROUPS, Grouping
 from ._keys import EncryptedSums, Keys, PublicKeys, require_public, require_secret
 from ._model import ModelLike, as_model
 from ._shards import Folder, Shards
+from ._statistics import Cohort, stored_names
 
-__all__ = ["aggregate", "encrypt", "score"]
+__all__ = ["aggregate", "corr", "encrypt", "score", "stats", "welch"]
 
 _T = TypeVar("_T")
 
@@ -49,6 +53,7 @@ def encrypt(
     folder: Path,
     *,
     columns: Iterable[Hashable] | None = None,
+    by: Iterable[Hashable] = (),
     index: bool = True,
     scheduler: Any = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -59,12 +64,16 @@ def encrypt(
     encrypt. Whatever runs this sees the plaintext, so it runs on this machine's threads **even if a cluster is
     current**. To use a cluster that you trust, pass its client as `scheduler`.
 
+    `by` names the columns that `stats` and `welch` may group by. Their levels are the values that the frame has.
+
     Each partition's index is kept beside its shard, encrypted so that only the secret key reads it, for
     `score(labelled=True)`. Pass `index=False` if the key's holder must not learn the labels.
     """
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(f"expected a Dask DataFrame, not {type(frame).__name__}; use dask.dataframe.from_pandas")
-    key, labels, place = require_public(public), choose_aloud(frame._meta, columns), Folder(folder, storage_options)
+    key, grouped, place = require_public(public), listed(by), Folder(folder, storage_options)
+    labels = _groups.stored_labels(frame._meta, columns, grouped)
+    needed = list(dict.fromkeys(labels + grouped))
     for label in labels:
         column_values(frame._meta, label)
     if key.purpose != "stats":
@@ -77,13 +86,17 @@ def encrypt(
         with _trusted(scheduler) as trusted:
             with dask.config.set({_SHUFFLE: _shuffle_method(scheduler)}):
                 # pandas takes a list of True and False for a mask of rows.
-                parts = (frame if pd.Index(labels).inferred_type == "boolean" else frame[labels]).to_delayed()
-            surveys = _compute((_task(_survey, part, labels, at) for at, part in enumerate(parts)), trusted)
-            rows, lows, highs = zip(*surveys, strict=True)
+                parts = (frame if pd.Index(needed).inferred_type == "boolean" else frame[needed]).to_delayed()
+            surveys = _compute((_task(_survey, part, labels, grouped, at) for at, part in enumerate(parts)), trusted)
+            rows, lows, highs, spellings = zip(*surveys, strict=True)
             # A column with no values has no range, and any will do.
             low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
-            layout = _native.Layout.of(key, list(zip(map(str, labels), low, high, strict=True)), list(rows))
-            writer = _shared(_Writer(place, public, labels, layout.to_json(), index))
+            ranges = list(zip(map(str, labels), low, high, strict=True))
+            groupings = [
+                Grouping(label, (value for part in spellings for value in part[at])) for at, label in enumerate(grouped)
+            ]
+            layout = _native.Layout.of(key, ranges, [(found.name, found.levels) for found in groupings], list(rows))
+            writer = _shared(_Writer(place, public, labels, groupings, layout.to_json(), index))
             written = [path(at) for at in range(len(parts)) for path in (place.shard, place.index)] + [place.manifest]
             place.fs.makedirs(place.path, exist_ok=True)
             results = _compute((_task(_Writer.write, writer, part, at) for at, part in enumerate(parts)), trusted)
@@ -106,12 +119,45 @@ def aggregate(folder: Path, public: PublicKeys, *, storage_options: Mapping[str,
 
     A shard that is missing, damaged, copied, or of another table or key is an error that names it.
     """
-    shards = Shards(Folder(folder, storage_options), public)
-    rows, shared = shards.manifest().shards, _shared(shards)
-    partials = [_task(Shards.add, shared, run) for run in _runs(rows, min(_TASK_ROWS, sum(rows) // _LEAST_TASKS))]
-    while len(partials) > _FAN_IN:
-        partials = [_task(Shards.merge, shared, *group) for group in _groups(partials, _FAN_IN)]
-    return EncryptedSums(_task(Shards.finish, shared, *partials).compute())
+    return EncryptedSums(_add_up(Shards(Folder(folder, storage_options), public)))
+
+
+def stats(
+    folder: Path,
+    keys: Keys,
+    columns: Iterable[Hashable] | None = None,
+    *,
+    by: Hashable | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """As `tacit.stats`, with the current cluster adding up. `by` must be one of the columns that `encrypt` named.
+
+    The secret key stays in this process. Workers get the public keys, and the numbers of the columns and groups.
+    """
+    return _cohort(Folder(folder, storage_options), keys, columns, by).stats()
+
+
+def corr(
+    folder: Path,
+    keys: Keys,
+    columns: Iterable[Hashable] | None = None,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """As `tacit.corr`, computed as `stats` is. A coefficient that noise blurs is NaN, with a warning."""
+    return _cohort(Folder(folder, storage_options), keys, columns, None).corr()
+
+
+def welch(
+    folder: Path,
+    keys: Keys,
+    columns: Iterable[Hashable] | None = None,
+    *,
+    by: Hashable,
+    storage_options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """As `tacit.welch`, computed as `stats` is."""
+    return _cohort(Folder(folder, storage_options), keys, columns, by).welch()
 
 
 def score(
@@ -146,6 +192,24 @@ def score(
     return pd.Series(np.concatenate(scores), index=index, name="probability")
 
 
+def _cohort(folder: Folder, keys: Keys, columns: Iterable[Hashable] | None, by: Hashable | None) -> Cohort:
+    secret = require_secret(keys)
+    shards = Shards(folder, keys.public)
+    layout = shards.manifest().layout(secret)
+    return Cohort(partial(layout.compute, secret, partial(_add_up, shards), *stored_names(columns, by)), by)
+
+
+def _add_up(shards: Shards, terms: str | None = None) -> bytes:
+    """Has the current cluster total `terms`, or else every column's moments, as a tree."""
+    rows, shared = shards.manifest().shards, _shared(shards)
+    runs = _runs(rows, min(_TASK_ROWS, sum(rows) // _LEAST_TASKS))
+    partials = [_task(Shards.add, shared, run, terms) for run in runs]
+    while len(partials) > _FAN_IN:
+        partials = [_task(Shards.merge, shared, *chunk) for chunk in _chunks(partials, _FAN_IN)]
+    total: bytes = _task(Shards.finish_moments if terms is None else Shards.finish, shared, *partials).compute()
+    return total
+
+
 def _read_index(folder: Folder, rows: list[int], layout: _native.Layout, secret: _native.Secret) -> pd.Index:
     """The labels of all rows. It runs in this process, so no worker has them."""
 
@@ -170,19 +234,24 @@ def _read_index(folder: Folder, rows: list[int], layout: _native.Layout, secret:
     return index
 
 
+@dataclass
 class _Writer:
-    """Encrypts partitions. It knows the columns' names and ranges."""
+    """Encrypts partitions. It knows the columns' names, ranges and levels."""
 
-    def __init__(self, folder: Folder, public: PublicKeys, labels: list[Hashable], layout: str, index: bool) -> None:
-        self.folder, self.public, self.labels, self.layout, self.index = folder, public, labels, layout, index
+    folder: Folder
+    public: PublicKeys
+    labels: list[Hashable]
+    groupings: list[Grouping]
+    layout: str
+    index: bool
 
     def write(self, part: pd.DataFrame, number: int) -> tuple[list[bool], bool]:
         """Gives which columns have gaps, and False if the index was wanted and cannot be kept."""
         # A retry writes the same files again, so no partition lands twice.
-        path, arrays = self.folder.shard(number), [column_values(part, label) for label in self.labels]
+        path, table = self.folder.shard(number), _groups.table(part, self.labels, self.groupings)
         layout = _native.Layout(self.layout)
         with self.folder.fs.open(path, "wb") as file:
-            gaps = layout.encrypt(self.public._native, (list(map(str, self.labels)), arrays), (number, file, path))
+            gaps = layout.encrypt(self.public._native, table, (number, file, path))
         if not self.index or len(part) == 0:
             return gaps, True
         # It comes from the very rows that were encrypted, since Dask may order them otherwise the next time.
@@ -193,8 +262,14 @@ class _Writer:
         return gaps, index is not None
 
 
-def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[int, list[float], list[float]]:
-    """A partition's rows, and each column's least and greatest value, or NaN."""
+def _survey(
+    part: pd.DataFrame, labels: list[Hashable], by: list[Hashable], number: int
+) -> tuple[int, list[float], list[float], list[list[str]]]:
+    """A partition's rows, each column's least and greatest value, or NaN, and the values of each column of `by`."""
+    spellings = [_groups.spell(part, label)[1] for label in by]
+    for label, found in zip(by, spellings, strict=True):
+        if len(found) > MAX_GROUPS:
+            raise ValueError(f"column {label!r} has over {MAX_GROUPS} distinct values; group by one of categories")
     lows, highs = [], []
     for label in labels:
         values = column_values(part, label)
@@ -203,9 +278,12 @@ def _survey(part: pd.DataFrame, labels: list[Hashable], number: int) -> tuple[in
             raise ValueError(
                 f"column {label!r} is infinite in row {row} of partition {number}; use NaN for a missing value"
             )
+        if label in by:
+            # It is stored as its levels spell it, which for a float32 is not quite its value.
+            values = np.array(spellings[by.index(label)], np.float64)
         lows.append(np.fmin.reduce(values, initial=np.nan))
         highs.append(np.fmax.reduce(values, initial=np.nan))
-    return len(part), lows, highs
+    return len(part), lows, highs, spellings
 
 
 @contextmanager
@@ -250,5 +328,5 @@ def _runs(rows: list[int], least: int) -> Iterator[range]:
             start, total = end, 0
 
 
-def _groups(items: Sequence[_T], size: int) -> Iterator[Sequence[_T]]:
+def _chunks(items: Sequence[_T], size: int) -> Iterator[Sequence[_T]]:
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Path, doubles, real_array
-from ._keys import Keys, PublicKeys, natural, require_public, require_secret
+from ._arrays import Path, doubles, natural, real_array
+from ._keys import Keys, PublicKeys, require_public, require_secret
 
 __all__ = ["aggregate", "decrypt", "encrypt"]
 

@@ -133,8 +133,8 @@ def test_a_cluster_gets_no_plaintext_and_survives_a_killed_worker(
         """The first worker to finish its second task kills itself, and so loses the first one's sum too."""
         add, done = Shards.add, []
 
-        def add_then_die(self: Shards, numbers: range) -> bytes:
-            done.append(add(self, numbers))
+        def add_then_die(self: Shards, numbers: range, terms: str | None) -> bytes:
+            done.append(add(self, numbers, terms))
             if len(done) == 2:
                 try:
                     marker.touch(exist_ok=False)
@@ -149,6 +149,7 @@ def test_a_cluster_gets_no_plaintext_and_survives_a_killed_worker(
     assert_statistics(keys.decrypt(tacit.dask.aggregate(shards, keys.public)), ward)
     assert (tmp_path / "died").exists()
     assert_scores(tacit.dask.score(shards, keys, MODEL), ward)
+    assert_statistics(tacit.dask.stats(tmp_path / "trusted", keys), SMALL)
 
 
 def untrusted(*_: object, **__: object) -> None:
@@ -305,14 +306,14 @@ def test_a_bad_shard_is_named(
 def test_a_sum_has_every_shard_once(tables: Path, keys: tacit.Keys) -> None:
     ours, again = (Shards(Folder(tables / name, None), keys.public) for name in ["ours", "again"])
     first, rest = ours.add([0]), ours.add([1, 2])
-    assert_statistics(keys.decrypt(tacit.EncryptedSums(ours.finish(rest, first))), SMALL)
+    assert_statistics(keys.decrypt(tacit.EncryptedSums(ours.finish_moments(rest, first))), SMALL)
     for partials, words in [
         ([first, rest, ours.add([2])], "shard 2 would be counted twice"),
         ([rest], "shard 0 is missing"),
         ([again.add([0]), rest], "another table"),
     ]:
         with pytest.raises(ValueError, match=words):
-            ours.finish(*partials)
+            ours.finish_moments(*partials)
 
 
 def test_a_refused_table_leaves_no_shards(tables: Path, keys: tacit.Keys, tmp_path: Path) -> None:

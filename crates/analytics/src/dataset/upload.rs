@@ -101,6 +101,16 @@ impl Session {
         })
     }
 
+    /// What an append must bring: the names of a set's columns, and the levels of those that it may be grouped by.
+    /// It needs only the key folder's public files.
+    ///
+    /// # Errors
+    /// If the server has no such set, or the key folder is another's.
+    pub fn stored_columns(&self, dataset: &Dataset) -> Result<(Vec<String>, Vec<Levels>)> {
+        let (_, schema) = dataset.find(&self.client)?;
+        Ok((schema.columns.into_iter().map(|field| field.name).collect(), schema.by))
+    }
+
     /// Adds the rows of `table`, with the public key alone. The same rows under the same `batch` land only
     /// once, so it is safe to try again.
     pub fn append(&self, dataset: &Dataset, table: &Table, batch: &str) -> Result<Uploaded> {

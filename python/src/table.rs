@@ -1,0 +1,84 @@
+//! A frame as a table.
+
+use analytics::dataset::{Bound, Levels};
+use analytics::{ReadOptions, Table};
+use pyo3::buffer::PyBuffer;
+use pyo3::prelude::*;
+
+use crate::bridge::released;
+use crate::error::{Result, invalid};
+
+/// A column's name and its values.
+type Numbers<Values> = (String, Values);
+/// A column's name, its labels, and each row's place among them, which is negative for a missing cell.
+type Categories<Codes> = (String, Vec<String>, Codes);
+
+/// A copy of some columns, which can be read without the GIL.
+pub struct Frame {
+    pub numbers: Vec<Numbers<Vec<f64>>>,
+    categories: Vec<Categories<Vec<i64>>>,
+}
+
+impl FromPyObject<'_, '_> for Frame {
+    type Error = PyErr;
+
+    fn extract(frame: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let py = frame.py();
+        let numbers: Vec<Numbers<PyBuffer<f64>>> = frame.get_item(0)?.extract()?;
+        let categories: Vec<Categories<PyBuffer<i64>>> = frame.get_item(1)?.extract()?;
+        let numbers = numbers.into_iter().map(|(name, values)| Ok((name, values.to_vec(py)?)));
+        let categories =
+            categories.into_iter().map(|(name, labels, codes)| Ok((name, labels, codes.to_vec(py)?)));
+        Ok(Self {
+            numbers: numbers.collect::<PyResult<_>>()?,
+            categories: categories.collect::<PyResult<_>>()?,
+        })
+    }
+}
+
+impl Frame {
+    /// `name` is what errors call it.
+    pub fn into_table(self, name: &str) -> Result<Table> {
+        let mut table = Table::from_columns(name, self.numbers)?;
+        for (name, labels, codes) in &self.categories {
+            let label = |&code| Some(labels.get(usize::try_from(code).ok()?)?.as_str());
+            table = table.with_text(name, &Vec::from_iter(codes.iter().map(label)))?;
+        }
+        Ok(table)
+    }
+
+    /// Does `job` without the GIL.
+    pub fn run<T: Send>(self, py: Python<'_>, job: impl FnOnce(&Table) -> Result<T> + Send) -> Result<T> {
+        released(py, || job(&self.into_table("the frame")?))
+    }
+}
+
+pub fn bounds(ranges: Vec<(String, f64, f64)>) -> Vec<Bound> {
+    ranges.into_iter().map(|(column, low, high)| Bound::new(column, low..=high)).collect()
+}
+
+pub fn levels(by: Vec<(String, Vec<String>)>) -> Vec<Levels> {
+    by.into_iter().map(|(column, values)| Levels::new(column, values)).collect()
+}
+
+/// Reads what pandas wrote, as the command would.
+pub fn from_csv(csv: &str) -> Result<Table> {
+    let mut options = ReadOptions::default();
+    options.delimiter = Some(',');
+    options.header = Some(true);
+    options.skip_rows = Some(0);
+    options.encoding = Some("utf-8".into());
+    Ok(Table::parse("the frame", csv.as_bytes(), &options)?)
+}
+
+/// The labels of `column`, and the place among them of each of its `rows`.
+#[pyfunction]
+pub fn read_labels(csv: &str, column: &str, rows: usize) -> Result<(Vec<String>, Vec<Option<usize>>)> {
+    let labels = from_csv(csv)?.labels(column)?;
+    if labels.rows.len() != rows {
+        return Err(invalid(format!(
+            "column {column:?} has a value that reads as no row of a table; rename it"
+        )));
+    }
+    Ok((labels.values, labels.rows))
+}
