@@ -2,6 +2,7 @@
 
 use ckks_core::Approximate;
 use serde::Serialize;
+use statrs::function::beta::checked_beta_reg;
 
 use super::moments::Moments;
 use crate::cohort::Variable;
@@ -45,7 +46,8 @@ impl Welch {
             let t = ((a.centre - b.centre) + (a.offset.value - b.offset.value)) / error;
             let share = |sample: &Sample| (sample.standard_error / error).powi(4) / (sample.count - 1.0);
             let (df, noise) = ((share(&a) + share(&b)).recip(), a.offset.noise.hypot(b.offset.noise) / error);
-            t.is_finite().then(|| (rounded(t, noise), rounded(df, 0.0), rounded(two_sided(t, df), 0.0)))
+            let p = two_sided(t, df).filter(|_| t.is_finite())?;
+            Some((rounded(t, noise), rounded(df, 0.0), rounded(p, 0.0)))
         });
         Self { name: name.to_owned(), t: test.map(|x| x.0), df: test.map(|x| x.1), p: test.map(|x| x.2) }
     }
@@ -57,21 +59,12 @@ fn rounded(value: f64, noise: f64) -> f64 {
 }
 
 /// The chance that Student's t is further from zero than `t`.
-fn two_sided(t: f64, df: f64) -> f64 {
-    let (x, y, a) = ((1.0 + t * t / df).recip(), (1.0 + df / (t * t)).recip(), df / 2.0);
-    if x < (a + 1.0) / (a + 2.5) { beta(a, 0.5, x, y) } else { 1.0 - beta(0.5, a, y, x) }
-}
-
-/// The regularised incomplete beta function at `x = 1 - y`, by its continued fraction, which converges
-/// fast for `x < (a + 1) / (a + b + 2)`.
-fn beta(a: f64, b: f64, x: f64, y: f64) -> f64 {
-    let numerator = |k: u32| match (f64::from(k / 2), f64::from(k)) {
-        (m, n) if k.is_multiple_of(2) => m * (b - m) * x / ((a + n - 1.0) * (a + n)),
-        (m, n) => -(a + m) * (a + b + m) * x / ((a + n - 1.0) * (a + n)),
-    };
-    let fraction = (1..=1000).rev().fold(1.0, |tail, k| 1.0 + numerator(k) / tail);
-    let log_beta = libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b);
-    (a * x.ln() + b * y.ln() - log_beta).exp() / (a * fraction)
+fn two_sided(t: f64, df: f64) -> Option<f64> {
+    // Near zero, `df / (df + t²)` rounds to one, which is why this is not statrs's `StudentsT::sf`.
+    match t.abs() < 1.0 {
+        true => checked_beta_reg(0.5, df / 2.0, t * t / (df + t * t)).ok().map(|within| 1.0 - within),
+        false => checked_beta_reg(df / 2.0, 0.5, df / (df + t * t)).ok(),
+    }
 }
 
 #[cfg(test)]
@@ -82,6 +75,7 @@ mod tests {
     fn tails_match_scipy() {
         for (t, df, p) in [
             (0.0, 5.0, 1.0),
+            (0.0001, 10000000.0, 0.9999202115460474),
             (2.0, 1.0, 0.2951672353008665),
             (-0.3, 2.5, 0.7873423714951973),
             (1.7, 1000000.0, 0.08913123649034883),
@@ -89,7 +83,8 @@ mod tests {
             (25.0, 300.5, 2.21458391497036e-75),
             (1e+200, 4.0, 0.0),
         ] {
-            assert!((two_sided(t, df) - p).abs() <= 1e-7 * p, "{t} {df}: {}", two_sided(t, df));
+            let found = two_sided(t, df).unwrap();
+            assert!((found - p).abs() <= 1e-7 * p, "{t} {df}: {found}");
         }
     }
 }
