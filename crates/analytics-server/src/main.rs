@@ -1,7 +1,5 @@
 //! The `analytics-server` program.
 
-mod log;
-
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -10,6 +8,7 @@ use std::process::ExitCode;
 use analytics_server::{Config, Limits, Server, Tls, Tokens};
 use ckks_core::Engine;
 use clap::{Parser, value_parser};
+use tracing_appender::non_blocking::NonBlockingBuilder;
 
 const TOKENS: &str = "Environment:
   TACIT_TOKEN         The bearer token that every route but /healthz needs. Required off loopback
@@ -69,7 +68,9 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let server = Server::bind(&arguments.listen, arguments.config()?)?;
     eprintln!("listening on {}", server.url());
-    let _log = log::Log::start()?;
+    // If nobody reads the log, lines are dropped and the server goes on.
+    let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(4096).finish(std::io::stderr());
+    tracing_subscriber::fmt().with_target(false).with_writer(log).init();
     Ok(server.run(told_to_stop())?)
 }
 
