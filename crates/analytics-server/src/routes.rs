@@ -9,6 +9,7 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Extension, Json, Router, middleware};
 use compute::store::Store;
 use compute::{eval, gwas, products, score, train};
+use prometheus_client::encoding::prometheus_text;
 use protocol::Job;
 use serde_json::json;
 
@@ -16,14 +17,15 @@ use crate::error::Refusal;
 use crate::gate::{self, Gate};
 use crate::jobs::{self, JsonJob};
 use crate::limits::Jobs;
-use crate::metrics::{self, Metrics};
+use crate::metrics::Metrics;
 use crate::paths::{HEALTH, METRICS, OPENAPI};
 use crate::{Config, paper, stored};
 
 /// Every route. A new one also goes in `openapi.json`, and a test checks that it did.
 fn routes(config: &Config, store: Option<Arc<Store>>) -> Vec<(&'static str, MethodRouter<Config>)> {
     let metrics = async |Extension(gate): Extension<Arc<Gate>>| {
-        ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], gate.metrics.text(gate.jobs.running()))
+        let text = gate.metrics.text(gate.jobs.running()).map_err(|_| Refusal::failed());
+        text.map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
     };
     let mut routes = vec![
         (HEALTH, get(async || Json(json!({ "status": "ok" })))),
