@@ -4,7 +4,13 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Failure {
+    error: String,
+}
 
 #[derive(Clone)]
 pub(crate) struct Refusal {
@@ -59,6 +65,6 @@ impl IntoResponse for Refusal {
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
             _ => None,
         };
-        (self.status, advice, Json(json!({ "error": self.message }))).into_response()
+        (self.status, advice, Json(Failure { error: self.message })).into_response()
     }
 }

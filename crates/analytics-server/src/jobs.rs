@@ -12,7 +12,6 @@ use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, stream};
-use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncReadExt};
 use tokio::sync::mpsc;
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -25,7 +24,7 @@ const MAX_KEY_BYTES: usize = 256 << 20;
 /// A JSON request is held whole. The medical paper's largest is 135 MB.
 const MAX_JSON_BYTES: u64 = 256 << 20;
 
-pub(crate) type JsonJob = fn(&[u8], Engine) -> Result<Value, Refusal>;
+pub(crate) type JsonJob<T> = fn(&[u8], Engine) -> Result<T, Refusal>;
 
 /// A job that reads its request to the end itself, as one must that acts on it.
 pub(crate) trait WholeJob:
@@ -44,7 +43,11 @@ pub(crate) async fn run(engine: Engine, body: Body, job: impl WholeJob) -> Resul
     blocking(move || reply(job, engine, &mut source)).await
 }
 
-pub(crate) async fn run_json(job: JsonJob, engine: Engine, request: Request) -> Result<Json<Value>, Refusal> {
+pub(crate) async fn run_json<T: Send + 'static>(
+    job: JsonJob<T>,
+    engine: Engine,
+    request: Request,
+) -> Result<Json<T>, Refusal> {
     let too_large = || {
         let message =
             format!("the request is past the limit of {} MiB; send fewer rows", MAX_JSON_BYTES >> 20);

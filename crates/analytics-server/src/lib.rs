@@ -23,6 +23,7 @@ mod gate;
 mod jobs;
 mod limits;
 mod metrics;
+mod openapi;
 mod paper;
 mod paths;
 mod routes;

@@ -8,9 +8,9 @@ use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ckks_core::internal::{ClientContext, ClientVector};
 use ckks_core::{Accumulator, Ciphertext, Engine, KeySet, Plaintext};
-use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::error::Refusal;
 
@@ -25,48 +25,59 @@ const BATCH: usize = 16;
 
 type Result<T> = std::result::Result<T, Refusal>;
 
-#[derive(Deserialize)]
-struct MeanRequest<'a> {
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct MeanRequest<'a> {
     #[serde(borrow)]
     context: Base64<'a>,
     #[serde(borrow)]
+    #[schema(value_type = Vec<Base64>)]
     rows: List<Base64<'a>>,
     #[serde(default)]
     bound: f64,
 }
 
-#[derive(Deserialize)]
-struct VarianceRequest<'a> {
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct VarianceRequest<'a> {
     #[serde(borrow)]
     context: Base64<'a>,
     #[serde(borrow)]
+    #[schema(value_type = Vec<Base64>)]
     rows: List<Base64<'a>>,
+    #[schema(value_type = Vec<f64>)]
     mean: List<f64>,
     #[serde(default)]
     bound: f64,
 }
 
-#[derive(Deserialize)]
-struct ScoreRequest<'a> {
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct ScoreRequest<'a> {
     #[serde(borrow)]
     context: Base64<'a>,
     #[serde(borrow)]
     row: Base64<'a>,
+    #[schema(value_type = Vec<f64>)]
     weights: List<f64>,
     bias: f64,
     #[serde(default)]
     bound: f64,
 }
 
+/// A TenSEAL vector.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Vector {
+    #[schema(content_encoding = "base64")]
+    result: String,
+}
+
 /// The sum of the rows.
-pub(crate) fn mean(body: &[u8], engine: Engine) -> Result<Value> {
+pub(crate) fn mean(body: &[u8], engine: Engine) -> Result<Vector> {
     let MeanRequest { context, rows, bound } = parse(body)?;
     let client = ClientContext::parse(&context.decode("the context")?, &KeySet::new(), engine)?;
     sum_over_rows(&client, &rows.0, bound, |sum, row| Ok(sum.add(&row.ciphertext)?))
 }
 
 /// The sum of squared deviations from a mean that is given in the clear.
-pub(crate) fn variance(body: &[u8], engine: Engine) -> Result<Value> {
+pub(crate) fn variance(body: &[u8], engine: Engine) -> Result<Vector> {
     let VarianceRequest { context, rows, mean: List(mean), bound } = parse(body)?;
     let client = ClientContext::parse(&context.decode("the context")?, &KeySet::new().products(), engine)?;
     let (evaluator, context) = (client.evaluator(), client.evaluator().context());
@@ -85,7 +96,7 @@ pub(crate) fn variance(body: &[u8], engine: Engine) -> Result<Value> {
 }
 
 /// One row's logit. The slots are summed before the rescaling, where a rotation's noise is negligible.
-pub(crate) fn score(body: &[u8], engine: Engine) -> Result<Value> {
+pub(crate) fn score(body: &[u8], engine: Engine) -> Result<Vector> {
     let ScoreRequest { context, row, weights: List(weights), bias, bound } = parse(body)?;
     let steps = |slots: usize| (0..slots.ilog2()).map(|power| 1 << power);
     let client = ClientContext::parse(
@@ -110,7 +121,7 @@ fn sum_over_rows(
     rows: &[Base64<'_>],
     bound: f64,
     add: impl Fn(&mut Accumulator, &ClientVector) -> Result<()>,
-) -> Result<Value> {
+) -> Result<Vector> {
     if rows.len() * client.vector_bytes() > MAX_ROW_BYTES {
         let most = MAX_ROW_BYTES / client.vector_bytes();
         let message = format!("the rows would decompress past the limit of 1 GiB; send {most} at a time");
@@ -132,8 +143,8 @@ fn sum_over_rows(
     reply(client, &sum.finish()?, len)
 }
 
-fn reply(client: &ClientContext, result: &Ciphertext, len: usize) -> Result<Value> {
-    Ok(json!({ "result": BASE64_STANDARD.encode(client.write_vector(result, len)?) }))
+fn reply(client: &ClientContext, result: &Ciphertext, len: usize) -> Result<Vector> {
+    Ok(Vector { result: BASE64_STANDARD.encode(client.write_vector(result, len)?) })
 }
 
 fn require_len(what: &str, len: usize, expected: usize) -> Result<()> {
@@ -157,7 +168,8 @@ fn bad_request(message: String) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, message)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(value_type = String, content_encoding = "base64")]
 struct Base64<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Base64<'_> {

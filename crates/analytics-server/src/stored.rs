@@ -9,18 +9,22 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::routing::{MethodRouter, get, post};
 use ckks_core::Engine;
 use ckks_core::wire::{Reader, Writer};
+use compute::dataset::Listing;
+use compute::model::ModelFile;
 use compute::store::Store;
 use serde::Serialize;
-use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa::openapi::HttpMethod::{self, Delete, Get, Put};
 
 use crate::error::Refusal;
+use crate::openapi::{Operation, Route};
 use crate::{jobs, limits};
 
 pub(crate) const DATASET: &str = "/v1/datasets/{name}";
 pub(crate) const ROWS: &str = "/v1/datasets/{name}/rows";
+const MODEL: &str = "/v1/models/{name}";
 const MAX_MODEL_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
@@ -29,28 +33,49 @@ struct Storage {
     engine: Engine,
 }
 
-pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<(&'static str, MethodRouter<S>)> {
-    let models = get(async |State(storage): State<Storage>| {
-        storage.call(|store| Ok(json!({ "models": store.models()? }))).await
-    });
-    let model = get(async |State(storage): State<Storage>, Name(name)| {
-        storage.call(move |store| store.model(&name)).await
-    });
-    let dataset = get(async |State(storage): State<Storage>, Name(name)| {
-        storage.call(move |store| store.dataset(&name)).await
-    });
+#[derive(Serialize, ToSchema)]
+struct Models {
+    models: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Stored {
+    stored: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Deleted {
+    deleted: String,
+}
+
+pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<Route<S>> {
+    let datasets = async |State(storage): State<Storage>| storage.call(Store::datasets).await;
+    let models = async |State(storage): State<Storage>| {
+        storage.call(|store| Ok(Models { models: store.models()? })).await
+    };
     let routes = [
-        ("/v1/datasets", get(async |State(storage): State<Storage>| storage.call(Store::datasets).await)),
-        (DATASET, dataset.merge(job(Store::create)).merge(delete(Store::delete_dataset))),
-        (ROWS, job(Store::append)),
-        ("/v1/datasets/{name}/totals", job(Store::totals)),
-        ("/v1/datasets/{name}/statistics", job(Store::statistics)),
-        ("/v1/datasets/{name}/score", job(Store::score)),
-        ("/v1/models", models),
-        ("/v1/models/{name}", model.put(put_model).merge(delete(Store::delete_model))),
+        Operation::new(Get, "/v1/datasets", "List the data sets").gives::<Listing>().by(datasets),
+        named(Get, DATASET, "Describe a data set; the append token may", Store::dataset),
+        job(DATASET, "Create a data set", Store::create),
+        named(Delete, DATASET, "Delete a data set", |store, name| {
+            store.delete_dataset(name).map(|()| Deleted { deleted: name.into() })
+        }),
+        job(ROWS, "Append rows; the append token may", Store::append),
+        job("/v1/datasets/{name}/totals", "The totals of a query on a data set", Store::totals),
+        job("/v1/datasets/{name}/statistics", "Each column's moments", Store::statistics),
+        job("/v1/datasets/{name}/score", "Score the rows of a data set that allows it", Store::score),
+        Operation::new(Get, "/v1/models", "List the models").gives::<Models>().by(models),
+        named(Get, MODEL, "Fetch a model", Store::model),
+        Operation::new(Put, MODEL, "Store or replace a model")
+            .takes::<ModelFile>()
+            .gives::<Stored>()
+            .by(put_model),
+        named(Delete, MODEL, "Delete a model", |store, name| {
+            store.delete_model(name).map(|()| Deleted { deleted: name.into() })
+        }),
     ];
     let storage = Storage { store, engine };
-    routes.into_iter().map(|(path, route)| (path, route.with_state(storage.clone()))).collect()
+    routes.map(|(operation, handler)| (operation, handler.with_state(storage.clone()))).into()
 }
 
 impl Storage {
@@ -71,8 +96,8 @@ impl Storage {
 
 type Job = fn(&Store, &str, Reader<&mut dyn Read>, &mut Writer<&mut dyn Write>) -> protocol::Result<()>;
 
-fn job(job: Job) -> MethodRouter<Storage> {
-    post(async move |State(storage): State<Storage>, Name(name), body: Body| {
+fn job(path: &'static str, summary: &str, job: Job) -> Route<Storage> {
+    Operation::job(path, summary).by(async move |State(storage): State<Storage>, Name(name), body: Body| {
         jobs::run(storage.engine, body, move |request, reply| {
             Ok(job(storage.store()?, &name, request, reply)?)
         })
@@ -80,21 +105,29 @@ fn job(job: Job) -> MethodRouter<Storage> {
     })
 }
 
-fn delete(delete: fn(&Store, &str) -> protocol::Result<()>) -> MethodRouter<Storage> {
-    axum::routing::delete(async move |State(storage): State<Storage>, Name(name)| {
-        storage.call(move |store| delete(store, &name).map(|()| json!({ "deleted": name }))).await
-    })
+/// A route that takes only the name in its path.
+fn named<T: Serialize + ToSchema + Send + 'static>(
+    method: HttpMethod,
+    path: &'static str,
+    summary: &str,
+    work: fn(&Store, &str) -> protocol::Result<T>,
+) -> Route<Storage> {
+    Operation::new(method, path, summary).gives::<T>().by(
+        async move |State(storage): State<Storage>, Name(name)| {
+            storage.call(move |store| work(store, &name)).await
+        },
+    )
 }
 
 async fn put_model(
     State(storage): State<Storage>,
     Name(name): Name,
     body: Body,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Stored>, Refusal> {
     let too_large =
         |_| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the model is cut, or past the limit of 4 MiB");
     let bytes = axum::body::to_bytes(body, MAX_MODEL_BYTES).await.map_err(too_large)?;
-    storage.call(move |store| store.put_model(&name, &bytes).map(|()| json!({ "stored": name }))).await
+    storage.call(move |store| store.put_model(&name, &bytes).map(|()| Stored { stored: name })).await
 }
 
 /// The name in a route. The store checks it.

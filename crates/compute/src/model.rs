@@ -10,6 +10,7 @@ pub const MAX_BYTES: u64 = 64 << 20;
 
 /// Unknown keys are refused: ignoring a misspelt `mean` would change every score.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Model))]
 #[serde(deny_unknown_fields, expecting = "an object with features, weights and intercept")]
 #[allow(missing_docs, reason = "`analytics::Model` documents them")]
 pub struct ModelFile {

@@ -49,6 +49,7 @@ pub fn valid_name(name: &str) -> Result<&str> {
 
 /// What a server knows of a data set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Dataset))]
 #[non_exhaustive]
 pub struct Info {
     /// Its name.
@@ -77,6 +78,7 @@ pub struct Info {
 
 /// A server's data sets, in the order of their names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Listing {
     /// Those whose index can be read. Their uploads are checked only when they are used.
@@ -87,6 +89,7 @@ pub struct Listing {
 
 /// A data set whose index is damaged or lost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = DamagedDataset))]
 #[non_exhaustive]
 pub struct Damaged {
     /// Its name.

@@ -1,0 +1,111 @@
+//! A route with its description, and the OpenAPI document that follows from a list of them.
+
+use axum::handler::Handler;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use utoipa::ToSchema;
+use utoipa::openapi::path::{OperationBuilder, ParameterBuilder, ParameterIn};
+use utoipa::openapi::request_body::RequestBodyBuilder;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{
+    ComponentsBuilder, Content, HttpMethod, Info, ObjectBuilder, OpenApi, OpenApiBuilder, Paths, Ref, RefOr,
+    Required, ResponseBuilder, Schema, Type,
+};
+
+use crate::error::Failure;
+
+const JSON: &str = "application/json";
+const STREAM: &str = "application/octet-stream";
+const FAILURES: &str = "400 bad request, 401 no token or a wrong one, 403 not allowed, 404 absent, \
+    409 conflict, 413 too large, 500 the server's fault, 501 no data folder, 503 busy or out of time";
+
+/// An operation and its handler.
+pub(crate) type Route<S> = (Operation, MethodRouter<S>);
+
+/// What one method of one path takes and gives.
+pub(crate) struct Operation {
+    pub path: &'static str,
+    method: HttpMethod,
+    described: OperationBuilder,
+    schemas: Vec<(String, RefOr<Schema>)>,
+}
+
+impl Operation {
+    pub fn new(method: HttpMethod, path: &'static str, summary: &str) -> Self {
+        let mut described = OperationBuilder::new().summary(Some(summary));
+        if path.contains("{name}") {
+            let text = ObjectBuilder::new().schema_type(Type::String).max_length(Some(64));
+            let name = ParameterBuilder::new().name("name").parameter_in(ParameterIn::Path);
+            let schema = text.pattern(Some("^[A-Za-z0-9][A-Za-z0-9_-]*$"));
+            described = described.parameter(name.required(Required::True).schema(Some(schema)));
+        }
+        let mut operation = Self { path, method, described, schemas: Vec::new() };
+        let failure = operation.json::<Failure>();
+        operation.response("default", FAILURES, JSON, failure)
+    }
+
+    /// A job whose request and reply are streams in the wire format.
+    pub fn job(path: &'static str, summary: &str) -> Self {
+        let operation = Self::new(HttpMethod::Post, path, summary).request(STREAM, Content::default());
+        operation.gives_any(STREAM, "A stream in Tacit's wire format")
+    }
+
+    pub fn takes<T: ToSchema>(mut self) -> Self {
+        let content = self.json::<T>();
+        self.request(JSON, content)
+    }
+
+    pub fn gives<T: ToSchema>(mut self) -> Self {
+        let content = self.json::<T>();
+        self.response("200", "Success", JSON, content)
+    }
+
+    pub fn gives_any(self, media_type: &str, description: &str) -> Self {
+        self.response("200", description, media_type, Content::default())
+    }
+
+    pub fn without_token(self) -> Self {
+        Self { described: self.described.securities(Some([])), ..self }
+    }
+
+    pub fn by<S: Clone + Send + Sync + 'static, T: 'static>(self, handler: impl Handler<T, S>) -> Route<S> {
+        let method = match self.method {
+            HttpMethod::Post => MethodFilter::POST,
+            HttpMethod::Put => MethodFilter::PUT,
+            HttpMethod::Delete => MethodFilter::DELETE,
+            _ => MethodFilter::GET,
+        };
+        (self, on(method, handler))
+    }
+
+    fn json<T: ToSchema>(&mut self) -> Content {
+        self.schemas.push((T::name().into(), T::schema()));
+        T::schemas(&mut self.schemas);
+        Content::new(Some(Ref::from_schema_name(T::name())))
+    }
+
+    fn request(self, media_type: &str, content: Content) -> Self {
+        let body = RequestBodyBuilder::new().required(Some(Required::True)).content(media_type, content);
+        Self { described: self.described.request_body(Some(body.build())), ..self }
+    }
+
+    fn response(self, status: &str, description: &str, media_type: &str, content: Content) -> Self {
+        let response = ResponseBuilder::new().description(description).content(media_type, content);
+        Self { described: self.described.response(status, response), ..self }
+    }
+}
+
+pub(crate) fn document(operations: Vec<Operation>) -> OpenApi {
+    let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let mut components = ComponentsBuilder::new().security_scheme("token", token);
+    let mut paths = Paths::new();
+    for Operation { path, method, described, schemas } in operations {
+        paths.add_path_operation(path, vec![method], described);
+        components = components.schemas_from_iter(schemas);
+    }
+    OpenApiBuilder::new()
+        .info(Info::new("Tacit analytics-server", env!("CARGO_PKG_VERSION")))
+        .security(Some([SecurityRequirement::new("token", [""; 0])]))
+        .paths(paths)
+        .components(Some(components.build()))
+        .build()
+}
