@@ -27,7 +27,7 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { command, common } = terminal::arguments();
-    match common.start_threads().and_then(|()| command.run(&common)) {
+    match common.start_threads().and_then(|()| command.run(&common).map_err(commands::keygen::with_hint)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(&error);

@@ -102,6 +102,7 @@ fn bad_weights_and_wrong_keys_are_refused() {
     folder.refused("fed decrypt 0.update --keys site --out never", &["site", "secret"]);
     folder.refused("fed decrypt 0.update --keys keys --out keys/secret.key", &["secret key"]);
     folder.refused("keygen --for fed --out keys", &["keys", "never overwritten"]);
+    folder.refused("fed decrypt sum --keys absent --out mean", &["absent", "tacit keygen --for fed"]);
     folder.refused("keygen --for fed --out never --weight-range NaN", &["range of weights"]);
     folder.refused("keygen --for fed --out never --max-samples 0", &["samples"]);
 }

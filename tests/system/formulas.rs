@@ -18,6 +18,7 @@ fn formulas_come_out_by_row_or_in_all() {
         ("-`dose (mg)`^2 + mean(`dose (mg)`) * 2 ** 3 ** 0", vec![7.0, -9.0, -74.0, 6.0]),
         ("weight - weight", vec![0.0; 4]),
         ("var(`dose (mg)`)", vec![49.0 / 3.0]),
+        ("std(flat)", vec![(11.0f64 / 12.0).sqrt() / 1000.0]),
     ] {
         let done = folder.command("eval").args([formula, "ward.csv", "--json"]).output().unwrap();
         assert!(done.status.success(), "{formula}: {}", String::from_utf8_lossy(&done.stderr));

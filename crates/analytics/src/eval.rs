@@ -93,10 +93,13 @@ impl Session {
         let start = std::time::Instant::now();
         let mut inputs = Inputs::new(columns, whole.len());
         let planned = plan(formula, &inputs, options, self.engine).or_else(|refusal| {
-            inputs.centre(formula);
             // Centring gives away a column's spread, so it is only for formulas that give away sizes anyway.
-            match !inputs.centred.is_empty() && narrows(formula, &inputs.goal(formula, options, self.engine)?)
-            {
+            let has_narrowed = |inputs: &Inputs<'_>| {
+                inputs.goal(formula, options, self.engine).is_ok_and(|goal| narrows(formula, &goal))
+            };
+            let was_narrowed = has_narrowed(&inputs);
+            inputs.centre(formula);
+            match !inputs.centred.is_empty() && (was_narrowed || has_narrowed(&inputs)) {
                 true => plan(formula, &inputs, options, self.engine),
                 false => Err(refusal),
             }
