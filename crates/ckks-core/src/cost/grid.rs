@@ -43,7 +43,7 @@ const DEEP: Chain = Chain { levels: &[18, 11, 6, 3], digit: 4, bits: [50, 40] };
 const DEEPER: Chain = Chain { levels: &[28, 16], digit: 7, bits: [50, 45] };
 const DEEP_AND_WIDE: Chain = Chain { levels: &[16, 8], digit: 4, bits: [50, 58] };
 
-/// Just enough to tell the kinds of work apart.
+/// The fewest chains from which each term of the cost model can be fitted.
 pub(super) const GLANCE: [Chain; 3] = [
     Chain { levels: &[6, 2], digit: 1, bits: [50, 40] },
     Chain { levels: &[9, 4], digit: 3, bits: [50, 40] },

@@ -48,7 +48,7 @@ impl Evaluator {
         self.truncate(&a, (0..a.level()).find(fits).unwrap_or(a.level()))
     }
 
-    /// The bookkeeping for a handle that has been rescaled.
+    /// Updates the level, scale and noise of `a`, whose handle has just been rescaled.
     pub(super) fn rescaled(&self, a: Ciphertext) -> Ciphertext {
         let (position, drift) = a.position.rescaled(self.parameters());
         let estimate =

@@ -19,7 +19,7 @@ use crate::{Chebyshev, Ciphertext, Error, LinearMap, Result};
 
 /// The cosine is taken of a quarter of the angle, which two levels then double.
 const DOUBLINGS: i32 = 2;
-/// In the square of the angle. It errs by 2^-46.
+/// The degree of the cosine's series in the square of the angle, at which it errs by 2^-46.
 const COSINE_DEGREE: usize = 27;
 
 impl Evaluator {
@@ -64,7 +64,7 @@ struct Refresh<'a> {
 }
 
 impl<'a> Refresh<'a> {
-    /// Checks all that could fail later.
+    /// Checks `a` and the keys first, so that no bootstrap fails halfway.
     fn new(evaluator: &'a Evaluator, a: &Ciphertext) -> Result<Self> {
         let (parameters, reach) = (evaluator.parameters(), evaluator.accept(a)?.estimate.reach());
         parameters.require_bootstrapping()?;

@@ -84,7 +84,7 @@ impl Basis<'_> {
             return Ok(known.clone());
         }
         let (e, a) = (self.evaluator, degree.next_power_of_two() / 2);
-        // Doubling a factor leaves the noise of rescaling undoubled.
+        // Doubling the product instead would double the noise of its rescaling too.
         let twice = e.mul(&self.power(a)?, &e.mul_scalar(&self.power(degree - a)?, 2.0)?)?;
         let power = if degree == 2 * a {
             e.add_scalar(&twice, -1.0)

@@ -24,7 +24,7 @@ pub struct EncryptedZero {
     context: Context,
     key: KeyId,
     zero: Residues,
-    /// That of the key which made it, before dividing by the scale.
+    /// The noise of encrypting under its key, before dividing by the scale.
     noise: f64,
 }
 

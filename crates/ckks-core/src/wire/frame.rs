@@ -71,7 +71,7 @@ pub(super) fn claims_secret(mut source: impl Read + Seek) -> io::Result<bool> {
     Ok(second.starts_with(&MAGIC) && u16::from_le_bytes([low, high]) & Kind::SecretKey as u16 != 0)
 }
 
-/// Whose a frame is: a digest of the parameters, and the key.
+/// What a frame belongs to: a digest of its parameters, and its key's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Owner {
     pub digest: [u8; 16],

@@ -1,4 +1,4 @@
-//! Reading a stream that nobody vouches for.
+//! Reading an untrusted stream.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -25,7 +25,7 @@ pub struct Reader<R> {
     owner: Owner,
     tally: Tally,
     key_limit: usize,
-    /// What the next results must say of themselves.
+    /// The levels, scales, bounds and noise that the next results must have.
     expected: VecDeque<Expected>,
 }
 

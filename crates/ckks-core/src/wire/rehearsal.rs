@@ -138,7 +138,7 @@ impl Expected {
     }
 }
 
-/// The counts of a result, and then its measures.
+/// The numbers in a result's header: `counts` integers, and then floats.
 fn fields(outline: &[u8], counts: usize) -> impl Iterator<Item = f64> {
     let (counts, measures) = outline.split_at(outline.len().min(4 * counts));
     let counts = counts.as_chunks().0.iter().map(|&count| f64::from(u32::from_le_bytes(count)));

@@ -141,7 +141,7 @@ impl Native {
             Lift::with_reals(self.each(count, |i| (&self.primes[i], row(i)))).ok_or(Error::WrongContext)
         };
         let (primes, moduli) = (ciphertext[0].len(), self.parameters.primes());
-        // A sign, and a complex slot's two parts.
+        // One factor of 2 is for the sign, and one for a complex slot's two parts.
         let holds = |&count: &usize| moduli[..count].iter().map(|&q| q as f64).product::<f64>() > 4.0 * reach;
         let few = (1..primes).find(holds).unwrap_or(primes);
         let (lift, reals) = crt_lift(few)?;

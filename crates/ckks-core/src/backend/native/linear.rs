@@ -19,7 +19,7 @@ enum Diagonal {
     Rows(Poly),
 }
 
-/// A [`Move`], opened.
+/// The permutation and the switching key of a [`Move`].
 type Opened<'a> = Option<(Arc<Automorphism>, &'a [Poly])>;
 
 impl Native {
