@@ -150,7 +150,7 @@ impl Connection {
 
     /// Posts what `send` writes to `route` as it is written, and has `receive` read the reply. Both are
     /// under the key `id`. The bytes go on `run`, and so does the time that neither closure accounts for.
-    /// Before `receive` decrypts anything, it must tell its reader what to [`expect`](Reader::expect).
+    /// Before `receive` decrypts anything, it must tell its reader what to [`expect`](expect_reply).
     pub fn exchange<T, E: From<Error> + From<ckks_core::Error> + Send>(
         &self,
         route: &str,
