@@ -2,6 +2,7 @@
 
 use analytics::{Column, Skipped, Table};
 use anyhow::{Result, bail};
+use messages::{Message, Remedy, Setting};
 
 /// The names in lists such as `A,B`. A list that is itself a column's name, commas and all, is that name.
 pub fn column_names(lists: &[String], known: &[&str]) -> Vec<String> {
@@ -21,7 +22,11 @@ pub fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Col
     let (columns, skipped) = table.numeric();
     if columns.is_empty() {
         let example = skipped.first().map(|s| format!(" ({:?}: {})", s.name, s.reason)).unwrap_or_default();
-        bail!("{} has no numeric column{example}; check --delimiter and --decimal", table.name());
+        let text = format!(
+            "{} has no numeric column{example}; check the delimiter and the decimal mark",
+            table.name()
+        );
+        bail!(Message::new(text, &[Remedy::Set(Setting::Delimiter), Remedy::Set(Setting::Decimal)]));
     }
     Ok((columns, skipped))
 }
@@ -29,6 +34,6 @@ pub fn choose_columns<'a>(lists: &[String], table: &'a Table) -> Result<(Vec<Col
 /// Columns with a cell to correct come first, so that thousands of columns of text do not bury them.
 pub fn by_urgency(skipped: &[Skipped]) -> Vec<&Skipped> {
     let mut sorted = Vec::from_iter(skipped);
-    sorted.sort_by_key(|column| !column.reason.contains("; correct it"));
+    sorted.sort_by_key(|column| !column.remedies.contains(&Remedy::CorrectCell));
     sorted
 }

@@ -4,6 +4,7 @@ mod columns;
 mod commands;
 mod options;
 mod output;
+mod remedies;
 mod ui;
 
 use std::process::ExitCode;

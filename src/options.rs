@@ -11,9 +11,11 @@ use anyhow::{Result, anyhow, bail};
 use ckks_core::Engine;
 use clap::Args;
 use encryptors::{Choice, Scheme};
+use messages::{Message, Remedy, Setting};
 
 use crate::output;
 pub use crate::output::Common;
+use crate::remedies::with_flags;
 
 /// Wrong usage that the parser cannot see. It ends the command with the parser's status.
 #[derive(Debug)]
@@ -63,10 +65,13 @@ impl Server {
 
 fn connect(url: &str) -> Result<Client> {
     let token = std::env::var("TACIT_TOKEN").ok().filter(|token| !token.is_empty());
-    Ok(match std::env::var_os("TACIT_CA_FILE").filter(|file| !file.is_empty()) {
-        Some(file) => Client::with_authority(url, token.as_deref(), file.as_ref()),
-        None => Client::new(url, token.as_deref()),
-    }?)
+    let client = Client::new(url, token.as_deref())?;
+    let Some(file) = std::env::var_os("TACIT_CA_FILE").filter(|file| !file.is_empty()) else {
+        return Ok(client);
+    };
+    // The address and the token are sound, so any fault is the file's.
+    Client::with_authority(url, token.as_deref(), file.as_ref())
+        .map_err(|error| Message::new(error.to_string(), &[Remedy::Set(Setting::CaFile)]).into())
 }
 
 impl Compute {
@@ -197,7 +202,7 @@ impl TableFormat {
         (options.encoding, options.sheet) = (format.encoding.clone(), format.sheet.clone());
         options.header = (format.header || format.no_header).then_some(format.header);
         let table = Table::read(path, &options)?;
-        table.warnings().iter().for_each(|warning| output::warn(warning));
+        table.messages().iter().for_each(|warning| output::warn(&with_flags(warning, &warning.remedies)));
         Ok((table, start.elapsed()))
     }
 }
@@ -215,11 +220,15 @@ pub fn require_distinct(out: &Path, input: &Path) -> Result<()> {
 #[command(next_help_heading = "Encrypting")]
 pub struct Encrypting {
     /// fresh or pool or, with --allow-leaky: radix, radix-float, scan, full or nemesis
-    #[arg(long, value_name = "NAME", default_value = "fresh")]
+    #[arg(long, value_name = "NAME", default_value = "fresh", value_parser = scheme)]
     encryptor: Scheme,
     /// Accept an encryptor whose ciphertexts anyone can read; for research only
     #[arg(long)]
     allow_leaky: bool,
+}
+
+fn scheme(name: &str) -> Result<Scheme, String> {
+    name.parse().map_err(|error: encryptors::Error| with_flags(&error, error.remedies()))
 }
 
 impl Encrypting {

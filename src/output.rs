@@ -11,6 +11,8 @@ use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 pub use terminal::{printable, table, warn};
 
+use crate::remedies;
+
 /// Prints `json` if it was asked for, and otherwise what `text` gives. In that, whatever came from a user, a file or
 /// a server must be in a table, quoted by `{:?}`, or [`printable`].
 pub fn report<T: Display>(common: &Common, json: &impl Serialize, text: impl FnOnce() -> T) -> Result<()> {
@@ -45,7 +47,7 @@ impl std::error::Error for Lines {}
 
 /// Prints why the command failed.
 pub fn error(error: &anyhow::Error) {
-    let message = format!("error: {error}");
+    let message = format!("error: {}", remedies::explained(error));
     if error.is::<Lines>() { message.lines().for_each(terminal::note) } else { terminal::note(&message) }
 }
 

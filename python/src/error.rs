@@ -4,27 +4,13 @@ use std::fmt::Display;
 use std::io;
 
 use ckks_core::wire::Fault;
+use messages::{Remedy, Setting, for_operator, worded};
 use pyo3::PyErr;
 use pyo3::exceptions::{
     PyConnectionError, PyLookupError, PyMemoryError, PyPermissionError, PyRuntimeError, PyValueError,
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// The remedies that the crates give in the command's words, and the same in Python's.
-const REMEDIES: [(&str, &str); 11] = [
-    ("`tacit keygen --max-rows`", "a larger max_rows"),
-    ("--max-rows", "max_rows"),
-    ("--max-samples", "max_samples"),
-    ("--weight-range", "weight_range"),
-    ("--integer-range", "integer_range"),
-    ("--allow-score", "allow_score=True"),
-    ("add --append", "use append"),
-    ("without --append ", ""),
-    ("with --columns", "with columns="),
-    ("with --bound", "with bounds="),
-    ("add --headroom ", "pass headroom="),
-];
 
 pyo3::create_exception!(
     tacit,
@@ -37,11 +23,23 @@ pub struct Error(PyErr);
 
 /// A `ValueError`.
 pub fn invalid(reason: impl Display) -> Error {
-    Error(PyValueError::new_err(in_python_words(reason)))
+    Error(PyValueError::new_err(reason.to_string()))
 }
 
-fn in_python_words(reason: impl Display) -> String {
-    REMEDIES.iter().fold(reason.to_string(), |text, (flag, argument)| text.replace(flag, argument))
+/// A remedy in the names of Python's arguments, if Python has one for it.
+fn wording(remedy: Remedy) -> Option<String> {
+    use Setting::*;
+    match remedy {
+        Remedy::Set(AllowScore) => Some("pass allow_score=True".into()),
+        Remedy::Set(Append) => Some("use append()".into()),
+        Remedy::Set(Dataset) => Some("see datasets()".into()),
+        Remedy::Set(ModelName) => Some("see models()".into()),
+        Remedy::Set(setting @ (Bounds | Levels | Label | Positive | Ignore | Include | CaFile)) => {
+            Some(format!("pass {}=", setting.name()))
+        }
+        Remedy::Raise(MaxRows | MaxSamples | WeightRange | IntegerRange) => Some(remedy.to_string()),
+        _ => for_operator(remedy),
+    }
 }
 
 impl From<Error> for PyErr {
@@ -80,7 +78,7 @@ impl From<ckks_core::Error> for Error {
 impl From<analytics::Error> for Error {
     fn from(error: analytics::Error) -> Self {
         use analytics::Error::{Ckks, Io, Refused, Unreachable};
-        let message = in_python_words(&error);
+        let message = worded(&error, error.remedies(), wording);
         match error {
             Ckks(cause) => cause.into(),
             Io { cause, .. } => io::Error::new(cause.kind(), message).into(),
@@ -103,19 +101,20 @@ impl From<imaging::Error> for Error {
     fn from(error: imaging::Error) -> Self {
         match error {
             imaging::Error::Connection(cause) => cause.into(),
+            imaging::Error::Encryptor(cause) => cause.into(),
             error => invalid(error),
         }
     }
 }
 
-macro_rules! value_errors {
-    ($($source:ty),*) => {$(
-        impl From<$source> for Error {
-            fn from(error: $source) -> Self {
-                invalid(error)
-            }
-        }
-    )*};
+impl From<encryptors::Error> for Error {
+    fn from(error: encryptors::Error) -> Self {
+        invalid(worded(&error, error.remedies(), wording))
+    }
 }
 
-value_errors!(encryptors::Error, serde_json::Error);
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        invalid(error)
+    }
+}

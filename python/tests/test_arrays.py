@@ -80,7 +80,7 @@ def test_bad_updates_are_refused(keys: tacit.Keys, tmp_path: Path) -> None:
         tacit.fed.aggregate([update, tmp_path / "absent"])
     with pytest.raises(ValueError, match="made under key"):
         tacit.fed.decrypt(update, keys)
-    with pytest.raises(ValueError, match="larger weight_range"):
+    with pytest.raises(ValueError, match="raise weight_range"):
         tacit.fed.encrypt({"w": [1e6]}, public, samples=1)
     with pytest.raises(ValueError, match="for_averaging"):
         tacit.fed.encrypt({"w": [1.0]}, keys.public, samples=1)

@@ -322,7 +322,7 @@ def test_a_refused_table_leaves_no_shards(tables: Path, keys: tacit.Keys, tmp_pa
     assert len(list((tables / "ours").iterdir())) == 7
     with pytest.raises(ValueError, match="'age' is infinite in row 2 of partition 1"):
         encrypt(SMALL.replace(5.0, np.inf), keys, tmp_path)
-    with pytest.raises(ValueError, match="12 rows.*room for 10.*max_rows"):
+    with pytest.raises(ValueError, match="12 rows.*room for 10.*keys for more rows"):
         encrypt(SMALL, tacit.Keys.generate(max_rows=10), tmp_path)
     with pytest.raises(ValueError, match="no rows"):
         encrypt(SMALL[:0], keys, tmp_path)

@@ -25,6 +25,7 @@ use messages::counted;
 use crate::columns::{by_urgency, choose_columns, column_names};
 use crate::options::Common;
 use crate::output;
+use crate::remedies::with_flags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -101,7 +102,9 @@ fn skipped_lines(skipped: &[Skipped]) -> String {
     by_urgency(skipped)
         .iter()
         .take(MOST)
-        .map(|s| output::printable(&format!("skipped {}: {}", s.name, s.reason)) + "\n")
+        .map(|s| {
+            output::printable(&format!("skipped {}: {}", s.name, with_flags(&s.reason, &s.remedies))) + "\n"
+        })
         .chain(rest)
         .collect()
 }

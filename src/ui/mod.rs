@@ -6,6 +6,7 @@ mod guard;
 mod images;
 mod latency;
 mod recording;
+mod remedies;
 mod tables;
 
 use std::net::TcpListener;
@@ -91,7 +92,10 @@ fn job<T: DeserializeOwned + 'static>(
         });
         match done.await {
             Ok(Ok(reply)) => Json(reply).into_response(),
-            Ok(Err(error)) => refusal(StatusCode::UNPROCESSABLE_ENTITY, &error.to_string()),
+            Ok(Err(error)) => {
+                let message = remedies::with_controls(&error, crate::remedies::of(&error));
+                refusal(StatusCode::UNPROCESSABLE_ENTITY, &message)
+            }
             Err(_) => refusal(StatusCode::INTERNAL_SERVER_ERROR, "the job broke off; see the terminal"),
         }
     })

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::recording::Recording;
+use super::remedies::with_controls;
 use super::{Worker, download};
 use crate::columns::{by_urgency, choose_columns};
 use crate::output::write_scores;
@@ -56,12 +57,16 @@ pub fn describe(_: &Worker, source: TableChoice, file: &[u8]) -> Result<Value> {
             json!({ "name": name, "values": labels.values, "positive": TrainOptions::usual_positive(&labels) }),
         )
     };
+    let warnings = table.messages().iter().map(|warning| with_controls(warning, &warning.remedies));
+    let skipped = by_urgency(&skipped).into_iter().map(
+        |column| json!({ "name": column.name, "reason": with_controls(&column.reason, &column.remedies) }),
+    );
     Ok(json!({
         "name": table.name(),
         "rows": table.rows(),
-        "warnings": table.warnings(),
+        "warnings": Vec::from_iter(warnings),
         "numeric": columns.iter().map(|column| column.name).collect::<Vec<_>>(),
-        "skipped": by_urgency(&skipped),
+        "skipped": Vec::from_iter(skipped),
         "labels": table.names().into_iter().filter_map(as_label).collect::<Vec<_>>(),
     }))
 }

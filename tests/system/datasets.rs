@@ -96,14 +96,14 @@ fn nothing_is_overwritten_or_let_past_its_bounds() {
     let refused = |command: &str, words: &[&str]| study.folder.refused(&study.on(command, "owner"), words);
     refused("upload first.csv --append", &["no data set cohort"]);
     refused("upload first.csv --bound agee=0..1", &["agee"]);
-    refused("upload first.csv --bound age=0..35", &["\"age\"", "row 2"]);
+    refused("upload first.csv --bound age=0..35", &["\"age\"", "row 2", "--bound"]);
     study.json("upload first.csv --bound age=0..120");
     refused("upload first.csv", &["cohort", "--append"]);
     refused("upload old.csv --append", &["\"age\"", "121", "row 2", "old.csv"]);
     refused("upload high.csv --append", &["\"dose\"", "-6.0..10.0"]);
     refused("upload thin.csv --append", &["dose"]);
     study.json("upload three.csv --append");
-    refused("upload three.csv --append --batch more", &["has 5 rows", "pass the 6"]);
+    refused("upload three.csv --append --batch more", &["has 5 rows", "pass the 6", "--max-rows"]);
     study.folder.text("keygen --out other");
     study.folder.refused(&study.on("stats", "other"), &["made under key"]);
     let url = study.server.url();

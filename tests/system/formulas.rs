@@ -145,7 +145,7 @@ fn a_result_that_is_too_small_is_refused_before_anything_is_sent() {
     for last in [3.000_002, 3.000_004] {
         let (result, note) = tapped("sum(w - x)", columns(last), &options);
         let message = result.unwrap_err().to_string();
-        assert!(note.is_none() && message.ends_with("add --headroom 20"), "{message}");
+        assert!(note.is_none() && message.ends_with("a headroom of 20"), "{message}");
     }
     let (zero, note) = tapped("sum(w - x)", columns(3.0), &options);
     assert!(note.is_none() && zero.unwrap_err().to_string().contains("cannot be told from zero"));

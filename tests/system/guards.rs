@@ -111,7 +111,8 @@ impl Answer {
     #[track_caller]
     fn is(&self, status: u16, reason: &str) {
         let json: Value = serde_json::from_str(&self.body).unwrap();
-        assert!(self.status == status && json["error"].as_str().unwrap().contains(reason), "{self:?}");
+        let said = format!("{} {}", json["error"].as_str().unwrap(), json["remedies"]);
+        assert!(self.status == status && said.contains(reason), "{self:?}");
     }
 }
 
@@ -185,8 +186,9 @@ fn the_client_shows_why_a_large_upload_is_refused() {
     says(server.tacit("stats large.csv", &[]), "401: this server needs a token");
     says(server.tacit("stats large.csv", &[("TACIT_TOKEN", APPEND)]), "403: this token can only append");
     says(server.tacit("stats large.csv", TOKENS), "413: the request is past the limit of 1 MiB");
+    says(server.tacit("stats large.csv", TOKENS), "(raise the server's --max-body-mib)");
     let declared = format!("{UPLOAD} 1048577\r\nAuthorization: Bearer {MAIN}\r\n\r\n");
-    Answer::from(&server.open(&declared)).is(413, "--max-body-mib");
+    Answer::from(&server.open(&declared)).is(413, "raise max_body_mib");
 }
 
 #[test]
@@ -213,10 +215,10 @@ fn a_client_that_stalls_is_cut_off() {
     deaf.write_all(&request).unwrap();
     let (in_headers, in_body) = (server.open("GET /healthz HT"), server.job(100));
     Answer::from(&in_headers).is(503, "stalled in its headers");
-    Answer::from(&in_body).is(503, "--stall-seconds");
+    Answer::from(&in_body).is(503, "raise stall_seconds");
     server.wait_until_idle();
     let server = Server::start(Folder::with(&[]), "--max-seconds 1", &[]);
-    Answer::from(&server.job(100)).is(503, "--max-seconds");
+    Answer::from(&server.job(100)).is(503, "raise max_seconds");
     server.wait_until_idle();
 }
 
@@ -269,6 +271,9 @@ fn https_needs_a_trusted_certificate_and_waits_for_no_slow_handshake() {
     says(server.tacit("stats small.csv", &[]), "set TACIT_CA_FILE");
     says(server.tacit("stats small.csv", &[("TACIT_CA_FILE", "other.pem")]), "invalid peer certificate");
     says(server.tacit("stats small.csv", &[("TACIT_CA_FILE", "ours.key")]), "no certificate");
+    says(server.tacit("stats small.csv", &[("TACIT_CA_FILE", "absent.pem")]), "set TACIT_CA_FILE");
+    let keyless = Server::start(folder(), "--tls-cert ours.pem --tls-key ours.pem", &[]);
+    assert!(keyless.url.contains("--tls-key"), "{}", keyless.url);
     let mismatched = Server::start(folder(), "--tls-cert ours.pem --tls-key other.key", &[]);
     assert!(mismatched.url.contains("its own key"), "{}", mismatched.url);
 }

@@ -74,7 +74,7 @@ fn a_yes_or_no_is_not_taken_for_a_rare_allele() {
 fn a_study_that_cannot_be_tested_is_refused() {
     let folder = Folder::with(&[("study.csv", STUDY), ("none.csv", "ill,one,age\n0,1,31\n1,1,45\n")]);
     folder.refused("gwas study.csv --label staus", &["staus", "status"]);
-    folder.refused("gwas study.csv --label grade", &["grade", "--positive"]);
+    folder.refused("gwas study.csv --label grade", &["grade", "name one as positive"]);
     folder.refused("gwas study.csv --label status --positive ill", &["\"ill\"", "\"control\""]);
     folder.refused("gwas study.csv --label status --include rs5", &["rs5", "line 3"]);
     folder.refused("gwas none.csv --label ill", &["none.csv", "no column holds genotypes"]);

@@ -20,6 +20,7 @@ mod server;
 mod sources;
 mod statistics;
 mod training;
+mod wording;
 
 use std::path::Path;
 use std::process::Command;

@@ -92,7 +92,7 @@ def test_a_patient_stands_beside_the_ground_truth(page):
 def test_users_text_stays_text_and_warnings_show(page):
     name = "<img src=x onerror=alert(1)>"
     upload(page, "#table-file", "<b>.csv", f"{name};ill\n1,5;<i>y\n#DIV/0!;n\n2,5;n\n5;<i>y\n".encode())
-    assert "pass --header" in finish(page, "table")
+    assert "(set “Header”)" in finish(page, "table")
     page.locator("[name=header]").select_option("true")
     page.get_by_text("Read again").click()
     assert finish(page, "table") == ""
@@ -126,7 +126,7 @@ def test_reading_options_reach_the_reader_and_stay_with_their_file(page):
     page.get_by_text("Read again").click()
     assert finish(page, "table") == submit(page, "statistics") == ""
     assert [row[1:3] for row in cells(page, "statistics")] == [["3", "3.4"]]
-    expect(page.locator("#table .result")).to_contain_text('read with --delimiter ";" --decimal "," --no-header')
+    expect(page.locator("#table .result")).to_contain_text("read with Delimiter “;”, Decimal mark “,”, Header “no”")
 
     page.locator("#options summary").click()
     open_table(page, "heights.csv", "height\n1.755\n1.955\n")

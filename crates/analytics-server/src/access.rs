@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use messages::{Message, Remedy, Setting};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -60,7 +61,10 @@ impl Tokens {
             (_, true) if is_appending => Ok(()),
             (_, true) => Err(Refusal::new(
                 StatusCode::FORBIDDEN,
-                "this token can only append to a data set; use --append, or the server's main token",
+                Message::new(
+                    "this token can only append to a data set; append, or use the server's main token",
+                    &[Remedy::Set(Setting::Append)],
+                ),
             )),
             _ => Err(unauthorized("the token is wrong; set TACIT_TOKEN to one that this server takes")),
         }

@@ -1,25 +1,29 @@
-//! Errors as HTTP: a status, and `{"error": message}`.
+//! Errors as HTTP: a status, and `{"error": message}`, with `"remedies"` if there are any.
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
+use messages::{Message, Remedy};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Failure {
     error: String,
+    /// The settings that would help, such as `raise max_body_mib`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    remedies: Vec<String>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Refusal {
     status: StatusCode,
-    message: String,
+    message: Message,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+    pub fn new(status: StatusCode, message: impl Into<Message>) -> Self {
         Self { status, message: message.into() }
     }
 
@@ -48,7 +52,7 @@ impl From<protocol::Error> for Refusal {
             protocol::Error::Storage(_) => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
-        Self::new(status, error.to_string())
+        Self::new(status, Message::new(error.to_string(), error.remedies()))
     }
 }
 
@@ -65,6 +69,7 @@ impl IntoResponse for Refusal {
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
             _ => None,
         };
-        (self.status, advice, Json(Failure { error: self.message })).into_response()
+        let remedies = self.message.remedies.iter().map(Remedy::to_string).collect();
+        (self.status, advice, Json(Failure { error: self.message.text, remedies })).into_response()
     }
 }

@@ -36,6 +36,7 @@ use std::io;
 use std::path::PathBuf;
 
 use ckks_core::Engine;
+use messages::Message;
 
 pub use access::Tokens;
 pub use embedded::Embedded;
@@ -59,6 +60,6 @@ pub struct Config {
     pub limits: Limits,
 }
 
-fn invalid(message: impl Into<String>) -> io::Error {
+fn invalid(message: impl Into<Message>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message.into())
 }

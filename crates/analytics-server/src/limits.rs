@@ -10,6 +10,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
+use messages::{Message, Remedy, Setting};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
@@ -56,24 +57,30 @@ impl Limits {
 
     fn too_large(self) -> Refusal {
         let message = format!(
-            "the request is past the limit of {} MiB; send it in parts, or raise the server's --max-body-mib",
+            "the request is past the limit of {} MiB; send it in parts, or have the limit raised",
             self.max_body_mib
         );
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            Message::new(message, &[Remedy::Raise(Setting::MaxBodyMib)]),
+        )
     }
 
     fn too_long(self) -> Refusal {
-        unavailable(format!(
-            "the request took more than {} s; send it in parts, or raise the server's --max-seconds",
-            self.max_seconds
-        ))
+        unavailable(
+            Setting::MaxSeconds,
+            format!(
+                "the request took more than {} s; send it in parts, or have the limit raised",
+                self.max_seconds
+            ),
+        )
     }
 
     fn stalled(self) -> Refusal {
-        unavailable(format!(
-            "the request stalled for {} s; try again, or raise the server's --stall-seconds",
-            self.stall_seconds
-        ))
+        unavailable(
+            Setting::StallSeconds,
+            format!("the request stalled for {} s; try again, or have the limit raised", self.stall_seconds),
+        )
     }
 }
 
@@ -81,8 +88,8 @@ pub(crate) fn seconds(count: u32) -> Duration {
     Duration::from_secs(count.into())
 }
 
-fn unavailable(message: String) -> Refusal {
-    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+fn unavailable(limit: Setting, message: String) -> Refusal {
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, Message::new(message, &[Remedy::Raise(limit)]))
 }
 
 type Permit = Arc<OwnedSemaphorePermit>;
@@ -132,10 +139,13 @@ impl Jobs {
             return Err(limits.too_large());
         }
         let permit = Arc::new(self.free.clone().try_acquire_owned().map_err(|_| {
-            unavailable(format!(
-                "the server is busy, at its limit of {} at once; try again, or raise its --max-jobs",
-                limits.max_jobs
-            ))
+            unavailable(
+                Setting::MaxJobs,
+                format!(
+                    "the server is busy, at its limit of {} at once; try again, or have the limit raised",
+                    limits.max_jobs
+                ),
+            )
         })?);
         let (deadline, breach) = (Instant::now() + seconds(limits.max_seconds), Arc::new(OnceLock::new()));
         let request = request.map(|body| limited(body, limits, deadline, breach.clone()));

@@ -1,5 +1,6 @@
 //! The `analytics-server` program.
 
+use std::io;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -8,6 +9,7 @@ use std::process::ExitCode;
 use analytics_server::{Config, Limits, Server, Tls, Tokens};
 use ckks_core::Engine;
 use clap::{Parser, value_parser};
+use messages::{Message, for_operator, worded};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
 const TOKENS: &str = "Environment:
@@ -57,7 +59,10 @@ fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            let message =
+                error.downcast_ref().and_then(io::Error::get_ref).and_then(|inner| inner.downcast_ref());
+            let remedies = message.map_or(&[][..], |message: &Message| &message.remedies);
+            eprintln!("error: {}", worded(&error, remedies, for_operator));
             ExitCode::FAILURE
         }
     }

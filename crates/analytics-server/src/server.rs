@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 
 use compute::store::Store;
+use messages::{Message, Remedy, Setting};
 
 use crate::access::is_loopback;
 use crate::{Config, Tokens, connections, invalid, routes};
@@ -22,9 +23,8 @@ impl Server {
     /// Listens on `address`, such as `127.0.0.1:8000`; port 0 is any free one. Any address but loopback needs a token.
     pub fn bind(address: &str, config: Config) -> io::Result<Self> {
         let cannot_listen = |error: io::Error| {
-            let message =
-                format!("cannot listen on {address} ({error}); choose another address with --listen");
-            io::Error::new(error.kind(), message)
+            let message = format!("cannot listen on {address} ({error}); choose another address");
+            io::Error::new(error.kind(), Message::new(message, &[Remedy::Set(Setting::Listen)]))
         };
         let addresses: Vec<_> = address.to_socket_addrs().map_err(cannot_listen)?.collect();
         addresses.iter().try_for_each(|address| require_guarded(address.ip(), &config.tokens))?;
@@ -45,7 +45,9 @@ impl Server {
     pub fn run(self, stop: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
         let Self { listener, address, config, store } = self;
         if !is_loopback(address.ip()) && config.tls.is_none() {
-            tracing::warn!("tokens cross the network in the clear; give --tls-cert and --tls-key");
+            tracing::warn!(
+                "tokens cross the network in the clear; give the server a TLS certificate and key"
+            );
         }
         // One thread moves the bytes; jobs run on threads of their own, and on rayon's.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -14,6 +14,7 @@ use ckks_core::wire::{Reader, Writer};
 use compute::dataset::Listing;
 use compute::model::ModelFile;
 use compute::store::Store;
+use messages::{Message, Remedy, Setting};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa::openapi::HttpMethod::{self, Delete, Get, Put};
@@ -81,7 +82,8 @@ pub(crate) fn routes<S>(store: Option<Arc<Store>>, engine: Engine) -> Vec<Route<
 impl Storage {
     fn store(&self) -> Result<&Store, Refusal> {
         let none = || {
-            Refusal::new(StatusCode::NOT_IMPLEMENTED, "this server keeps nothing; start it with --data-dir")
+            let text = "this server keeps nothing; start it with a data folder";
+            Refusal::new(StatusCode::NOT_IMPLEMENTED, Message::new(text, &[Remedy::Set(Setting::DataDir)]))
         };
         self.store.as_deref().ok_or_else(none)
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use messages::{Message, Remedy, Setting};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -21,9 +22,9 @@ impl Tls {
         let chain = CertificateDer::pem_file_iter(certificates)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)
             .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
-            .map_err(|error| unreadable(certificates, "certificate", "--tls-cert", error))?;
+            .map_err(|error| unreadable(certificates, "certificate", Setting::TlsCert, error))?;
         let secret = PrivateKeyDer::from_pem_file(key)
-            .map_err(|error| unreadable(key, "private key without a password", "--tls-key", error))?;
+            .map_err(|error| unreadable(key, "private key without a password", Setting::TlsKey, error))?;
         #[allow(deprecated, reason = "it lacks post-quantum key exchange, which docs/guides/server.md says")]
         let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
             .with_safe_default_protocol_versions()
@@ -38,13 +39,14 @@ impl Tls {
     }
 }
 
-fn unreadable(file: &Path, what: &str, flag: &str, error: pem::Error) -> io::Error {
+fn unreadable(file: &Path, what: &str, setting: Setting, error: pem::Error) -> io::Error {
     // The parser's own messages quote the file, which may be a key.
     let cause = match error {
         pem::Error::Io(error) => error.to_string(),
         _ => format!("it holds no {what} in PEM form"),
     };
-    invalid(format!("cannot read {} ({cause}); check {flag}", file.display()))
+    let text = format!("cannot read {} ({cause}); name another file", file.display());
+    invalid(Message::new(text, &[Remedy::Set(setting)]))
 }
 
 impl fmt::Debug for Tls {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use messages::quote;
+use messages::{Message, Remedy, quote};
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,7 +20,7 @@ pub enum Error {
     /// The contents are no table, are ambiguous or are past a limit. `line` is the line or sheet row, from 1.
     #[error("{table}{}: {reason}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
     #[non_exhaustive]
-    Table { table: String, line: Option<usize>, reason: String },
+    Table { table: String, line: Option<usize>, reason: String, remedies: Vec<Remedy> },
 
     /// No column has the name. `hint` gives the nearest one, or those that there are.
     #[error("{table} has no column {}; {hint}", quote(column))]
@@ -30,12 +30,12 @@ pub enum Error {
     /// The column has a cell that is neither a number nor missing.
     #[error("{table}: column {} is not numeric: {reason}", quote(column))]
     #[non_exhaustive]
-    NotNumeric { table: String, column: String, reason: String },
+    NotNumeric { table: String, column: String, reason: String, remedies: Vec<Remedy> },
 
     /// The column's values do not suit the job.
     #[error("column {column:?} {reason}")]
     #[non_exhaustive]
-    Column { column: String, reason: String },
+    Column { column: String, reason: String, remedies: Vec<Remedy> },
 
     /// The file or the parts do not make a model.
     #[error("{name} is not a valid model: {reason}")]
@@ -45,7 +45,7 @@ pub enum Error {
     /// No model can be fitted to the table.
     #[error("cannot train on {table}: {reason}")]
     #[non_exhaustive]
-    Train { table: String, reason: String },
+    Train { table: String, reason: String, remedies: Vec<Remedy> },
 
     /// The scheme refused: a range, a precision, a key or damaged bytes.
     #[error(transparent)]
@@ -68,17 +68,37 @@ pub enum Error {
         "no answer from the server at {url} ({cause}); check the address, and that analytics-server runs there"
     )]
     #[non_exhaustive]
-    Unreachable { url: String, cause: String },
+    Unreachable { url: String, cause: String, remedies: Vec<Remedy> },
 
     /// The server answered with this HTTP `status`.
     #[error("the server at {url} answered {status}: {message}")]
     #[non_exhaustive]
-    Refused { url: String, status: u16, message: String },
+    Refused { url: String, status: u16, message: String, remedies: Vec<Remedy> },
 }
 
 impl Error {
-    pub(crate) fn in_column(column: &str, reason: impl Into<String>) -> Self {
-        Self::Column { column: column.to_owned(), reason: reason.into() }
+    /// The changes that the message suggests, for a program to put in its own words.
+    pub fn remedies(&self) -> &[Remedy] {
+        match self {
+            Self::Table { remedies, .. }
+            | Self::NotNumeric { remedies, .. }
+            | Self::Column { remedies, .. }
+            | Self::Train { remedies, .. }
+            | Self::Unreachable { remedies, .. }
+            | Self::Refused { remedies, .. } => remedies,
+            Self::Encryptor(error) => error.remedies(),
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn in_column(column: &str, reason: impl Into<Message>) -> Self {
+        let Message { text, remedies, .. } = reason.into();
+        Self::Column { column: column.to_owned(), reason: text, remedies }
+    }
+
+    pub(crate) fn in_training(table: &str, reason: impl Into<Message>) -> Self {
+        let Message { text, remedies, .. } = reason.into();
+        Self::Train { table: table.to_owned(), reason: text, remedies }
     }
 }
 
@@ -96,11 +116,15 @@ impl From<tables::Error> for Error {
     fn from(error: tables::Error) -> Self {
         match error {
             tables::Error::Io { file, cause } => Self::Io { file, cause },
-            tables::Error::Table { table, line, reason } => Self::Table { table, line, reason },
+            tables::Error::Table { table, line, reason } => {
+                Self::Table { table, line, reason: reason.text, remedies: reason.remedies }
+            }
             tables::Error::UnknownColumn { table, column, hint } => {
                 Self::UnknownColumn { table, column, hint }
             }
-            tables::Error::NotNumeric { table, column, reason } => Self::NotNumeric { table, column, reason },
+            tables::Error::NotNumeric { table, column, reason } => {
+                Self::NotNumeric { table, column, reason: reason.text, remedies: reason.remedies }
+            }
         }
     }
 }
@@ -109,9 +133,13 @@ impl From<protocol::Error> for Error {
     fn from(error: protocol::Error) -> Self {
         match error {
             protocol::Error::Ckks(error) => Self::Ckks(error),
-            protocol::Error::Conflict(reason) => Self::Conflict(reason),
-            protocol::Error::Unreachable { url, cause } => Self::Unreachable { url, cause },
-            protocol::Error::Refused { url, status, message } => Self::Refused { url, status, message },
+            protocol::Error::Conflict(reason) => Self::Conflict(reason.text),
+            protocol::Error::Unreachable { url, cause } => {
+                Self::Unreachable { url, cause: cause.text, remedies: cause.remedies }
+            }
+            protocol::Error::Refused { url, status, message } => {
+                Self::Refused { url, status, message: message.text, remedies: message.remedies }
+            }
             other => Self::Argument(other.to_string()),
         }
     }

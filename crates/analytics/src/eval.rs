@@ -233,7 +233,7 @@ fn roomiest_plan(formula: &Formula, goal: &Goal, options: &EvalOptions) -> Resul
 fn too_small(plan: &FormulaPlan, bits: f64, headroom: f64) -> Error {
     let advice = (headroom / ADVICE_STEP_BITS).ceil() * ADVICE_STEP_BITS;
     let remedy = match advice <= Goal::MAX_HEADROOM_BITS {
-        true => format!("; add --headroom {advice}"),
+        true => format!("; give it a headroom of {advice}"),
         false => ", and it cannot be told from zero".into(),
     };
     Error::Argument(format!(

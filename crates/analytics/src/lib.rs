@@ -41,6 +41,7 @@ pub use client::Client;
 pub use cohort::Cohort;
 pub use error::{Error, Result};
 pub use eval::{EvalOptions, Evaluated};
+pub use messages::{Message, Remedy, Setting};
 pub use model::Model;
 pub use nesterov::{Training, TrainingStage};
 pub use protocol::Run;

@@ -97,7 +97,8 @@ impl Model {
         }
         if let Some(row) = logits.iter().position(|logit| logit.is_some_and(f64::is_nan)) {
             let reason = "the logit overflows; rescale the features or the weights".into();
-            return Err(Error::Table { table: table.name().into(), line: Some(table.line(row)), reason });
+            let line = Some(table.line(row));
+            return Err(Error::Table { table: table.name().into(), line, reason, remedies: Vec::new() });
         }
         Ok(logits.into_iter().map(|logit| logit.map(sigmoid)).collect())
     }

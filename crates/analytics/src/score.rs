@@ -3,6 +3,7 @@
 
 use ckks_core::{Approximate, Ciphertext, DryRun, Outcome, Plan};
 use encryptors::portable_planner;
+use messages::{Message, Remedy, Setting};
 use serde::Serialize;
 
 use compute::score::{MAX_BLOCKS, Score};
@@ -88,7 +89,7 @@ impl<'a> Linear<'a> {
     }
 
     /// An error about the column that does most to widen the logit.
-    fn blame(&self, reason: impl Into<String>) -> Error {
+    fn blame(&self, reason: impl Into<Message>) -> Error {
         let heaviest = self.features.iter().zip(&self.weights).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
         Error::in_column(heaviest.map_or("", |(feature, _)| feature.column.name), reason)
     }
@@ -109,12 +110,13 @@ impl<'a> Linear<'a> {
         let reach: f64 = self.weights.iter().map(|weight| weight.abs()).sum();
         let bound = (2.0 * reach + SATURATED).log2().ceil().exp2().max(LEAST_LOGIT_BOUND);
         if bound > MAX_LOGIT_BOUND {
-            return Err(self.blame(format!(
+            let reason = format!(
                 "does most to let the logit run from {:.0} to {:.0}, too wide for the server's sigmoid to hold 1e-5; \
-                 look for a wild value in it, or leave out --server-sigmoid",
+                 look for a wild value in it, or take the sigmoid on this side",
                 self.intercept - reach,
                 self.intercept + reach
-            )));
+            );
+            return Err(self.blame(Message::new(reason, &[Remedy::Unset(Setting::ServerSigmoid)])));
         }
         // Further out, every row is saturated either way.
         Ok((bound, self.intercept.clamp(-reach - SATURATED, reach + SATURATED)))

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use messages::Message;
 use tables::{Column, Labels, ReadOptions, Skipped};
 
 use crate::error::Result;
@@ -18,15 +19,20 @@ use crate::error::Result;
 /// # Ok::<(), analytics::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Table(pub(crate) tables::Table);
+pub struct Table(pub(crate) tables::Table, Vec<String>);
 
 impl Table {
+    fn new(table: tables::Table) -> Self {
+        let warnings = table.warnings().iter().map(Message::to_string).collect();
+        Self(table, warnings)
+    }
+
     /// Reads a file or a pipe. Text is streamed: only the values stay in memory.
     ///
     /// # Errors
     /// If it cannot be read, holds no table, is ambiguous or is past a limit.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        Ok(Self(tables::Table::read(path, options)?))
+        Ok(Self::new(tables::Table::read(path, options)?))
     }
 
     /// Reads a file's bytes. Messages call it `name`.
@@ -34,7 +40,7 @@ impl Table {
     /// # Errors
     /// As [`Table::read`].
     pub fn parse(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<Self> {
-        Ok(Self(tables::Table::parse(name, bytes, options)?))
+        Ok(Self::new(tables::Table::parse(name, bytes, options)?))
     }
 
     /// Makes a table of numbers, in which NaN is a missing cell.
@@ -42,7 +48,7 @@ impl Table {
     /// # Errors
     /// On infinities, unequal lengths, repeated names and a table without cells.
     pub fn from_columns(name: &str, columns: Vec<(String, Vec<f64>)>) -> Result<Self> {
-        Ok(Self(tables::Table::from_columns(name, columns)?))
+        Ok(Self::new(tables::Table::from_columns(name, columns)?))
     }
 
     /// Adds a column of text, in which `None` is a missing cell.
@@ -50,7 +56,7 @@ impl Table {
     /// # Errors
     /// If it has another length than the table, or a name that is taken.
     pub fn with_text(self, name: &str, cells: &[Option<&str>]) -> Result<Self> {
-        Ok(Self(self.0.with_text(name, cells)?))
+        Ok(Self::new(self.0.with_text(name, cells)?))
     }
 
     /// The path or name that the table was read under.
@@ -65,6 +71,11 @@ impl Table {
 
     /// What the reader left out or had to infer. Show these to the user.
     pub fn warnings(&self) -> &[String] {
+        &self.1
+    }
+
+    /// The [`warnings`](Self::warnings), each with its remedies.
+    pub fn messages(&self) -> &[Message] {
         self.0.warnings()
     }
 

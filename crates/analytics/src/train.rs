@@ -8,7 +8,7 @@ use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2};
 use serde::Serialize;
 
-use messages::{list, quote};
+use messages::{Message, Remedy, Setting, list, quote};
 
 use crate::{Column, Error, Labels, Model, Result, Run, Skipped, Table};
 
@@ -32,12 +32,12 @@ const MAX_ITERATIONS: u64 = 1000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TrainOptions {
-    /// The column to predict (`--label`).
+    /// The column to predict.
     pub label: String,
-    /// The value whose probability the model gives, against all others (`--positive`).
+    /// The value whose probability the model gives, against all others.
     /// It can be left out for 0 and 1, true and false, or yes and no.
     pub positive: Option<String>,
-    /// Columns that are not features, such as an id (`--ignore`).
+    /// Columns that are not features, such as an id.
     pub ignore: Vec<String>,
 }
 
@@ -121,20 +121,20 @@ pub(crate) struct Examples<'a> {
 
 impl<'a> Examples<'a> {
     pub fn new(table: &'a Table, options: &TrainOptions) -> Result<Self> {
-        let unfit = |reason: String| Error::Train { table: table.name().to_owned(), reason };
+        let unfit = |reason: String| Error::in_training(table.name(), reason);
+        let fix =
+            |reason, setting| Error::in_training(table.name(), Message::new(reason, &[Remedy::Set(setting)]));
         let label = table.0.resolve(&options.label)?;
         let mut excluded =
             options.ignore.iter().map(|name| Ok(table.0.resolve(name)?)).collect::<Result<Vec<_>>>()?;
         excluded.push(label);
         let labels = table.labels(label)?;
         if labels.values.len() < 2 {
-            return Err(unfit(format!(
-                "column {} has fewer than two values; pass another --label",
-                quote(label)
-            )));
+            let reason = format!("column {} has fewer than two values; choose another label", quote(label));
+            return Err(fix(reason, Setting::Label));
         }
-        let (positive, is_positive) =
-            positive_class(&labels, label, options.positive.as_deref()).map_err(unfit)?;
+        let (positive, is_positive) = positive_class(&labels, label, options.positive.as_deref())
+            .map_err(|reason| fix(reason, Setting::Positive))?;
 
         let (mut features, mut skipped) = table.numeric();
         features.retain(|column| !excluded.contains(&column.name));
@@ -149,12 +149,13 @@ impl<'a> Examples<'a> {
         if targets.iter().all(|&target| target == targets[0]) {
             let costliest = gaps.iter().filter(|gap| gap.name != label).take(3);
             let costliest = costliest.map(|gap| format!("{} (missing in {})", quote(&gap.name), gap.rows));
-            return Err(unfit(format!(
-                "the {} rows without a missing cell do not hold both classes; \
-             pass --ignore for columns with many gaps, such as {}",
+            let reason = format!(
+                "the {} rows without a missing cell do not hold both classes; leave out columns with many gaps, \
+                 such as {}",
                 rows.len(),
                 costliest.collect::<Vec<_>>().join(", ")
-            )));
+            );
+            return Err(fix(reason, Setting::Ignore));
         }
         drop_constant(
             &mut features,
@@ -181,7 +182,7 @@ impl<'a> Examples<'a> {
     }
 
     pub fn unfit(&self, reason: String) -> Error {
-        Error::Train { table: self.table.name().to_owned(), reason }
+        Error::in_training(self.table.name(), reason)
     }
 
     /// The model with these weights of the standardised features.
@@ -224,7 +225,7 @@ pub(crate) fn positive_class(
 ) -> Result<(String, Vec<bool>), String> {
     let folded: Vec<String> = labels.values.iter().map(|value| value.to_lowercase()).collect();
     let place = |value: &str| folded.iter().position(|known| known == value);
-    let (label, remedy) = (quote(label), format!("pass --positive with one of {}", list(&labels.values)));
+    let (label, remedy) = (quote(label), format!("name one as positive: {}", list(&labels.values)));
     let at = match positive {
         Some(value) => (labels.position(value).or_else(|| place(&value.trim().to_lowercase())))
             .ok_or_else(|| format!("column {label} has no value {}; {remedy}", quote(value)))?,

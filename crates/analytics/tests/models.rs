@@ -92,7 +92,7 @@ fn one_class_stands_against_the_rest() {
     let table = table("x,y\n1,a\n2,b\n1,b\n8,c\n9,c\n");
     for positive in [None, Some("d")] {
         let message = fit(&table, "y", positive).unwrap_err().to_string();
-        assert!(message.contains("--positive with one of \"a\", \"b\", \"c\""), "{message}");
+        assert!(message.contains("name one as positive: \"a\", \"b\", \"c\""), "{message}");
     }
     assert_eq!(fit(&table, "y", Some("c")).unwrap().accuracy, 1.0);
 }

@@ -15,7 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub use encryptors::{Choice, Encryptor, Error, Fresh, Key, Pool, Result, Scheme, danger};
+pub use encryptors::{Choice, Encryptor, Error, Fresh, Key, Pool, Remedy, Result, Scheme, Setting, danger};
 
 pub mod fed {
     //! Federated averaging: sites encrypt their weights, an aggregator with no key adds them up, and the

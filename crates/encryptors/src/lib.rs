@@ -14,6 +14,7 @@ pub use choice::Choice;
 pub use encryptor::{Encryptor, Fresh, Key};
 pub use error::{Error, Result, bad_input, unfit};
 pub use factory::Workload;
+pub use messages::{Remedy, Setting};
 pub use planning::portable_planner;
 pub use pool::Pool;
 pub use scheme::Scheme;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The encryptors, by the names that `--encryptor` takes.
+/// The encryptors, by name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scheme {

@@ -77,7 +77,7 @@ fn a_background_thread_refills() {
 #[test]
 fn refusals_name_the_scheme_or_the_value() {
     let (secret, key) = keys().remove(0);
-    assert!(Choice::safe(Scheme::Nemesis).unwrap_err().to_string().contains("--allow-leaky"));
+    assert_eq!(Choice::safe(Scheme::Nemesis).unwrap_err().remedies(), [Remedy::Set(Setting::AllowLeaky)]);
     let packed = danger::allow_leaky(Scheme::Radix).encryptor(key.clone(), &Workload::Batches(1));
     assert!(packed.err().unwrap().to_string().starts_with("the radix encryptor takes single values"));
     assert!("rache".parse::<Scheme>().unwrap_err().to_string().contains("rache"));

@@ -41,7 +41,7 @@ fn add_up(updates: usize, request: &mut Reader<impl Read>) -> Result<Sum> {
         let (name, header) = (format!("update {number}"), Header::read(request)?);
         if header.ciphertexts(slots).saturating_mul(ciphertext_bytes) > MAX_SUM_BYTES {
             let limit = MAX_SUM_BYTES / ciphertext_bytes * slots;
-            let reason = format!("is past the server's limit of {limit} values; aggregate without --server");
+            let reason = format!("is past the server's limit of {limit} values; aggregate without a server");
             return Err(bad_input(&name, reason));
         }
         sum = Some(Sum::include(sum, &name, &header, request)?);

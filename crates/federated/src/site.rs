@@ -5,6 +5,7 @@ use std::io::Write;
 use ckks_core::internal::Grid;
 use ckks_core::wire::Writer;
 use ckks_core::{PublicKey, Values};
+use messages::{Message, Remedy, Setting};
 
 use crate::capacity::Kind;
 use crate::header::{Form, GROUP, Header, grid_bits};
@@ -39,10 +40,8 @@ impl Site {
         let header = self.header(weights, samples)?;
         let (scheme, slots) = (self.encryptor.scheme(), self.key.context().parameters().slots());
         if scheme.levels() > self.key.context().parameters().depth() {
-            return Err(unfit(
-                scheme,
-                "uses a level, and these keys have none; make them with --spare-level",
-            ));
+            let reason = "uses a level, and these keys have none; make them with a spare level";
+            return Err(unfit(scheme, Message::new(reason, &[Remedy::Set(Setting::SpareLevel)])));
         }
         let workload = Workload::Batches(header.ciphertexts(slots));
         let encryptor = self.encryptor.encryptor(self.key.clone().into(), &workload)?;
@@ -80,17 +79,18 @@ impl Site {
 
     /// The header, once everything is seen to be within the capacity.
     fn header(&self, weights: &Weights, samples: u64) -> Result<Header> {
-        let refuse = |reason: String| Err(bad_input(&weights.name, reason));
+        let refuse = |reason: Message| Err(bad_input(&weights.name, reason));
         if !(1..=self.capacity.samples).contains(&samples) {
-            return refuse(format!(
+            let reason = format!(
                 "has {samples} samples, and the key's capacity is from 1 to {}; correct the count, or make \
-                 keys with a larger --max-samples",
+                 keys for more samples",
                 self.capacity.samples
-            ));
+            );
+            return refuse(Message::new(reason, &[Remedy::Raise(Setting::MaxSamples)]));
         }
         for (name, tensor) in &weights.tensors {
-            if let Some(fault) = self.fault(tensor) {
-                return refuse(format!("tensor {name:?} {fault}"));
+            if let Some(fault) = self.fault(name, tensor) {
+                return refuse(fault);
             }
         }
         if weights.tensors.values().all(|tensor| tensor.bytes.is_empty()) {
@@ -111,18 +111,17 @@ impl Site {
         })
     }
 
-    fn fault(&self, tensor: &Tensor) -> Option<String> {
+    fn fault(&self, name: &str, tensor: &Tensor) -> Option<Message> {
         let (kind, range) = (tensor.dtype.kind(), self.capacity.range(tensor.dtype.kind()));
         let (position, value) = tensor.values().enumerate().find(|(_, x)| x.is_nan() || x.abs() > range)?;
-        let flag = if kind == Kind::Float { "--weight-range" } else { "--integer-range" };
+        let setting = if kind == Kind::Float { Setting::WeightRange } else { Setting::IntegerRange };
+        let found = format!("tensor {name:?} has {value:e} at position {position}");
         Some(match value.is_finite() {
-            true => format!(
-                "has {value:e} at position {position}, past the key's range of ±{range:e}; make keys with a \
-                 larger {flag}"
+            true => Message::new(
+                format!("{found}, past the key's range of ±{range:e}; make keys with a larger range"),
+                &[Remedy::Raise(setting)],
             ),
-            false => format!(
-                "has {value} at position {position}, which cannot be averaged; check whether training diverged"
-            ),
+            false => format!("{found}, which cannot be averaged; check whether training diverged").into(),
         })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, Evaluator, KeyId};
+use messages::{Message, Remedy, Setting};
 
 use crate::header::{Form, Header, MAX_UPDATES};
 use crate::{Summary, Update};
@@ -74,7 +75,7 @@ impl Sum {
                 |(total, term): (&mut Ciphertext, _)| evaluator.add(total, term).map(|next| *total = next);
             fan_out::try_map(totals.iter_mut().zip(&group), add)
                 .map(drop)
-                .map_err(|error| bad_input(name, error))
+                .map_err(|error| bad_input(name, error.to_string()))
         })?;
         Ok(sum)
     }
@@ -133,10 +134,10 @@ impl Ledger {
         }
         let (samples, limit) = (self.total.samples + header.samples, self.total.capacity.samples);
         if samples > limit {
-            return refuse(format!(
-                "takes the sum to {samples} samples, past the key's capacity of {limit}; make keys with a \
-                 larger --max-samples"
-            ));
+            let reason = format!(
+                "takes the sum to {samples} samples, past the key's capacity of {limit}; make keys for more samples"
+            );
+            return Err(bad_input(name, Message::new(reason, &[Remedy::Raise(Setting::MaxSamples)])));
         }
         self.total.samples = samples;
         self.total.grid = self.total.grid.min(header.grid);

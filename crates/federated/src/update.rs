@@ -102,7 +102,9 @@ impl<R: Read> Update<R> {
         let mut means = Vec::new();
         header.read_groups(&mut reader, |kind, group| {
             let decrypted = fan_out::try_map(group.iter(), |sum| mean(&grid, secret, sum, kind, &header));
-            means.extend(decrypted.map_err(|error| bad_input(&name, error))?.into_iter().flatten());
+            means.extend(
+                decrypted.map_err(|error| bad_input(&name, error.to_string()))?.into_iter().flatten(),
+            );
             Ok(())
         })?;
         reader.finish()?;

@@ -60,7 +60,8 @@ fn values(weights: &Weights, name: &str) -> Vec<f64> {
 
 #[track_caller]
 fn assert_says<T>(result: Result<T>, words: &[&str]) {
-    let message = result.map(drop).unwrap_err().to_string();
+    let error = result.map(drop).unwrap_err();
+    let message = messages::worded(&error, error.remedies(), |remedy| Some(remedy.to_string()));
     assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
 }
 
@@ -252,7 +253,7 @@ fn sums_add_up_again_and_still_catch_a_repeat() {
     assert!((values(&federation.mean(&[&c, &ab]), "w")[0] - 3.0).abs() < 1e-7);
     assert_says(sum(&[&ab, &b]), &["file1: repeats", "file0"]);
     assert_says(sum(&[&ab, &sum(&[&c, &a]).unwrap()]), &["file1: repeats"]);
-    assert_says(sum(&[&ab, &c, &federation.scalar(0.0, 1)]), &["file2", "8 samples", "--max-samples"]);
+    assert_says(sum(&[&ab, &c, &federation.scalar(0.0, 1)]), &["file2", "8 samples", "raise max_samples"]);
 }
 
 #[test]
@@ -262,10 +263,10 @@ fn nothing_past_the_capacity_is_encrypted() {
         |dtype, value, samples| federation.encrypt(&[("fc.bias", dtype, &[2], &[0.0, value])], samples);
     assert_says(encrypt(Dtype::F32, f64::NAN, 1), &["model", "fc.bias", "NaN at position 1"]);
     assert_says(encrypt(Dtype::F16, f64::NEG_INFINITY, 1), &["fc.bias", "-inf"]);
-    assert_says(encrypt(Dtype::F32, -10.01, 1), &["fc.bias", "--weight-range"]);
-    assert_says(encrypt(Dtype::I64, 101.0, 1), &["fc.bias", "--integer-range"]);
+    assert_says(encrypt(Dtype::F32, -10.01, 1), &["fc.bias", "raise weight_range"]);
+    assert_says(encrypt(Dtype::I64, 101.0, 1), &["fc.bias", "raise integer_range"]);
     assert_says(encrypt(Dtype::F32, 1.0, 0), &["0 samples"]);
-    assert_says(encrypt(Dtype::F32, 1.0, 51), &["--max-samples"]);
+    assert_says(encrypt(Dtype::F32, 1.0, 51), &["raise max_samples"]);
     assert_says(encrypt(Dtype::U8, 256.0, 1), &["no U8"]);
     assert_says(federation.encrypt(&[], 1), &["no values"]);
     assert_says(Site::new(federation.secret.public_key().unwrap(), Capacity::default()), &["capacity"]);

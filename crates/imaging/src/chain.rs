@@ -126,7 +126,7 @@ impl Tiling {
         if down > below || across > beside {
             return Err(Error::TooDeep(format!(
                 "the chain reaches {}, and the margin left in this image is {}; encrypt it again with a larger \
-                 `tacit image encrypt --reach`",
+                 reach",
                 counted(down.max(across), "pixel"),
                 below.min(beside)
             )));

@@ -1,5 +1,7 @@
 //! What can go wrong with an image.
 
+use messages::{Remedy, Setting};
+
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -31,6 +33,16 @@ pub enum Error {
 }
 
 impl Error {
+    /// The changes that may help, for a program to put in its own words.
+    pub fn remedies(&self) -> &[Remedy] {
+        match self {
+            Self::Encryptor(error) => error.remedies(),
+            Self::Connection(error) => error.remedies(),
+            Self::TooDeep(_) => &[Remedy::Set(Setting::Op), Remedy::Raise(Setting::Reach)],
+            _ => &[],
+        }
+    }
+
     /// As a server gives it.
     pub(crate) fn into_refusal(self) -> ckks_core::Error {
         match self {
@@ -45,7 +57,7 @@ impl Error {
 
     pub(crate) fn past_keys(reason: &str) -> Self {
         Self::TooDeep(format!(
-            "the chain is deeper than these keys allow ({reason}); name it in `tacit keygen --for image --op ...`"
+            "the chain is deeper than these keys allow ({reason}); make keys for this chain"
         ))
     }
 }

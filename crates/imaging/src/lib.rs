@@ -50,6 +50,7 @@ pub use encrypted::EncryptedImage;
 pub use encryptor::ImageEncryptor;
 pub use error::{Error, Result};
 pub use file::ImageFile;
+pub use messages::{Remedy, Setting};
 pub use op::{Grid, Op};
 pub use plan::{Capacity, PURPOSE, Plan};
 pub use quality::{Detection, Quality};

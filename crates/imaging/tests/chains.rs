@@ -197,7 +197,7 @@ fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
     );
     let past_the_margin = general(vec![Op::Mean(13); 3]).unwrap_err().to_string();
     assert!(
-        past_the_margin.contains("18 pixels") && past_the_margin.contains("--reach"),
+        past_the_margin.contains("18 pixels") && past_the_margin.contains("larger reach"),
         "{past_the_margin}"
     );
     let outside = Op::Watermark { x: 2, y: 0, pattern: Grid::new(1, vec![5.0]).unwrap() };

@@ -1,6 +1,10 @@
 //! The wording that Tacit's errors and warnings share. Internal.
 
+mod remedy;
+
 use std::fmt::Display;
+
+pub use remedy::{Message, Remedy, Setting, flag, for_operator, worded};
 
 /// `count` and a `noun` whose plural takes an s: "1 row", "2 rows".
 pub fn counted(count: impl Display, noun: &str) -> String {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use ckks_core::internal::{Outline, expect_reply, outline};
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Context, EvaluationKeys, KeyId};
+use messages::{Message, Remedy, Setting};
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Request, Response, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
@@ -49,7 +50,7 @@ impl Connection {
     pub fn with_authority(url: &str, token: Option<&str>, file: &Path) -> Result<Self> {
         let unusable = |cause: &dyn fmt::Display| {
             Error::Argument(format!(
-                "cannot read {} ({cause}); set TACIT_CA_FILE to an authority's certificate",
+                "cannot read {} ({cause}); name a file with an authority's certificate",
                 file.display()
             ))
         };
@@ -245,7 +246,10 @@ impl Connection {
             502..=504 => "a proxy got no answer; check that analytics-server runs behind it",
             _ => NOT_TACIT,
         });
-        Error::Refused { url: self.url.clone(), status, message: message.replace(char::is_control, " ") }
+        let mut message = Message::from(message.replace(char::is_control, " "));
+        let remedies = json["remedies"].as_array().into_iter().flatten();
+        message.remedies.extend(remedies.filter_map(|remedy| Remedy::parse(remedy.as_str()?)));
+        Error::Refused { url: self.url.clone(), status, message }
     }
 
     fn unreachable(&self, error: ureq::Error) -> Error {
@@ -254,16 +258,16 @@ impl Connection {
             ureq::Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
             _ => None,
         };
-        let hint = match (&error, tls) {
+        let cause = match (&error, tls) {
             (_, Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer))) => {
-                "; for a private authority, set TACIT_CA_FILE to its certificate"
+                let cause = format!("{error}; for a private authority, name its certificate");
+                Message::new(cause, &[Remedy::Set(Setting::CaFile)])
             }
             (ureq::Error::Protocol(_), _) | (_, Some(rustls::Error::InvalidMessage(_))) => {
-                "; http:// and https:// may be mixed up"
+                format!("{error}; http:// and https:// may be mixed up").into()
             }
-            _ => "",
+            _ => error.to_string().into(),
         };
-        let cause = format!("{error}{hint}");
         Error::Unreachable { url: self.url.clone(), cause }
     }
 }

@@ -1,5 +1,7 @@
 //! Why an exchange failed, on either side.
 
+use messages::{Message, Remedy};
+
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,20 +18,34 @@ pub enum Error {
     #[error(
         "no answer from the server at {url} ({cause}); check the address, and that analytics-server runs there"
     )]
-    Unreachable { url: String, cause: String },
+    Unreachable { url: String, cause: Message },
 
     #[error("the server at {url} answered {status}: {message}")]
-    Refused { url: String, status: u16, message: String },
+    Refused { url: String, status: u16, message: Message },
 
     #[error("{0}")]
-    Absent(String),
+    Absent(Message),
 
     #[error("{0}")]
-    Conflict(String),
+    Conflict(Message),
 
     #[error("{0}")]
-    Forbidden(String),
+    Forbidden(Message),
 
     #[error("{0}")]
     Storage(String),
+}
+
+impl Error {
+    /// The changes that the message suggests.
+    pub fn remedies(&self) -> &[Remedy] {
+        match self {
+            Self::Unreachable { cause: message, .. }
+            | Self::Refused { message, .. }
+            | Self::Absent(message)
+            | Self::Conflict(message)
+            | Self::Forbidden(message) => &message.remedies,
+            _ => &[],
+        }
+    }
 }

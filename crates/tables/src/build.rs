@@ -9,7 +9,7 @@ use crate::layout::{self, Origin};
 use crate::record::{Batch, Record, RecordReader, usual_len};
 use crate::table::tidy;
 use crate::{ReadOptions, Table};
-use messages::quote;
+use messages::{Message, Remedy, Setting, quote};
 
 const MAX_TEXT_CELLS: usize = 1_000_000_000;
 /// Lower, since a few bytes can place a cell at a sheet's far corner.
@@ -28,7 +28,10 @@ pub(crate) fn table(
     let layout = layout::find(&head, origin, options, &mut warnings)?;
     let (header, data) = (layout.header.map(|at| &head[at]), &head[layout.data..]);
     if data.is_empty() {
-        let cause = "there are column names but no data; pass --no-header if this row is data";
+        let cause = Message::new(
+            "there are column names but no data; if this row is data, say that there is no header",
+            &[Remedy::Set(Setting::Header)],
+        );
         return Err(Fault::at(header.map_or(1, |row| row.line), cause));
     }
     let usual = usual_len(data.iter().rev());
@@ -69,7 +72,7 @@ struct Builder {
     lines: Vec<usize>,
     /// A row that calls itself a total, held back in case it is the last.
     total: Option<Record>,
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
 }
 
 impl Builder {
@@ -127,20 +130,20 @@ impl Builder {
         if len == expected {
             return Ok(());
         }
-        let remedy = if len < expected {
+        let mut remedies = vec![Remedy::Set(Setting::Delimiter), Remedy::Set(Setting::SkipRows)];
+        let advice = if len < expected {
             "complete the row or remove it"
         } else if expected == 1 && delimiter == ',' {
-            "pass --decimal , if the comma is a decimal mark"
+            remedies.insert(0, Remedy::Set(Setting::Decimal));
+            "name the comma as the decimal mark if it is one"
         } else {
             "name every column, and put quotes around a cell that holds the delimiter"
         };
-        Err(Fault::at(
-            record.line,
-            format!(
-                "expected {expected} cells separated by {delimiter:?}, found {len}; {remedy} \
-                 (or pass --delimiter or --skip-rows if the table is misread)"
-            ),
-        ))
+        let cause = format!(
+            "expected {expected} cells separated by {delimiter:?}, found {len}; {advice}, or if the table is \
+             misread, name its delimiter or the lines to skip"
+        );
+        Err(Fault::at(record.line, Message::new(cause, &remedies)))
     }
 
     fn finish(mut self, header: Option<&Record>) -> Result<Table, Fault> {
@@ -179,10 +182,11 @@ impl Builder {
             near(number) || matches!(notation, Notation::Either(_)) && near(number * 1000.0)
         };
         if self.lines.len() > 1 && self.columns.iter().enumerate().any(is_sum) {
-            self.warnings.push(format!("line {} is left out as a row of totals", total.line));
+            self.warnings.push(format!("line {} is left out as a row of totals", total.line).into());
             return Ok(());
         }
-        self.warnings.push(format!("line {} is read as data; remove it if it holds totals", total.line));
+        self.warnings
+            .push(format!("line {} is read as data; remove it if it holds totals", total.line).into());
         self.push(std::slice::from_ref(total))
     }
 
@@ -194,6 +198,7 @@ impl Builder {
         // Where commas separate cells, and in a sheet's text, a decimal comma is the exception.
         let points_usual = matches!(self.origin, Origin::Sheet | Origin::Text { delimiter: b',' });
         let semicolons = self.origin == Origin::Text { delimiter: b';' };
+        let about_mark = |text| Message::new(text, &[Remedy::Set(Setting::Decimal)]);
 
         for (column, name) in self.columns.iter_mut().zip(names) {
             if !column.is_numeric() {
@@ -201,10 +206,10 @@ impl Builder {
                 continue;
             }
             if column.mark == Some(Mark::Comma) && (points || points_usual) {
-                self.warnings.push(format!(
-                    "column {}: commas are read as decimal marks; pass --decimal . if they are not",
+                self.warnings.push(about_mark(format!(
+                    "column {}: commas are read as decimal marks; if they are not, name '.' as the mark",
                     quote(name)
-                ));
+                )));
             }
             for mark in [Mark::Point, Mark::Comma] {
                 let Some((row, number)) = column.first_doubt(mark) else { continue };
@@ -217,15 +222,16 @@ impl Builder {
                 if decimal.is_none() || decimal != shared || by_custom {
                     let cause = format!(
                         "in {number:?} of column {name}, {symbol:?} may be a decimal mark or group thousands; \
-                         pass --decimal . or --decimal , to name the decimal mark"
+                         name '.' or ',' as the decimal mark"
                     );
-                    return Err(Fault::at(line, cause));
+                    return Err(Fault::at(line, about_mark(cause)));
                 }
                 column.mark = decimal;
-                self.warnings.push(format!(
-                    "column {name}: {number:?} in line {line} is read as {}; pass --decimal {symbol} if that is wrong",
+                self.warnings.push(about_mark(format!(
+                    "column {name}: {number:?} in line {line} is read as {}; if that is wrong, name {symbol:?} as \
+                     the decimal mark",
                     number.replace(symbol, "")
-                ));
+                )));
             }
         }
         Ok(())
@@ -233,7 +239,7 @@ impl Builder {
 }
 
 /// Names a nameless column by its position, and numbers a repeated name, without taking any given name.
-fn unique_names(given: &[String], warnings: &mut Vec<String>) -> Vec<String> {
+fn unique_names(given: &[String], warnings: &mut Vec<Message>) -> Vec<String> {
     let mut taken: HashSet<String> = given.iter().cloned().collect();
     let mut last_number = HashMap::new();
     let mut name = |(at, given): (usize, &String)| {
@@ -250,12 +256,9 @@ fn unique_names(given: &[String], warnings: &mut Vec<String>) -> Vec<String> {
             *number += 1;
             let name = format!("{base}_{number}");
             if taken.insert(name.clone()) {
-                warnings.push(format!(
-                    "{} names several columns; column {} is called {}",
-                    quote(&base),
-                    at + 1,
-                    quote(&name)
-                ));
+                let (old, new) = (quote(&base), quote(&name));
+                warnings
+                    .push(format!("{old} names several columns; column {} is called {new}", at + 1).into());
                 return name;
             }
         }

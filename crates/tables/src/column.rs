@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::cell::{self, Cell, Mark, Notation};
 use crate::record::Record;
-use messages::quote;
+use messages::{Message, Remedy, Setting, quote};
 
 /// A finished column.
 #[derive(Clone, Default)]
@@ -26,26 +26,30 @@ impl Stored {
         self.texts.is_empty() && self.numbers.iter().all(|number| number.is_nan())
     }
 
-    pub fn why_not_numeric(&self, lines: &[usize]) -> Option<String> {
+    pub fn why_not_numeric(&self, lines: &[usize]) -> Option<Message> {
         let text_of = |&(row, code): &(u32, u32)| (lines[row as usize], self.texts[code as usize].as_str());
         let mut cells = self.text_cells.iter().map(text_of);
         let first = cells.clone().next()?;
         let (line, text) = cells.find(|(_, text)| !cell::is_placeholder(text)).unwrap_or(first);
         let shown = quote(text);
+        let stray = |fault: &str| {
+            let text = format!("{shown} in line {line} is {fault}; correct it or leave the cell empty");
+            Message::new(text, &[Remedy::CorrectCell])
+        };
         Some(if matches!(cell::classify(text.as_bytes()), Cell::Number(..)) {
-            format!(
-                "{shown} in line {line} has another decimal mark than expected; correct it or pass --decimal"
-            )
+            let text = format!(
+                "{shown} in line {line} has another decimal mark than expected; correct it or name the decimal mark"
+            );
+            Message::new(text, &[Remedy::CorrectCell, Remedy::Set(Setting::Decimal)])
         } else if text.parse().is_ok_and(f64::is_infinite) {
-            format!("{shown} in line {line} is infinite or too large; correct it or leave the cell empty")
+            stray("infinite or too large")
         } else if self.count() < self.text_cells.len() {
-            format!("it holds text, such as {shown} in line {line}")
+            format!("it holds text, such as {shown} in line {line}").into()
         } else {
-            let others = match self.text_cells.len() {
-                1 => String::new(),
-                all => format!(" ({all} such cells)"),
-            };
-            format!("{shown} in line {line} is not a number{others}; correct it or leave the cell empty")
+            match self.text_cells.len() {
+                1 => stray("not a number"),
+                all => stray(&format!("not a number ({all} such cells)")),
+            }
         })
     }
 }
@@ -126,7 +130,7 @@ impl Growing {
         }
     }
 
-    pub fn finish(self, name: &str, warnings: &mut Vec<String>) -> Stored {
+    pub fn finish(self, name: &str, warnings: &mut Vec<Message>) -> Stored {
         let numeric = self.is_numeric();
         let mut stored = self.stored;
         stored.texts.resize(self.codes.len(), String::new());
@@ -134,18 +138,16 @@ impl Growing {
             stored.texts[code as usize] = text;
         }
         if let Some((count, line)) = self.errors {
-            warnings.push(format!(
+            let warning = format!(
                 "column {}: spreadsheet errors and formulas without a result are read as missing \
                  ({count}, the first in line {line})",
                 quote(name)
-            ));
+            );
+            warnings.push(warning.into());
         }
         if numeric && !stored.texts.is_empty() {
-            warnings.push(format!(
-                "column {}: {} is read as missing",
-                quote(name),
-                messages::list(&stored.texts)
-            ));
+            let texts = messages::list(&stored.texts);
+            warnings.push(format!("column {}: {texts} is read as missing", quote(name)).into());
             (stored.texts, stored.text_cells) = Default::default();
         }
         stored

@@ -5,6 +5,7 @@
 use std::io::{BufRead, BufReader, Read};
 
 use memchr::{memchr, memchr_iter, memchr2};
+use messages::{Message, Remedy, Setting};
 
 use crate::build::{self};
 use crate::cell::{self, Cell, Mark};
@@ -16,7 +17,8 @@ use crate::{PREFIX_BYTES, ReadOptions, Table, encoding};
 
 pub(crate) fn read(mut text: impl Read + Send, options: &ReadOptions) -> Result<Table, Fault> {
     if options.sheet.is_some() {
-        return Err(Fault::file("this is a text file, which has no sheets; leave out --sheet"));
+        let cause = "this is a text file, which has no sheets; name none";
+        return Err(Fault::file(Message::new(cause, &[Remedy::Unset(Setting::Sheet)])));
     }
     let mut prefix = Vec::new();
     text.by_ref().take(PREFIX_BYTES).read_to_end(&mut prefix)?;
@@ -225,17 +227,18 @@ impl<R: BufRead + Send> RecordReader for Rows<R> {
         Ok(false)
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         let legacy = self.legacy.map(|line| {
-            format!(
-                "line {line} is not UTF-8 and is read as Windows-1252; if text looks wrong, pass --encoding"
-            )
+            let text = format!(
+                "line {line} is not UTF-8 and is read as Windows-1252; if text looks wrong, name the encoding"
+            );
+            Message::new(text, &[Remedy::Set(Setting::Encoding)])
         });
         let swallowed = self.swallowed.map(|(first, last)| {
             format!(
                 "lines {first} to {last} look like rows, but quotes make them one; remove any stray quote"
             )
         });
-        legacy.into_iter().chain(swallowed).collect()
+        legacy.into_iter().chain(swallowed.map(Message::from)).collect()
     }
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use messages::{Message, Remedy, Setting};
 
 use crate::error::Fault;
 
@@ -34,7 +35,8 @@ pub(crate) fn decode<R: Read>(
     let encoding = match label {
         None => unmarked_utf16(prefix),
         Some(label) => Some(Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-            Fault::file(format!("--encoding {label:?} is unknown; try utf-8, utf-16 or windows-1252"))
+            let cause = format!("the encoding {label:?} is unknown; try utf-8, utf-16 or windows-1252");
+            Fault::file(Message::new(cause, &[Remedy::Set(Setting::Encoding)]))
         })?),
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
@@ -58,9 +60,8 @@ pub(crate) fn check_text(prefix: &[u8]) -> Result<(), Fault> {
     let start = &prefix[..prefix.len().min(4096)];
     let controls = start.iter().filter(|&&byte| byte < 0x20 && !byte.is_ascii_whitespace()).count();
     if start.contains(&0) || controls > 2 + start.len() / 50 {
-        return Err(Fault::file(
-            "this is a binary file, not CSV, TSV or xlsx; if it is text, pass --encoding",
-        ));
+        let cause = "this is a binary file, not CSV, TSV or xlsx; if it is text, name its encoding";
+        return Err(Fault::file(Message::new(cause, &[Remedy::Set(Setting::Encoding)])));
     }
     Ok(())
 }

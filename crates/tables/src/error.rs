@@ -2,7 +2,7 @@
 
 use std::io;
 
-use messages::{list, quote};
+use messages::{Message, list, quote};
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,28 +15,28 @@ pub enum Error {
     Io { file: String, cause: io::Error },
 
     #[error("{table}{}: {reason}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
-    Table { table: String, line: Option<usize>, reason: String },
+    Table { table: String, line: Option<usize>, reason: Message },
 
     #[error("{table} has no column {}; {hint}", quote(column))]
     UnknownColumn { table: String, column: String, hint: String },
 
     #[error("{table}: column {} is not numeric: {reason}", quote(column))]
-    NotNumeric { table: String, column: String, reason: String },
+    NotNumeric { table: String, column: String, reason: Message },
 }
 
 /// An error that has yet to be given its table's name.
 #[derive(Debug)]
 pub(crate) enum Fault {
     Io(io::Error),
-    Invalid(Option<usize>, String),
+    Invalid(Option<usize>, Message),
 }
 
 impl Fault {
-    pub fn file(cause: impl Into<String>) -> Self {
+    pub fn file(cause: impl Into<Message>) -> Self {
         Self::Invalid(None, cause.into())
     }
 
-    pub fn at(line: usize, cause: impl Into<String>) -> Self {
+    pub fn at(line: usize, cause: impl Into<Message>) -> Self {
         Self::Invalid(Some(line), cause.into())
     }
 

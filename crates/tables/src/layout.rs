@@ -1,5 +1,7 @@
 //! Finds the header and the start of the data among a file's first rows.
 
+use messages::{Message, Remedy, Setting};
+
 use crate::ReadOptions;
 use crate::cell::{self, Cell};
 use crate::error::Fault;
@@ -16,20 +18,20 @@ pub(crate) fn find(
     head: &[Record],
     origin: Origin,
     options: &ReadOptions,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Message>,
 ) -> Result<Layout, Fault> {
     if head.is_empty() {
         return Err(Fault::file(match options.skip_rows {
-            Some(1..) => "no rows are left; lower --skip-rows",
-            _ => "the table is empty",
+            Some(1..) => Message::new("no rows are left; skip fewer", &[Remedy::Lower(Setting::SkipRows)]),
+            _ => "the table is empty".into(),
         }));
     }
     let shape = Shape::of(head, origin);
     let start = if options.skip_rows.is_some() { 0 } else { shape.start(options.header) };
     let first = &head[start];
     let Some(has_header) = options.header.or_else(|| shape.is_header(start)) else {
-        let cause = format!("{} may be names or data; pass --header or --no-header", first.excerpt());
-        return Err(Fault::at(first.line, cause));
+        let cause = format!("{} may be names or data; say whether it is a header", first.excerpt());
+        return Err(Fault::at(first.line, Message::new(cause, &[Remedy::Set(Setting::Header)])));
     };
     if start > 0 {
         if !has_header
@@ -37,28 +39,33 @@ pub(crate) fn find(
             && shape.len == 2
             && options.delimiter.is_none()
         {
-            let cause = "this may be one column with decimal commas (pass --decimal ,) \
-                         or two columns under a title (pass --skip-rows)";
-            return Err(Fault::at(first.line, cause));
+            let cause = "this may be one column with decimal commas, or two columns under a title; name the \
+                         decimal mark, or the lines to skip";
+            let remedies = [Remedy::Set(Setting::Decimal), Remedy::Set(Setting::SkipRows)];
+            return Err(Fault::at(first.line, Message::new(cause, &remedies)));
         }
-        warnings.push(format!(
-            "the table starts in line {}, and what is above it ({}) is left out; pass --skip-rows to start elsewhere",
+        let warning = format!(
+            "the table starts in line {}, and what is above it ({}) is left out; to start elsewhere, say how many \
+             lines to skip",
             first.line,
             head[0].excerpt()
-        ));
+        );
+        warnings.push(Message::new(warning, &[Remedy::Set(Setting::SkipRows)]));
     }
     if !has_header {
         if options.header.is_none() {
-            warnings.push(format!(
-                "line {} looks like data, so the columns are column_1, column_2, ...; pass --header if it has names",
+            let warning = format!(
+                "line {} looks like data, so the columns are column_1, column_2, ...; if it has names, say that it \
+                 is a header",
                 first.line
-            ));
+            );
+            warnings.push(Message::new(warning, &[Remedy::Set(Setting::Header)]));
         }
         return Ok(Layout { header: None, data: start });
     }
     let units = head.get(start + 1).filter(|row| shape.is_units(row));
     warnings.extend(
-        units.map(|row| format!("line {} is left out as a row of units: {}", row.line, row.excerpt())),
+        units.map(|row| format!("line {} is left out as a row of units: {}", row.line, row.excerpt()).into()),
     );
     Ok(Layout { header: Some(start), data: start + 1 + usize::from(units.is_some()) })
 }

@@ -1,5 +1,7 @@
 //! What the user can say about a file.
 
+use messages::{Message, Remedy, Setting};
+
 use crate::cell::Mark;
 use crate::error::Fault;
 
@@ -7,30 +9,33 @@ use crate::error::Fault;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// What separates cells (`--delimiter`): a tab, a space or ASCII punctuation.
+    /// What separates cells: a tab, a space or ASCII punctuation.
     pub delimiter: Option<char>,
-    /// The decimal mark (`--decimal`): `.` or `,`.
+    /// The decimal mark: `.` or `,`.
     pub decimal: Option<char>,
-    /// Whether the table starts with column names (`--header`, `--no-header`).
+    /// Whether the table starts with column names.
     pub header: Option<bool>,
-    /// How many lines or sheet rows lie above the table, empty ones included (`--skip-rows`).
+    /// How many lines or sheet rows lie above the table, empty ones included.
     pub skip_rows: Option<usize>,
-    /// The text encoding (`--encoding`), by its web label, such as `windows-1250` or `shift_jis`.
+    /// The text encoding, by its web label, such as `windows-1250` or `shift_jis`.
     pub encoding: Option<String>,
-    /// A workbook's sheet (`--sheet`), by name or by position from 1.
+    /// A workbook's sheet, by name or by position from 1.
     pub sheet: Option<String>,
 }
 
 impl ReadOptions {
     pub(crate) fn check(&self) -> Result<(), Fault> {
-        if let Some(delimiter) = self.delimiter.filter(|&c| !can_delimit(c)) {
-            return Err(Fault::file(format!(
-                "--delimiter cannot be {delimiter:?}; use a tab, a space or punctuation such as ';'"
-            )));
+        let refuse = |cause, setting| Err(Fault::file(Message::new(cause, &[Remedy::Set(setting)])));
+        if let Some(other) = self.delimiter.filter(|&c| !can_delimit(c)) {
+            let cause =
+                format!("the delimiter cannot be {other:?}; use a tab, a space or punctuation such as ';'");
+            return refuse(cause, Setting::Delimiter);
         }
         match self.decimal {
             None | Some('.' | ',') => Ok(()),
-            Some(other) => Err(Fault::file(format!("--decimal cannot be {other:?}; use '.' or ','"))),
+            Some(other) => {
+                refuse(format!("the decimal mark cannot be {other:?}; use '.' or ','"), Setting::Decimal)
+            }
         }
     }
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use messages::Message;
+
 use crate::cell::{self, Cell, Notation};
 use crate::encoding;
 use crate::error::Fault;
@@ -33,7 +35,7 @@ pub(crate) trait RecordReader: Send {
     }
 
     /// What the user should know about the rows read so far.
-    fn warnings(&self) -> Vec<String>;
+    fn warnings(&self) -> Vec<Message>;
 }
 
 /// Rows that are parsed while the next ones are read. Its records are reused from batch to batch.

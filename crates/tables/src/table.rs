@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use messages::quote;
+use messages::{Message, Remedy, quote};
 use serde::Serialize;
 
 use crate::column::Stored;
@@ -17,7 +17,7 @@ pub struct Table {
     columns: Vec<(String, Stored)>,
     positions: HashMap<String, usize>,
     lines: Vec<usize>,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Message>,
 }
 
 /// A numeric column.
@@ -50,17 +50,21 @@ pub struct Skipped {
     pub name: String,
     /// Why it was left out.
     pub reason: String,
+    /// The changes that the reason suggests.
+    #[serde(skip)]
+    pub remedies: Vec<Remedy>,
 }
 
 impl Skipped {
     /// The column `name`, left out for `reason`.
-    pub fn new(name: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { name: name.into(), reason: reason.into() }
+    pub fn new(name: impl Into<String>, reason: impl Into<Message>) -> Self {
+        let Message { text, remedies, .. } = reason.into();
+        Self { name: name.into(), reason: text, remedies }
     }
 }
 
 impl Table {
-    pub(crate) fn new(columns: Vec<(String, Stored)>, lines: Vec<usize>, warnings: Vec<String>) -> Self {
+    pub(crate) fn new(columns: Vec<(String, Stored)>, lines: Vec<usize>, warnings: Vec<Message>) -> Self {
         let positions = columns.iter().enumerate().map(|(at, (name, _))| (name.clone(), at)).collect();
         Self { name: String::new(), columns, positions, lines, warnings }
     }
@@ -100,7 +104,7 @@ impl Table {
     }
 
     /// What the reader left out or had to infer. Show these to the user.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Message] {
         &self.warnings
     }
 
@@ -128,10 +132,10 @@ impl Table {
     pub fn numeric(&self) -> (Vec<Column<'_>>, Vec<Skipped>) {
         let (mut numeric, mut skipped) = (Vec::new(), Vec::new());
         for (name, stored) in &self.columns {
-            let empty = || stored.is_empty().then(|| "it has no values".to_owned());
+            let empty = || stored.is_empty().then(|| "it has no values".into());
             match stored.why_not_numeric(&self.lines).or_else(empty) {
                 None => numeric.push(Column { name, values: &stored.numbers }),
-                Some(reason) => skipped.push(Skipped { name: name.clone(), reason }),
+                Some(reason) => skipped.push(Skipped::new(name, reason)),
             }
         }
         (numeric, skipped)

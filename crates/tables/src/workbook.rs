@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::layout::Origin;
 use crate::record::{Record, RecordReader};
 use crate::{ReadOptions, Table};
-use messages::{list, quote};
+use messages::{Message, Remedy, Setting, list, quote};
 
 /// The limit on a workbook's size, packed or unpacked.
 const MAX_BYTES: u64 = 256 << 20;
@@ -72,17 +72,21 @@ fn damaged(cause: impl Display) -> Fault {
     ))
 }
 
+fn about_sheet(text: impl Into<String>) -> Message {
+    Message::new(text, &[Remedy::Set(Setting::Sheet)])
+}
+
 fn find_sheet(names: &[String], wanted: &str) -> Result<String, Fault> {
     let by_name = names.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
     let by_position = || names.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
     let unknown = || {
-        Fault::file(format!("there is no sheet {}; pass --sheet with one of {}", quote(wanted), list(names)))
+        Fault::file(about_sheet(format!("there is no sheet {}; name one of {}", quote(wanted), list(names))))
     };
     by_name.or_else(by_position).cloned().ok_or_else(unknown)
 }
 
 /// The first visible sheet with rows of numbers, or else with anything; and a warning if there was a choice.
-fn choose_sheet(workbook: &mut Workbook) -> Result<(String, Option<String>), Fault> {
+fn choose_sheet(workbook: &mut Workbook) -> Result<(String, Option<Message>), Fault> {
     let (mut filled, mut numeric) = (Vec::new(), None);
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.typ != SheetType::WorkSheet || sheet.visible != SheetVisible::Visible {
@@ -98,11 +102,12 @@ fn choose_sheet(workbook: &mut Workbook) -> Result<(String, Option<String>), Fau
         }
     }
     if filled.is_empty() {
-        return Err(Fault::file("the workbook's visible sheets are empty; pass --sheet for a hidden one"));
+        return Err(Fault::file(about_sheet("the workbook's visible sheets are empty; name a hidden one")));
     }
     let sheet = filled.remove(numeric.unwrap_or(0));
-    let warning = (!filled.is_empty())
-        .then(|| format!("sheet {} is read; pass --sheet for another: {}", quote(&sheet), list(&filled)));
+    let warning = (!filled.is_empty()).then(|| {
+        about_sheet(format!("sheet {} is read; for another, name it: {}", quote(&sheet), list(&filled)))
+    });
     Ok((sheet, warning))
 }
 
@@ -164,7 +169,7 @@ impl<'a, F: FnMut() -> Result<Option<Placed<'a>>, Fault> + Send> RecordReader fo
         Ok(!record.is_blank())
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         Vec::new()
     }
 }

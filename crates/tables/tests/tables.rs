@@ -1,6 +1,7 @@
 //! Text tables as people save them.
 
-use tables::{ReadOptions, Table, spreadsheet_safe};
+use messages::{Message, worded};
+use tables::{Error, ReadOptions, Table, spreadsheet_safe};
 
 const CLEAN: &str = "id,größe,dose\nA,1.5,1200\nB,-2.25,\nC,3,7\n";
 
@@ -24,9 +25,20 @@ fn assert_says(message: impl ToString, parts: &[&str]) {
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
+/// With its remedies, as `(set decimal)`.
+fn in_full(message: &Message) -> String {
+    worded(message, &message.remedies, |remedy| Some(remedy.to_string()))
+}
+
+fn refusal(bytes: &[u8], options: &ReadOptions) -> String {
+    let error = Table::parse("t.csv", bytes, options).unwrap_err();
+    let Error::Table { reason, .. } = &error else { panic!("{error}") };
+    in_full(&Message::new(error.to_string(), &reason.remedies))
+}
+
 #[track_caller]
 fn refused(bytes: impl AsRef<[u8]>, parts: &[&str]) {
-    assert_says(Table::parse("t.csv", bytes.as_ref(), &ReadOptions::default()).unwrap_err(), parts);
+    assert_says(refusal(bytes.as_ref(), &ReadOptions::default()), parts);
 }
 
 /// The numeric columns, as `a=[1.0, NaN] b=[...]`.
@@ -94,9 +106,9 @@ fn what_is_left_out_or_inferred_is_reported() {
         ("a,b\n1,-\n2,3\n", "\"-\" is read as missing"),
         ("a;b\n1,5;1.200\n", "read as 1200"),
         ("a,b\n1,\"\n2,x\n3,\"\n", "lines 2 to 4"),
-        ("5,6\n7,8\n", "--header"),
+        ("5,6\n7,8\n", "set header"),
     ] {
-        assert_says(read(text).warnings().join("\n"), &[warning]);
+        assert_says(read(text).warnings().iter().map(in_full).collect::<String>(), &[warning]);
     }
 }
 
@@ -120,24 +132,24 @@ fn data_rows_are_not_taken_for_titles_units_or_totals() {
 }
 
 #[test]
-fn ambiguous_files_name_the_flag_that_settles_them() {
+fn ambiguous_files_name_the_setting_that_settles_them() {
     let doubtful = "a;b\nx;1,234\ny;2,500\n";
-    refused(doubtful, &["line 2", "1,234", "--decimal"]);
+    refused(doubtful, &["line 2", "1,234", "set decimal"]);
     assert_eq!(numbers(&read_with(doubtful, |o| o.decimal = Some(','))), "b=[1.234, 2.5]");
     assert_eq!(numbers(&read_with(doubtful, |o| o.decimal = Some('.'))), "b=[1234.0, 2500.0]");
-    refused("a;b\nx;1.234\n", &["1.234", "--decimal"]);
-    refused("a,b\nx,1.025\ny,\"1,5\"\n", &["1.025", "--decimal"]);
+    refused("a;b\nx;1.234\n", &["1.234", "set decimal"]);
+    refused("a,b\nx,1.025\ny,\"1,5\"\n", &["1.025", "set decimal"]);
     assert_eq!(numbers(&read("a;b\nx;1,234\ny;0,5\n")), "b=[1.234, 0.5]");
     assert_eq!(numbers(&read("a,b\nx,1.234\n")), "b=[1.234]");
 
     for lone in ["kg\n71,5\n80,25\n", "kg\n71,5\n80\n66\n"] {
-        refused(lone, &["line 2", "--decimal"]);
+        refused(lone, &["line 2", "set decimal"]);
         assert_eq!(read_with(lone, |o| o.decimal = Some(',')).column("kg").unwrap().values[0], 71.5);
     }
 
-    refused("A,<5\nB,7\nC,8\n", &["line 1", "--no-header"]);
+    refused("A,<5\nB,7\nC,8\n", &["line 1", "set header"]);
     let years = "ward,2023,2024\nA,5,7\nB,6,8\n";
-    refused(years, &["line 1", "--header"]);
+    refused(years, &["line 1", "set header"]);
     assert_eq!(read_with(years, |o| o.header = Some(true)).names(), ["ward", "2023", "2024"]);
     assert_eq!(read_with(years, |o| o.header = Some(false)).rows(), 3);
 }
@@ -147,14 +159,14 @@ fn options_override_what_is_inferred() {
     assert_eq!(numbers(&read_with("x,y\n\"\na,b\n1,2\n", |o| o.skip_rows = Some(2))), "a=[1.0] b=[2.0]");
     assert_eq!(numbers(&read_with("a:b\n1:2\n", |o| o.delimiter = Some(':'))), "a=[1.0] b=[2.0]");
     assert_eq!(read_with(b"\xE2\xE5\xF1\n1\n", |o| o.encoding = Some("cp1251".into())).names(), ["вес"]);
-    for (options, flag) in [
-        (options(|o| o.delimiter = Some('é')), "--delimiter"),
-        (options(|o| o.decimal = Some(';')), "--decimal"),
-        (options(|o| o.encoding = Some("morse".into())), "--encoding"),
-        (options(|o| o.skip_rows = Some(9)), "--skip-rows"),
-        (options(|o| o.sheet = Some("1".into())), "--sheet"),
+    for (options, remedy) in [
+        (options(|o| o.delimiter = Some('é')), "set delimiter"),
+        (options(|o| o.decimal = Some(';')), "set decimal"),
+        (options(|o| o.encoding = Some("morse".into())), "set encoding"),
+        (options(|o| o.skip_rows = Some(9)), "lower skip_rows"),
+        (options(|o| o.sheet = Some("1".into())), "unset sheet"),
     ] {
-        assert_says(Table::parse("t.csv", CLEAN.as_bytes(), &options).unwrap_err(), &[flag]);
+        assert_says(refusal(CLEAN.as_bytes(), &options), &[remedy]);
     }
 }
 

@@ -33,9 +33,9 @@ fn finds_the_table_and_reads_each_kind_of_cell() -> Result<(), XlsxError> {
     assert_eq!(table.labels("day").unwrap().values, ["2024-01-01"]);
     assert_eq!(table.labels("ill").unwrap().values, ["FALSE", "TRUE"]);
     assert_eq!(table.line(0), 4);
-    let warnings = table.warnings().join("\n");
+    let warnings = format!("{:?}", table.warnings());
     assert!(
-        ["--sheet", "Trial", "spreadsheet errors"].iter().all(|part| warnings.contains(part)),
+        ["Set(Sheet)", "Trial", "spreadsheet errors"].iter().all(|part| warnings.contains(part)),
         "{warnings}"
     );
 

@@ -108,5 +108,9 @@ fn output_name(stem: &str, kind: Kind) -> String {
 /// `error`, with the file's name in it.
 pub fn naming(file: &Path, error: anyhow::Error) -> anyhow::Error {
     let name = file.display().to_string();
-    if error.to_string().contains(&name) { error } else { anyhow!("{name}: {error}") }
+    if error.to_string().contains(&name) {
+        error
+    } else {
+        anyhow!("{name}: {}", crate::remedies::explained(&error))
+    }
 }

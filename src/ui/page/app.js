@@ -78,9 +78,10 @@ function readOptions() {
   return typed;
 }
 
-function flag([name, value]) {
-  if (name === "header") return value ? "--header" : "--no-header";
-  return `--${name.replace("_", "-")} ${JSON.stringify(value)}`;
+// An option as the form shows it, such as: Header “no”.
+function asShown(name) {
+  const field = $(`#options [name=${name}]`);
+  return `${field.labels[0].firstChild.data}“${field.selectedOptions?.[0].text ?? field.value}”`;
 }
 
 // With nothing chosen, the form cannot be sent.
@@ -103,10 +104,10 @@ async function openTable() {
   });
   table = { ...reply, source, file: chosen };
   const size = `${counted(table.rows, "row")}, ${counted(table.numeric.length, "numeric column")}`;
-  const flags = Object.entries(options).map(flag).join(" ");
+  const given = Object.keys(options).map(asShown).join(", ");
   show(
     "table",
-    html("p", {}, html("strong", {}, table.name), `: ${size}`, flags && `, read with ${flags}`),
+    html("p", {}, html("strong", {}, table.name), `: ${size}`, given && `, read with ${given}`),
     remarks(table.warnings, "warning"),
     remarks(table.skipped.map(({ name, reason }) => `Not numeric, ${name}: ${reason}`), "skipped column"),
   );

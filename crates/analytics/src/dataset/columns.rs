@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use messages::{list, quote};
+use messages::{Message, Remedy, Setting, list, quote};
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{MAX_GROUPS, Variable};
@@ -67,19 +67,15 @@ pub(super) struct Field {
 
 impl Field {
     pub fn new(column: Column<'_>, declared: Option<&Bound>) -> Result<Self> {
+        let refuse =
+            |reason| Error::in_column(column.name, Message::new(reason, &[Remedy::Set(Setting::Bounds)]));
         if declared.is_none() && column.values.iter().all(|value| value.is_nan()) {
-            return Err(Error::in_column(
-                column.name,
-                "has no values to take bounds from; declare them with --bound",
-            ));
+            return Err(refuse("has no values to take bounds from; declare them".into()));
         }
         let (low, high) =
             declared.map_or_else(|| default_bounds(column.values), |bound| (bound.low, bound.high));
         if !(low < high && low.is_finite() && high.is_finite()) {
-            return Err(Error::in_column(
-                column.name,
-                format!("cannot have the bounds {low:e}..{high:e}; declare others with --bound"),
-            ));
+            return Err(refuse(format!("cannot have the bounds {low:e}..{high:e}; declare others")));
         }
         Self::spanning(&Bound { column: column.name.to_owned(), low, high })
     }
@@ -192,7 +188,7 @@ impl Levels {
                     table.name(),
                     list(&self.values)
                 );
-                Error::in_column(&self.column, reason)
+                Error::in_column(&self.column, Message::new(reason, &[Remedy::CorrectCell, Remedy::Set(Setting::Levels)]))
             })
         };
         labels.rows.iter().enumerate().map(level).collect()

@@ -7,6 +7,7 @@ use ckks_core::wire::Writer;
 use compute::dataset::Part;
 use compute::query::Factor;
 use encryptors::Encryptor;
+use messages::Message;
 
 use super::columns::{Field, Levels};
 use crate::session::{blocks, send_encrypted};
@@ -23,8 +24,8 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// `remedy` is what to do about a value that is out of bounds.
-    pub fn admit(fields: &'a [Field], by: &[Levels], table: &'a Table, remedy: &str) -> Result<Self> {
+    /// `advice` is what to do about a value that is out of bounds.
+    pub fn admit(fields: &'a [Field], by: &[Levels], table: &'a Table, advice: &Message) -> Result<Self> {
         let admit = |Field { name, low, high, .. }: &Field| {
             let column = table.column(name)?;
             let Some(row) = column.values.iter().position(|value| value < low || value > high) else {
@@ -32,10 +33,8 @@ impl<'a> Rows<'a> {
             };
             let (value, line, file) = (column.values[row], table.line(row), table.name());
             let place = format!("in row {} (line {line} of {file})", row + 1);
-            Err(Error::in_column(
-                name,
-                format!("has {value:?} {place}, outside its bounds {low:?}..{high:?}; {remedy}"),
-            ))
+            let reason = format!("has {value:?} {place}, outside its bounds {low:?}..{high:?}; {advice}");
+            Err(Error::in_column(name, Message::new(reason, &advice.remedies)))
         };
         let groups = by
             .iter()

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use ckks_core::internal::OutputFile;
 use ckks_core::wire::{Reader, Writer};
+use messages::{Message, Remedy, Setting};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -33,7 +34,7 @@ impl Schema {
         if !(1..=MAX_COLUMNS).contains(&columns.len()) {
             let count = columns.len();
             return Err(Error::Argument(format!(
-                "a stored set has 1 to {MAX_COLUMNS} columns, not {count}; choose them with --columns"
+                "a stored set has 1 to {MAX_COLUMNS} columns, not {count}; choose which to upload"
             )));
         }
         if let Some(stray) =
@@ -56,7 +57,9 @@ impl Schema {
     }
 
     pub fn admit<'a>(&'a self, table: &'a Table) -> Result<Rows<'a>> {
-        Rows::admit(&self.columns, &self.by, table, "correct it, or make a new set with wider bounds")
+        let remedies = [Remedy::CorrectCell, Remedy::Set(Setting::Bounds)];
+        let advice = Message::new("correct it, or make a new set with wider bounds", &remedies);
+        Rows::admit(&self.columns, &self.by, table, &advice)
     }
 
     /// The same for the same rows and batch, and for no others. Servers store it, so it must never change.

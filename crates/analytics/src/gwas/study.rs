@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::calls::Calls;
-use messages::{list, quote};
+use messages::{Message, Remedy, Setting, list, quote};
 
 use crate::train::positive_class;
 use crate::{Error, Result, Skipped, Table};
@@ -12,13 +12,13 @@ use crate::{Error, Result, Skipped, Table};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GwasOptions {
-    /// The column that tells cases from controls (`--label`).
+    /// The column that tells cases from controls.
     pub label: String,
-    /// Its value for cases, against all others (`--positive`). It can be left out if there are two values.
+    /// Its value for cases, against all others. It can be left out if there are two values.
     pub positive: Option<String>,
-    /// Columns that are no SNPs, though they may look like ones (`--ignore`).
+    /// Columns that are no SNPs, though they may look like ones.
     pub ignore: Vec<String>,
-    /// Columns that are SNPs, though they may look like covariates (`--include`).
+    /// Columns that are SNPs, though they may look like covariates.
     pub include: Vec<String>,
 }
 
@@ -71,7 +71,7 @@ impl Study {
         let labels = table.labels(label)?;
         let refuse = |cause: String| Error::Argument(format!("{}: {cause}", table.name()));
         if labels.values.len() < 2 {
-            let cause = format!("column {} has fewer than two values; pass another --label", quote(label));
+            let cause = format!("column {} has fewer than two values; choose another label", quote(label));
             return Err(refuse(cause));
         }
         let (positive, is_positive) = match positive_class(&labels, label, options.positive.as_deref()) {
@@ -169,8 +169,8 @@ impl std::fmt::Debug for Study {
 }
 
 impl Snp {
-    fn read(table: &Table, name: &str, people: &[usize]) -> Result<Self, String> {
-        let cells = table.labels(name).map_err(|_| "it holds numbers that are no genotypes".to_owned())?;
+    fn read(table: &Table, name: &str, people: &[usize]) -> Result<Self, Message> {
+        let cells = table.labels(name).map_err(|_| "it holds numbers that are no genotypes")?;
         // What only people without a label have, such as a third allele, is no part of the study.
         let (mut values, mut places) = (Vec::new(), vec![None; cells.values.len()]);
         for (row, at) in people.iter().filter_map(|&row| Some((row, cells.rows[row]?))) {
@@ -218,7 +218,7 @@ impl Neighbours {
         stem(name).is_some_and(|stem| self.stems.contains(&stem))
     }
 
-    fn admit(&self, snp: Snp) -> Result<Snp, String> {
+    fn admit(&self, snp: Snp) -> Result<Snp, Message> {
         let doubt = match snp.evidence {
             Evidence::Pairs | Evidence::Empty => return Ok(snp),
             _ if self.has_stem_of(&snp.name) => return Ok(snp),
@@ -226,7 +226,8 @@ impl Neighbours {
             Evidence::Counts => return Ok(snp),
             Evidence::Weak => "it could be a yes or no",
         };
-        Err(format!("{doubt}, and is not named like a SNP; if it is one, pass --include"))
+        let reason = format!("{doubt}, and is not named like a SNP; if it is one, include it");
+        Err(Message::new(reason, &[Remedy::Set(Setting::Include)]))
     }
 }
 

@@ -76,7 +76,7 @@ impl Session {
                         Ok(Event::Error(cause)) => return Err(stopped(&cause)),
                         Err(_) => {
                             return Err(stopped(
-                                "its reply broke off; check its memory and its --max-seconds",
+                                "its reply broke off; check its memory and its limit on seconds",
                             ));
                         }
                     }

@@ -118,9 +118,9 @@ fn sizes_past_the_limits_are_refused() {
     for (refused, words) in [
         (circuit(524_289, 15, Training::STEPS), "up to 524288 rows"),
         (circuit(usize::MAX, 1, 1), "rows"),
-        (circuit(9, usize::MAX, 1), "--ignore"),
+        (circuit(9, usize::MAX, 1), "ignore some columns"),
         (circuit(9, 1, 0), "1 to 50"),
-        (circuit(9, MAX_FEATURES, MAX_STEPS), "fewer --steps"),
+        (circuit(9, MAX_FEATURES, MAX_STEPS), "fewer steps"),
     ] {
         assert!(refused.unwrap_err().to_string().contains(words), "{words}");
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use messages::{Message, Remedy, Setting};
 use protocol::scheme::{Ciphertext, Context, EvaluationKeys, KeyId, Reader, Writer};
 use protocol::{Error, Incoming, Outgoing, Result};
 use serde::{Deserialize, Serialize};
@@ -54,10 +55,9 @@ impl Snapshot {
         }
         match id == self.index.settings.id {
             true => Ok(()),
-            false => Err(Error::Conflict(format!(
-                "the data set {} has been made anew; get its key folder again",
-                self.name
-            ))),
+            false => Err(Error::Conflict(
+                format!("the data set {} has been made anew; get its key folder again", self.name).into(),
+            )),
         }
     }
 
@@ -70,10 +70,10 @@ impl Snapshot {
             return Ok(());
         }
         if self.index.parts.len() >= MAX_PARTS {
-            return Err(Error::Conflict(format!(
-                "the data set {} has its limit of {MAX_PARTS} uploads; start another",
-                self.name
-            )));
+            return Err(Error::Conflict(
+                format!("the data set {} has its limit of {MAX_PARTS} uploads; start another", self.name)
+                    .into(),
+            ));
         }
         require_room(&self.name, self.rows(), part.rows, self.index.settings.max_rows)
     }
@@ -160,7 +160,7 @@ impl Store {
             || settings.groups > MAX_GROUPS
         {
             return Err(Error::Argument(format!(
-                "a set needs keys from `tacit keygen --for stats`, 1 to {MAX_COLUMNS} columns and up to {MAX_GROUPS} groups"
+                "a set needs keys that were made for statistics, 1 to {MAX_COLUMNS} columns and up to {MAX_GROUPS} groups"
             )));
         }
         // These keys will be used on the rows of everyone who appends.
@@ -263,25 +263,26 @@ fn unreadable(file: &str, error: &std::io::Error) -> Error {
 }
 
 fn absent(name: &str) -> Error {
-    Error::Absent(format!(
-        "there is no data set {name}; see `tacit datasets list`, or upload without --append to create it"
-    ))
+    let text = format!("there is no data set {name}; name another, or create it with a first upload");
+    Error::Absent(Message::new(text, &[Remedy::Set(Setting::Dataset), Remedy::Unset(Setting::Append)]))
 }
 
 /// The error for a set of this name, with this many rows.
 pub fn already_exists(name: &str, rows: usize) -> Error {
-    Error::Conflict(format!(
-        "the data set {name} exists, with {rows} rows, and is never overwritten; add --append, or use another name"
-    ))
+    let text = format!(
+        "the data set {name} exists, with {rows} rows, and is never overwritten; append to it, or use another name"
+    );
+    Error::Conflict(Message::new(text, &[Remedy::Set(Setting::Append)]))
 }
 
 /// Refuses `more` rows for a set that has `rows`, if that would pass `max_rows`.
 pub fn require_room(name: &str, rows: usize, more: usize, max_rows: usize) -> Result<()> {
-    match rows.saturating_add(more) <= max_rows {
-        true => Ok(()),
-        false => Err(Error::Conflict(format!(
-            "the data set {name} has {rows} rows, and {more} more would pass the {max_rows} that its keys have room for; \
-             start another with `tacit keygen --max-rows`"
-        ))),
+    if rows.saturating_add(more) <= max_rows {
+        return Ok(());
     }
+    let text = format!(
+        "the data set {name} has {rows} rows, and {more} more would pass the {max_rows} that its keys have room for; \
+         start another, with keys for more rows"
+    );
+    Err(Error::Conflict(Message::new(text, &[Remedy::Raise(Setting::MaxRows)])))
 }

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
+use messages::{Message, Remedy, Setting};
+
 use super::{Store, failed, rename, sync};
 use crate::dataset::valid_name;
 use crate::model::ModelFile;
@@ -45,7 +47,10 @@ impl Store {
 
 fn absent_or_failed(name: &str, error: std::io::Error) -> Error {
     match error.kind() {
-        ErrorKind::NotFound => Error::Absent(format!("there is no model {name}; see `tacit models list`")),
+        ErrorKind::NotFound => Error::Absent(Message::new(
+            format!("there is no model {name}; name one that the server holds"),
+            &[Remedy::Set(Setting::ModelName)],
+        )),
         _ => failed(error),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use messages::{Message, Remedy, Setting};
 use protocol::scheme::{self, EvaluationKeys, Evaluator, Reader};
 use protocol::{Error, Incoming, Outgoing, Result};
 
@@ -80,7 +81,7 @@ impl Snapshot {
             false => Err(Error::Forbidden(format!(
                 "the data set {name} was made by release 0.1, which promised its clinics that it gives only each \
                  column's count, mean and variance; upload the rows to a new set"
-            ))),
+            ).into())),
         }
     }
 }
@@ -121,9 +122,11 @@ impl Store {
         let encrypted = request.read_ciphertexts(if weights.is_none() { 2 * columns } else { 0 })?;
         request.finish()?;
         if !set.index.settings.allows_score {
-            return Err(Error::Forbidden(format!(
-                "the data set {name} gives only totals, since scores can reveal its rows; only a set created with --allow-score gives them"
-            )));
+            let text = format!(
+                "the data set {name} gives only totals, since scores can reveal its rows; allow them when a set is \
+                 first uploaded"
+            );
+            return Err(Error::Forbidden(Message::new(text, &[Remedy::Set(Setting::AllowScore)])));
         }
         if let Some(count) = weights.as_ref().map(Vec::len).filter(|&count| count != columns) {
             return Err(Error::Argument(format!("there are {count} weights; give one for each column")));

@@ -37,7 +37,7 @@ impl Size {
         if rows == 0 || !(1..=MAX_FEATURES).contains(&features) {
             return Err(Error::Argument(format!(
                 "encrypted training takes 1 to {MAX_FEATURES} features and at least a row, not {features} and \
-                 {rows}; leave columns out with --ignore"
+                 {rows}; ignore some columns"
             )));
         }
         Schedule::new(steps, features + 1)
@@ -73,7 +73,7 @@ impl Circuit {
         if rows > most {
             return Err(Error::Argument(format!(
                 "encrypted training takes up to {most} rows of {features} features, not {rows}; train on a \
-                 sample, or leave columns out with --ignore"
+                 sample, or ignore some columns"
             )));
         }
         Ok(Self { size, schedule, width, blocks: rows.div_ceil(slots), slots })

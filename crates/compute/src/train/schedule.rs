@@ -67,7 +67,7 @@ impl Schedule {
         let series = series.map_err(|_| {
             Error::Argument(format!(
                 "{steps} steps on {} features could take a logit to ±{:.0}, too far for a polynomial sigmoid; use \
-                 fewer --steps",
+                 fewer steps",
                 weights - 1,
                 row_norm * radius
             ))

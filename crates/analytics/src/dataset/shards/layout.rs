@@ -47,7 +47,7 @@ impl Layout {
         }
         if rows > capacity.rows {
             return Err(Error::Argument(format!(
-                "the table has {rows} rows, and its keys have room for {}; make keys with a larger --max-rows",
+                "the table has {rows} rows, and its keys have room for {}; make keys for more rows",
                 capacity.rows
             )));
         }
@@ -67,7 +67,7 @@ impl Layout {
         name: &str,
     ) -> Result<Vec<bool>> {
         self.require_rows(shard, table.rows(), name)?;
-        let rows = Rows::admit(&self.fields, &self.by, table, REMEDY)?;
+        let rows = Rows::admit(&self.fields, &self.by, table, &REMEDY.into())?;
         let part = rows.part(&self.listing.id, shard.to_string(), true);
         let context = key.context();
         let mut writer = Writer::new(sink, name, context, key.id())?;

@@ -1,0 +1,80 @@
+//! The libraries' remedies, in the command's flags.
+
+use std::fmt::Display;
+
+use messages::{Message, Remedy, Setting, flag};
+
+/// The remedies of an error from any of the libraries.
+pub fn of(error: &anyhow::Error) -> &[Remedy] {
+    let scheme = match error.downcast_ref() {
+        Some(analytics::Error::Ckks(cause)) => Some(cause),
+        _ => error.downcast_ref(),
+    };
+    if let Some(ckks_core::Error::NeedsBootstrapping { .. }) = scheme {
+        return &[Remedy::Set(Setting::Bootstrap)];
+    }
+    (error.downcast_ref().map(analytics::Error::remedies))
+        .or_else(|| error.downcast_ref().map(encryptors::Error::remedies))
+        .or_else(|| error.downcast_ref().map(imaging::Error::remedies))
+        .or_else(|| error.downcast_ref().map(protocol::Error::remedies))
+        .or_else(|| error.downcast_ref().map(|message: &Message| &message.remedies[..]))
+        .unwrap_or_default()
+}
+
+/// `text`, and then the flags of its `remedies`.
+pub fn with_flags(text: impl Display, remedies: &[Remedy]) -> String {
+    messages::worded(text, remedies, wording)
+}
+
+/// An error, and then the flags of its remedies.
+pub fn explained(error: &anyhow::Error) -> String {
+    with_flags(error, of(error))
+}
+
+pub fn wording(remedy: Remedy) -> Option<String> {
+    let (verb, setting) = remedy.change()?;
+    let verb = match remedy {
+        Remedy::Set(_) => "pass",
+        Remedy::Unset(_) => "leave out",
+        _ => verb,
+    };
+    Some(match setting {
+        _ if setting.is_servers() => return messages::for_operator(remedy),
+        Setting::Header => format!("{verb} --header or --no-header"),
+        Setting::Bounds => format!("{verb} --bound"),
+        Setting::Dataset => "see `tacit datasets list`".into(),
+        Setting::ModelName => "see `tacit models list`".into(),
+        Setting::CaFile => "set TACIT_CA_FILE".into(),
+        Setting::Op => "name each --op in `tacit keygen --for image`".into(),
+        Setting::Bootstrap => "see `tacit plan --bootstrap`".into(),
+        Setting::Reach => format!("{verb} --reach in `tacit image encrypt`"),
+        Setting::MaxRows
+        | Setting::MaxSamples
+        | Setting::WeightRange
+        | Setting::IntegerRange
+        | Setting::SpareLevel => format!("{verb} {} in `tacit keygen`", flag(setting)),
+        _ => format!("{verb} {}", flag(setting)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn takes(command: &clap::Command, flag: &str) -> bool {
+        command.get_arguments().any(|argument| argument.get_long() == Some(flag))
+            || command.get_subcommands().any(|command| takes(command, flag))
+    }
+
+    #[test]
+    fn every_flag_that_a_remedy_names_exists() {
+        let command = crate::Arguments::command();
+        for &setting in Setting::ALL.iter().filter(|setting| !setting.is_servers()) {
+            let words = wording(Remedy::Set(setting)).unwrap();
+            let mut flags = words.split([' ', '`']).filter_map(|word| word.strip_prefix("--"));
+            assert!(flags.all(|flag| takes(&command, flag)), "{words}");
+        }
+    }
+}
