@@ -28,7 +28,7 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { command, common } = terminal::arguments();
-    match common.start_threads().and_then(|()| command.run(&common).map_err(commands::keygen::with_hint)) {
+    match common.start_threads().and_then(|()| command.run(&common)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(&error);

@@ -2,15 +2,12 @@
 
 use std::fmt::Display;
 
+use ckks_core::wire::Fault;
 use messages::{Message, Remedy, Setting, flag};
 
 /// The remedies of an error from any of the libraries.
 pub fn of(error: &anyhow::Error) -> &[Remedy] {
-    let scheme = match error.downcast_ref() {
-        Some(analytics::Error::Ckks(cause)) => Some(cause),
-        _ => error.downcast_ref(),
-    };
-    if let Some(ckks_core::Error::NeedsBootstrapping { .. }) = scheme {
+    if let Some(ckks_core::Error::NeedsBootstrapping { .. }) = of_scheme(error) {
         return &[Remedy::Set(Setting::Bootstrap)];
     }
     (error.downcast_ref().map(analytics::Error::remedies))
@@ -21,6 +18,13 @@ pub fn of(error: &anyhow::Error) -> &[Remedy] {
         .unwrap_or_default()
 }
 
+fn of_scheme(error: &anyhow::Error) -> Option<&ckks_core::Error> {
+    match error.downcast_ref() {
+        Some(analytics::Error::Ckks(cause)) => Some(cause),
+        _ => error.downcast_ref(),
+    }
+}
+
 /// `text`, and then the flags of its `remedies`.
 pub fn with_flags(text: impl Display, remedies: &[Remedy]) -> String {
     messages::worded(text, remedies, wording)
@@ -28,6 +32,11 @@ pub fn with_flags(text: impl Display, remedies: &[Remedy]) -> String {
 
 /// An error, and then the flags of its remedies.
 pub fn explained(error: &anyhow::Error) -> String {
+    if let Some(ckks_core::Error::Wire { fault: Fault::Refused(refusal), .. }) = of_scheme(error)
+        && let ckks_core::Error::NoKeysFor { purpose, .. } = &**refusal
+    {
+        return format!("{error} (see `tacit keygen --for {purpose}`)");
+    }
     with_flags(error, of(error))
 }
 

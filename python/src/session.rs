@@ -216,12 +216,14 @@ impl Session {
         dataset: (String, PathBuf),
         ranges: Vec<(String, f64, f64)>,
         by: Vec<(String, Vec<String>)>,
-        allow_score: bool,
+        allows: (bool, bool),
     ) -> Result<usize> {
+        let (score, correlation) = allows;
         let mut options = UploadOptions::default();
         options.columns = frame.numbers.iter().map(|(name, _)| name.clone()).collect();
         options.bounds = bounds(ranges);
-        options.allow_score = allow_score;
+        options.allow_score = score;
+        options.no_correlation = !correlation;
         options.by = by.iter().map(|(name, _)| name.clone()).collect();
         options.levels = levels(by);
         let dataset = for_upload(py, &dataset.0, dataset.1)?;

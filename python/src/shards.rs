@@ -44,8 +44,11 @@ impl Layout {
         ranges: Vec<(String, f64, f64)>,
         by: Vec<(String, Vec<String>)>,
         rows: Vec<usize>,
+        squares: bool,
     ) -> Result<Self> {
-        Ok(Self(shards::Layout::new(&bounds(ranges), levels(by), rows, public.for_stats()?)?))
+        let mut layout = shards::Layout::new(&bounds(ranges), levels(by), rows, public.for_stats()?)?;
+        layout.squares = squares;
+        Ok(Self(layout))
     }
 
     fn to_json(&self) -> Result<String> {

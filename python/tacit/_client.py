@@ -228,6 +228,7 @@ class Client:
         allow_score: bool = False,
         by: Iterable[Hashable] = (),
         levels: Mapping[Hashable, Iterable[Hashable]] | None = None,
+        corr: bool = True,
     ) -> int:
         """Creates a stored data set, as by `tacit upload`, and gives its number of rows.
 
@@ -236,6 +237,7 @@ class Client:
 
         `by` names the columns that statistics may be grouped by: the key's holder learns the totals of each group,
         however small. `levels` has the values that such a column may ever take, by default those in this frame.
+        With `corr=False` the set gives only counts, means and variances, and uploads with gaps are half as large.
         """
         store, grouped = self._store(), listed(by)
         labels = _groups.stored_labels(frame, columns, grouped)
@@ -245,7 +247,8 @@ class Client:
         groupings = [Grouping.of(frame, label) for label in grouped]
         named = [(grouping.name, declared.get(grouping.label, grouping.levels)) for grouping in groupings]
         ranges = [(str(label), low, high) for label, (low, high) in (bounds or {}).items()]
-        return store.upload(_groups.table(frame, labels, groupings), (dataset, keys), ranges, named, allow_score)
+        rows = _groups.table(frame, labels, groupings)
+        return store.upload(rows, (dataset, keys), ranges, named, (allow_score, corr))
 
     def append(self, frame: pd.DataFrame, dataset: str, keys: Path, *, batch: str = "") -> int:
         """Adds rows with the key folder's public files, and gives how many.

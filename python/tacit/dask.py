@@ -54,6 +54,7 @@ def encrypt(
     *,
     columns: Iterable[Hashable] | None = None,
     by: Iterable[Hashable] = (),
+    corr: bool = False,
     index: bool = True,
     scheduler: Any = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -65,6 +66,7 @@ def encrypt(
     current**. To use a cluster that you trust, pass its client as `scheduler`.
 
     `by` names the columns that `stats` and `welch` may group by. Their levels are the values that the frame has.
+    To correlate columns that have gaps, pass `corr=True` or `by`; either can double the size of a shard.
 
     Each partition's index is kept beside its shard, encrypted so that only the secret key reads it, for
     `score(labelled=True)`. Pass `index=False` if the key's holder must not learn the labels.
@@ -95,7 +97,8 @@ def encrypt(
             groupings = [
                 Grouping(label, (value for part in spellings for value in part[at])) for at, label in enumerate(grouped)
             ]
-            layout = _native.Layout.of(key, ranges, [(found.name, found.levels) for found in groupings], list(rows))
+            levels = [(found.name, found.levels) for found in groupings]
+            layout = _native.Layout.of(key, ranges, levels, list(rows), corr)
             writer = _shared(_Writer(place, public, labels, groupings, layout.to_json(), index))
             written = [path(at) for at in range(len(parts)) for path in (place.shard, place.index)] + [place.manifest]
             place.fs.makedirs(place.path, exist_ok=True)

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import struct
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -239,32 +237,13 @@ def test_shards_of_format_1_answer_what_they_can() -> None:
         assert tacit.dask.corr(shards, keys).isna().all(axis=None)
 
 
-def drop_squares(shard: Path) -> None:
-    """Makes one block of three columns, the last with gaps, as release 0.1 wrote it."""
-    data, frames = shard.read_bytes(), []
-    while data:
-        end = 56 + struct.unpack_from("<Q", data, 40)[0]
-        frames.append((data[:40], data[56:end]))
-        data = data[end:]
-    parameters, (note_header, note), x, _, y, _, z, mask, _, (end_header, _) = frames
-
-    def framed(header: bytes, payload: bytes) -> bytes:
-        header += struct.pack("<QI", len(payload), zlib.crc32(payload))
-        return header + struct.pack("<I", zlib.crc32(header)) + payload
-
-    kept = [
-        framed(*frame) for frame in [parameters, (note_header, note.replace(b',"squares":true', b"")), x, y, z, mask]
-    ]
-    ending = struct.pack("<QI", len(kept), zlib.crc32(b"".join(frame[52:56] for frame in kept)))
-    shard.write_bytes(b"".join(kept) + framed(end_header, ending))
-
-
 def test_shards_without_squares_correlate_only_columns_without_gaps(keys: tacit.Keys, tmp_path: Path) -> None:
     frame = PATIENTS[["age", "smoker", "glucose"]]
     tacit.dask.encrypt(dd.from_pandas(frame, npartitions=1), keys.public, tmp_path)
-    drop_squares(tmp_path / "000000.shard")
     assert_statistics(tacit.dask.stats(tmp_path, keys), frame)
     whole = ["age", "smoker"]
     pd.testing.assert_frame_equal(tacit.dask.corr(tmp_path, keys, whole), frame[whole].corr(), atol=1e-5, rtol=0)
-    with pytest.raises(ValueError, match="release 0.1.*encrypt them again"):
+    with pytest.raises(ValueError, match="squares.*again for correlations"):
         tacit.dask.corr(tmp_path, keys)
+    tacit.dask.encrypt(dd.from_pandas(frame, npartitions=3), keys.public, tmp_path / "squares", corr=True)
+    pd.testing.assert_frame_equal(tacit.dask.corr(tmp_path / "squares", keys), frame.corr(), atol=1e-5, rtol=0)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use analytics::{Run, dataset};
 use anyhow::{Result, bail};
-use ckks_core::wire::{Fault, KeyFolder};
+use ckks_core::wire::KeyFolder;
 use ckks_core::{Context, KeySet, Parameters, SecretKey};
 use federated::{self as fed, Capacity};
 use serde::Serialize;
@@ -151,18 +151,4 @@ impl Keygen {
             },
         )
     }
-}
-
-/// `error`, and how to make the keys if it says that a folder lacks them.
-pub fn with_hint(error: anyhow::Error) -> anyhow::Error {
-    let cause = match error.downcast_ref() {
-        Some(analytics::Error::Ckks(cause)) => Some(cause),
-        _ => error.downcast_ref(),
-    };
-    if let Some(ckks_core::Error::Wire { fault: Fault::Refused(refusal), .. }) = cause
-        && let ckks_core::Error::NoKeysFor { purpose, .. } = &**refusal
-    {
-        return anyhow::anyhow!("{error} (see `tacit keygen --for {purpose}`)");
-    }
-    error
 }

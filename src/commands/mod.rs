@@ -8,7 +8,7 @@ mod fed;
 mod gwas;
 mod image;
 mod inspect;
-pub mod keygen;
+mod keygen;
 mod models;
 mod plan;
 pub mod score;

@@ -20,7 +20,7 @@ pub struct Upload {
     #[arg(long, value_name = "DIR")]
     keys: PathBuf,
     /// Add the rows to an existing set
-    #[arg(long, conflicts_with_all = ["columns", "bound", "allow_score", "by", "levels"])]
+    #[arg(long, conflicts_with_all = ["columns", "bound", "allow_score", "by", "levels", "no_corr"])]
     append: bool,
     /// With --append, any text that tells these rows from identical ones, which would count as a retry
     #[arg(long, value_name = "TEXT", requires = "append")]
@@ -37,6 +37,9 @@ pub struct Upload {
     /// The values that a column of --by may ever take [default: those in this table]
     #[arg(long, value_name = "NAME=A,B", requires = "by")]
     levels: Vec<Levels>,
+    /// Give no correlations, but only each column's count, mean and variance; uploads with gaps are then half as large
+    #[arg(long, conflicts_with = "by")]
+    no_corr: bool,
     /// Let the key's holder score the set, and so read any column row by row
     #[arg(long)]
     allow_score: bool,
@@ -67,6 +70,7 @@ impl Upload {
         (options.bounds, options.allow_score) = (self.bound, self.allow_score);
         options.by = super::column_names(&self.by, &table.names());
         options.levels = self.levels;
+        options.no_correlation = self.no_corr;
         let mut uploaded = self
             .compute
             .with_session(encryptor, |session| match self.append {

@@ -106,6 +106,16 @@ fn a_set_is_grouped_only_as_its_clinics_were_told() {
 }
 
 #[test]
+fn a_set_can_be_made_to_give_no_correlations() {
+    let study = Study::new("", &[("t.csv", "x,y\n1,2\n2,\n4,3\n")]);
+    let small = study.json("upload t.csv --no-corr")["run"]["bytes_up"].as_u64().unwrap();
+    assert_eq!(study.json("stats")["columns"][1]["mean"], 2.5);
+    study.folder.refused(&study.on("stats --corr", "owner"), &["403", "new set"]);
+    let other = study.on("upload t.csv", "owner").replace("cohort", "other");
+    assert!(study.folder.json(&other)["run"]["bytes_up"].as_u64().unwrap() > small + 200_000);
+}
+
+#[test]
 fn rows_that_differ_only_in_their_groups_are_no_retry() {
     let study = Study::new("", &[("1.csv", "arm,x\na,1\nb,2\n"), ("2.csv", "arm,x\nb,1\na,2\n")]);
     study.json("upload 1.csv --by arm");

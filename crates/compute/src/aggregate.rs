@@ -18,8 +18,8 @@ impl Block {
     /// If it was not encrypted.
     pub fn get(&self, factor: Factor) -> Result<&Ciphertext> {
         self.0.get(&factor).ok_or_else(|| {
-            let reason = "some rows were encrypted without the squares that this statistic needs, as release 0.1 \
-                          encrypts them; encrypt them again";
+            let reason = "some rows were encrypted without the squares that this statistic needs; leave out the \
+                          columns that have gaps, or encrypt the rows again for correlations";
             Error::Argument(reason.into())
         })
     }

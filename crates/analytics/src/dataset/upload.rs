@@ -24,11 +24,18 @@ pub struct UploadOptions {
     pub by: Vec<String>,
     /// Declared levels. Any other column of `by` gets those of the first upload, and an append can bring no new one.
     pub levels: Vec<Levels>,
+    /// Whether the set gives only each column's count, mean and variance. Uploads with gaps are then half as large.
+    pub no_correlation: bool,
 }
 
 impl UploadOptions {
     /// The levels of each column to group by.
     fn groupings(&self, table: &Table) -> Result<Vec<Levels>> {
+        if self.no_correlation && !self.by.is_empty() {
+            return Err(Error::Argument(
+                "a set with groups gives correlations too; allow those, or name no groups".into(),
+            ));
+        }
         if let Some(stray) = self.levels.iter().find(|levels| !self.by.contains(&levels.column)) {
             return Err(Error::in_column(
                 &stray.column,
@@ -84,11 +91,11 @@ impl Session {
             columns: columns.len(),
             max_rows: dataset.folder.note().rows,
             allows_score: options.allow_score,
-            allows_products: true,
+            allows_products: !options.no_correlation,
             groups: Levels::count(&schema.by),
         };
         require_room(&dataset.name, 0, table.rows(), settings.max_rows)?;
-        let part = rows.part(&schema.id, schema.fingerprint(&rows, ""), true);
+        let part = rows.part(&schema.id, schema.fingerprint(&rows, ""), settings.allows_products);
         // Saved first: a set whose bounds were lost could never be read.
         schema.save(dataset)?;
         self.send_part(dataset, &schema, Some(settings), &rows, &part).inspect_err(|error| {

@@ -1,4 +1,4 @@
-//! The primes and scales of bootstrapping. The circuit is in the evaluator; docs/bootstrapping.md
+//! The primes and scales of bootstrapping. The circuit is in the evaluator; docs/reference/bootstrapping.md
 //! explains both.
 //!
 //! From the bottom, the chain has the prime that is raised, three for slots to coefficients, the caller's

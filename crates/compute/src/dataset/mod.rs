@@ -68,7 +68,7 @@ pub struct Info {
     pub uploads: usize,
     /// Whether it was created to allow `score`.
     pub allows_score: bool,
-    /// Whether it gives totals of products of two columns, and so correlations. A set from release 0.1 does not.
+    /// Whether it gives totals of products of two columns, and so correlations. No set from release 0.1 does.
     #[serde(default)]
     pub allows_products: bool,
     /// How many groups its rows can be in, over all the columns that it may be grouped by.

@@ -79,8 +79,8 @@ impl Snapshot {
         match settings.allows_products || terms.iter().all(|term| moments.contains(term)) {
             true => Ok(()),
             false => Err(Error::Forbidden(format!(
-                "the data set {name} was made by release 0.1, which promised its clinics that it gives only each \
-                 column's count, mean and variance; upload the rows to a new set"
+                "the data set {name} gives only each column's count, mean and variance, as its clinics were promised \
+                 and as every set from release 0.1 does; upload the rows to a new set"
             ).into())),
         }
     }

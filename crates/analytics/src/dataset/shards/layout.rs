@@ -30,6 +30,9 @@ pub struct Layout {
     /// For each column, whether any shard has gaps in it. Format 1 does not say.
     #[serde(default)]
     pub(super) gaps: Option<Vec<bool>>,
+    /// Whether a shard with gaps holds squares, which double its size. Correlations of columns with gaps need them.
+    #[serde(default)]
+    pub squares: bool,
 }
 
 impl Layout {
@@ -54,7 +57,7 @@ impl Layout {
         let fields = ranges.iter().map(Field::spanning).collect::<Result<_>>()?;
         Levels::check(&by)?;
         let listing = ShardList { id: hex(&random()?[..16]), columns, shards, groups: Levels::count(&by) };
-        Ok(Self { listing, fields, by, gaps: None })
+        Ok(Self { listing, fields, by, gaps: None, squares: false })
     }
 
     /// Writes `table` as shard number `shard`, and gives which columns have gaps. `name` is what errors call `sink`.
@@ -68,7 +71,7 @@ impl Layout {
     ) -> Result<Vec<bool>> {
         self.require_rows(shard, table.rows(), name)?;
         let rows = Rows::admit(&self.fields, &self.by, table, &REMEDY.into())?;
-        let part = rows.part(&self.listing.id, shard.to_string(), true);
+        let part = rows.part(&self.listing.id, shard.to_string(), self.squares);
         let context = key.context();
         let mut writer = Writer::new(sink, name, context, key.id())?;
         let encryptor = Fresh(key.clone().into());
