@@ -146,9 +146,9 @@ impl Estimate {
         self.error + TAIL * FLOAT_ERROR * self.bound
     }
 
-    /// The error after decoding and rounding too.
+    /// The error after decoding and rounding too. Each part of a complex value moves by up to half a step.
     pub fn decrypted_error(self) -> f64 {
-        self.decoded_error() + self.step() / 2.0
+        self.decoded_error() + self.step() * std::f64::consts::FRAC_1_SQRT_2
     }
 }
 

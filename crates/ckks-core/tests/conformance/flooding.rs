@@ -9,7 +9,7 @@ fn the_flood_is_fresh_gaussian_noise_of_the_size_that_the_rule_gives() {
         let x = rig.encrypt(&values, 1.0);
         let (deviation, rule) = (
             flooding.deviation(&x),
-            (12.0 * 4.0 * 1024.0 * 4096f64).sqrt() * (x.error_bound() - x.step() / 2.0),
+            (12.0 * 4.0 * 1024.0 * 4096f64).sqrt() * (x.error_bound() - x.step() / 2f64.sqrt()),
         );
         assert!((deviation / rule - 1.0).abs() < 1e-9, "{deviation} {rule}");
         let [got, again] = [(); 2].map(|()| rig.secret.decrypt_flooded(&x, flooding).unwrap());
