@@ -10,7 +10,7 @@ use crate::tiling::BLOCKS_ACROSS;
 use crate::{Chain, Error, Format, Layout, Op, Result};
 
 /// The error bound to aim for, in grey levels.
-const TARGET_ERROR: f64 = 1.0 / 1024.0;
+const TARGET_ERROR: f64 = 1.5e-3;
 /// A chain that rotates may err this many times more. Its bound is that of the worst slot on SEAL, whose
 /// rotations are 30 times noisier than the native ones.
 const ROTATION_ALLOWANCE: f64 = 16.0;

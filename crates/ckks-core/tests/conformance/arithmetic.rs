@@ -106,7 +106,7 @@ fn digits_of_several_primes_switch_keys_at_every_level() {
         let rotated = rig.eval.rotate_many(&a, &[1, 2]).unwrap();
         a = rig.eval.rotate(&rig.eval.mul(&rotated[0], &rotated[1]).unwrap(), 1).unwrap();
         x = (0..512).map(|i| x[(i + 2) % 512] * x[(i + 3) % 512]).collect();
-        rig.check(Ok(a.clone()), &x, 1e-6);
+        rig.check(Ok(a.clone()), &x, 1e-7);
     }
 }
 
