@@ -47,6 +47,11 @@ impl Term {
         group.map_or(power.into(), |group| Self::product(Factor::Group(group), power))
     }
 
+    /// A column's sum, sum of squares and count, in one group or in all rows.
+    pub fn moments(column: usize, group: Option<usize>) -> [Self; 3] {
+        [1, 2, 0].map(|power| Self::power(column, power, group))
+    }
+
     /// Its factors.
     pub fn factors(self) -> impl Iterator<Item = Factor> {
         self.0.into_iter().chain(self.1)
@@ -85,7 +90,7 @@ impl FromIterator<Term> for Query {
 impl Query {
     /// Each column's sum, sum of squares and count. It is the one query of release 0.1.
     pub fn moments(columns: usize) -> Self {
-        (0..columns).flat_map(|column| [1, 2, 0].map(|power| Term::power(column, power, None))).collect()
+        (0..columns).flat_map(|column| Term::moments(column, None)).collect()
     }
 
     /// The terms that have to be computed, once each, on columns that have `gaps` or not.

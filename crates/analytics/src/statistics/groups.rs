@@ -52,7 +52,7 @@ impl Statistic for ByGroup {
         for tile in groups.chunks(8) {
             terms.extend(tile.iter().map(size));
             for column in columns {
-                terms.extend(tile.iter().flat_map(|group| Moments::terms(column.at, Some(group.at))));
+                terms.extend(tile.iter().flat_map(|group| Term::moments(column.at, Some(group.at))));
             }
         }
         Query(terms)

@@ -45,14 +45,9 @@ pub(super) struct Moments<'a> {
 }
 
 impl<'a> Moments<'a> {
-    /// The sum, the sum of squares and the count.
-    pub fn terms(column: usize, group: Option<usize>) -> [Term; 3] {
-        [1, 2, 0].map(|power| Term::power(column, power, group))
-    }
-
     pub fn of(totals: &'a Totals, column: &'a Variable, group: Option<&'a Variable>) -> Self {
         let within = group.map(|group| group.at);
-        let [sum, squares, count] = Self::terms(column.at, within);
+        let [sum, squares, count] = Term::moments(column.at, within);
         let (sum, count) = (totals.of(sum), totals.count(count));
         let mean = Approximate::new(sum.value / count as f64, sum.noise / count as f64);
         let variance = variance(count, sum, totals.of(squares));

@@ -1,6 +1,6 @@
 //! Each column's count, mean and variance.
 
-use compute::query::Query;
+use compute::query::{Query, Term};
 use serde::Serialize;
 
 use super::moments::{ColumnStatistics, Moments};
@@ -27,7 +27,7 @@ impl Statistic for Summary {
     type Output = Statistics;
 
     fn query(&self, variables: &Variables) -> Query {
-        variables.columns.iter().flat_map(|column| Moments::terms(column.at, None)).collect()
+        variables.columns.iter().flat_map(|column| Term::moments(column.at, None)).collect()
     }
 
     fn finish(&self, variables: &Variables, totals: Totals) -> Result<Statistics> {
