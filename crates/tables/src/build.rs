@@ -56,16 +56,8 @@ pub(crate) fn table(
     builder.draft.warnings = warnings;
     builder.draft.widen(width);
     builder.offer(data)?;
-    let (mut batch, mut next) = (Batch::default(), Batch::default());
-    let mut more = batch.fill(source);
-    while let Ok(true) = more {
-        let offered;
-        (offered, more) = fan_out::join(|| builder.offer(batch.records()), || next.fill(source));
-        offered?;
-        std::mem::swap(&mut batch, &mut next);
-    }
-    // The first fault in the file is the one to report.
-    builder.offer(batch.records()).and(more)?;
+    // On one of the pool's threads, each batch need not wait for a thread to wake.
+    fan_out::join(|| builder.offer_rest(source), || ()).0?;
     builder.draft.warnings.extend(source.warnings());
     builder.finish()
 }
@@ -86,6 +78,20 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    /// Takes the rows of one batch while the next is read.
+    fn offer_rest(&mut self, source: &mut impl RecordReader) -> Result<(), Fault> {
+        let (mut batch, mut next) = (Batch::default(), Batch::default());
+        let mut more = batch.fill(source);
+        while let Ok(true) = more {
+            let offered;
+            (offered, more) = fan_out::join(|| self.offer(batch.records()), || next.fill(source));
+            offered?;
+            std::mem::swap(&mut batch, &mut next);
+        }
+        // The first fault in the file is the one to report.
+        self.offer(batch.records()).and(more).map(drop)
+    }
+
     fn offer(&mut self, mut records: &[Record]) -> Result<(), Fault> {
         while let Some(at) = records.iter().position(|record| self.headers.resembles(record)) {
             self.offer_data(&records[..at])?;

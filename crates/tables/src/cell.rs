@@ -80,34 +80,57 @@ impl Mark {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn classify(bytes: &[u8]) -> Cell {
-    short(bytes).or_else(|| simple(bytes, Mark::Point)).unwrap_or_else(|| classify_slowly(bytes))
+    match short(bytes) {
+        Some(number) => number,
+        None => simple(bytes, Mark::Point).unwrap_or_else(|| classify_slowly(bytes)),
+    }
 }
 
-/// Up to 15 digits and at most one point, as most cells are. Both sides of the division are exact, so it rounds
-/// correctly (Clinger's fast path).
-#[inline]
+/// Up to eight characters that are digits and at most one point, as most cells are. They are read as one word, since
+/// a loop would mispredict its end. Both sides of the division are exact, so it rounds correctly (Clinger's fast path).
+#[inline(always)]
 fn short(bytes: &[u8]) -> Option<Cell> {
-    const TENS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-    let (sign, digits) = bytes.strip_prefix(b"-").map_or((1.0, bytes), |digits| (-1.0, digits));
-    if digits.len() > TENS.len() || !digits.first()?.is_ascii_digit() {
+    const TENS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    let is_negative = bytes.first() == Some(&b'-');
+    let text = &bytes[usize::from(is_negative)..];
+    if text.len() > 8 || !text.first()?.is_ascii_digit() {
         return None;
     }
-    let (mut whole, mut point) = (0i64, None);
-    for (at, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
-            b'.' if point.is_none() => point = Some(at),
-            _ => return None,
+    // The last character goes in the top byte, with zeros before the first.
+    let mut digits = (word(text) ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
+    let others = (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80);
+    let (mut decimals, mut notation) = (0, Notation::Plain);
+    if others != 0 {
+        let point = others.trailing_zeros() - 7;
+        if !others.is_power_of_two() || (digits >> point) as u8 != b'.' ^ b'0' {
+            return None;
         }
+        let before = (1 << point) - 1;
+        (digits, decimals) = ((digits & before) << 8 | digits & !before << 8, 7 - point as usize / 8);
+        let may_group = (decimals == 3) & (text.len() <= 7) & (text[0] != b'0');
+        notation = if may_group { Notation::Either(Mark::Point) } else { Notation::Implies(Mark::Point) };
     }
-    let whole = sign * whole as f64;
-    let Some(point) = point else { return Some(Cell::Number(whole, Notation::Plain)) };
-    let decimals = digits.len() - point - 1;
-    let may_group = decimals == 3 && point <= 3 && digits[0] != b'0';
-    let notation = if may_group { Notation::Either(Mark::Point) } else { Notation::Implies(Mark::Point) };
-    Some(Cell::Number(whole / TENS[decimals], notation))
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+    let magnitude = f64::from(fours as u32 * 10_000 + (fours >> 32) as u32) / TENS[decimals];
+    Some(Cell::Number(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63), notation))
+}
+
+/// One to eight bytes, the first lowest.
+#[inline(always)]
+fn word(bytes: &[u8]) -> u64 {
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first))
+                | u64::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
+        }
+        _ => [0, bytes.len() / 2, bytes.len() - 1]
+            .iter()
+            .fold(0, |word, &at| word | u64::from(bytes[at]) << (8 * at)),
+    }
 }
 
 fn classify_slowly(bytes: &[u8]) -> Cell {
@@ -236,4 +259,34 @@ fn grouped(bytes: &[u8], mark: Mark) -> Option<Cell> {
     let notation =
         if separator == b' ' && fraction.is_none() { Notation::Plain } else { Notation::Implies(mark) };
     Some(Cell::Number(fast_float2::parse(&buffer[..len]).ok()?, notation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_cells_are_read_as_the_general_parser_reads_them() {
+        let mut state = 1u64;
+        let mut next = |count: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) as usize % count
+        };
+        let (alphabet, mut read) = (b"00123456789999..-/:e,\xff\xba", 0);
+        for _ in 0..200_000 {
+            let text = Vec::from_iter((0..next(11)).map(|_| alphabet[next(alphabet.len())]));
+            if let Some(cell) = short(&text) {
+                assert_eq!(
+                    format!("{:?}", Some(cell)),
+                    format!("{:?}", simple(&text, Mark::Point)),
+                    "{text:?}"
+                );
+                read += 1;
+            }
+        }
+        assert!(
+            read > 20_000
+                && ["-1234.567", "99999999", "7"].iter().all(|text| short(text.as_bytes()).is_some())
+        );
+    }
 }

@@ -16,8 +16,8 @@ pub(crate) const MAX_ROW_BYTES: usize = 16 << 20;
 /// How many rows are looked at to tell the delimiter, the sheet and the header.
 pub(crate) const HEAD_ROWS: usize = 200;
 
-/// The bytes of a batch, which should stay in the cache.
-const BATCH_SIZE: usize = 512 << 10;
+/// The bytes of a batch. Two of them should stay in one core's cache.
+const BATCH_SIZE: usize = 192 << 10;
 
 /// Rows in file order.
 pub(crate) trait RecordReader: Send {
