@@ -84,6 +84,13 @@ impl Compute {
         self.server.is_some()
     }
 
+    /// Says that `results` that are only rounded must be kept from the server. An embedded one is this program itself.
+    pub fn caution(&self, results: &str, remedy: Option<&str>) {
+        if self.names_a_server() {
+            output::caution(results, remedy);
+        }
+    }
+
     /// Does `work` with a client of the chosen server, or of one that lives for this call.
     pub fn with_client<T>(&self, work: impl FnOnce(Client) -> Result<T>) -> Result<T> {
         if let Some(url) = &self.server {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::path::Path;
+use std::sync::Once;
 
 use analytics::{Run, Table};
 use anyhow::Result;
@@ -48,6 +49,18 @@ pub struct Lines(pub String);
 pub fn error(error: &anyhow::Error) {
     let message = format!("error: {}", remedies::explained(error));
     if error.is::<Lines>() { message.lines().for_each(terminal::note) } else { terminal::note(&message) }
+}
+
+/// Says that these `results` must be kept from the server, and any other `remedy`. It does so once, however many there are.
+pub fn caution(results: &str, remedy: Option<&str>) {
+    static SAID: Once = Once::new();
+    let remedy = remedy.map(|remedy| format!(", or {remedy}")).unwrap_or_default();
+    SAID.call_once(|| {
+        warn(&format!(
+            "the last digits of {results} may show the encryption's noise, which can give away the key; keep them \
+             from whoever runs the server{remedy}"
+        ));
+    });
 }
 
 /// Whether the answer is yes, or `None` if there can be none.

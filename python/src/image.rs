@@ -2,7 +2,7 @@
 
 use ckks_core::Engine;
 use encryptors::Choice;
-use imaging::remote::{Filter, Matcher, Metric};
+use imaging::remote::{Filter, Filtered, Matcher, Metric};
 use imaging::{Chain, Layout, Op, Raster};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
@@ -18,14 +18,15 @@ fn raster(py: Python<'_>, (samples, format): &Image) -> Result<Raster> {
     Ok(Raster::new(serde_json::from_str(format)?, samples.to_vec(py)?)?)
 }
 
-/// Has the server run `ops` on `image`, under new keys. Gives the samples as 32-bit integers, and the channels.
+/// Has the server run `ops` on `image`, under new keys. Gives the samples as 32-bit integers, the channels, and whether
+/// the samples are the same under any noise.
 #[pyfunction]
 pub fn filter_image(
     py: Python<'_>,
     session: &Session,
     image: Image,
     ops: Vec<String>,
-) -> Result<(Vec<u8>, usize)> {
+) -> Result<(Vec<u8>, usize, bool)> {
     let image = raster(py, &image)?;
     released(py, || {
         let filter = Filter {
@@ -36,9 +37,9 @@ pub fn filter_image(
             engine: Engine::Native,
             folder: None,
         };
-        let (result, _) = filter.apply(&image, |_| Ok(()), &|_, _| {})?;
+        let Filtered { image: result, is_exact, .. } = filter.apply(&image, |_| Ok(()), &|_, _| {})?;
         let bytes = result.samples().iter().flat_map(|sample| sample.to_ne_bytes()).collect();
-        Ok((bytes, result.format().channels()))
+        Ok((bytes, result.format().channels(), is_exact))
     })
 }
 

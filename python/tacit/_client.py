@@ -37,8 +37,8 @@ class Client:
     """A client of the `analytics-server` at `url`. With no URL, each call starts one on loopback, and stops it.
 
     `token` defaults to TACIT_TOKEN, and `ca_file`, the certificate of a private authority, to TACIT_CA_FILE. A job on
-    a frame or an image makes keys that fit it, and drops them. With `flood`, a frame's statistics and scores are
-    flooded as those of a stored set always are, so that they can be shown to the server; more is then sent.
+    a frame or an image makes keys that fit it, and drops them. A frame's statistics and scores can be shown to the
+    server with or without `flood`. A result that cannot comes with a warning.
 
     `passphrase` opens the key folders of data sets, and defaults to TACIT_PASSPHRASE. A request that finds the server
     busy is retried for `retry_seconds`, which defaults to TACIT_RETRY_SECONDS, or to 300.
@@ -63,6 +63,14 @@ class Client:
 
     def _session(self) -> _native.Session:
         return self._remote or _native.Session.embedded(self._flood)
+
+    def _caution(self, results: str, remedy: str = "") -> None:
+        """Warns that `results` are only rounded. An embedded server is this program itself."""
+        if self._remote is not None:
+            warn(
+                f"the last digits of {results} may show the encryption's noise, which can give away the key; keep them "
+                f"from whoever runs the server{remedy}"
+            )
 
     def _store(self) -> _native.Session:
         if self._remote is None:
@@ -162,6 +170,8 @@ class Client:
         terms = formula, [str(found) for found in categories if found not in ignored], penalty
         fitted = self._session().train(rows, _outcome(label, positive, ()), terms, steps, dry_run)
         model, report = map(json.loads, fitted)
+        if encrypted and not dry_run:
+            self._caution("the model's weights")
         _warn_skipped(report["skipped"])
         if report["rows_dropped"]:
             gaps = ", ".join(f"{gap['name']!r} in {gap['rows']}" for gap in report["gaps"][:5])
@@ -234,7 +244,9 @@ class Client:
             return predicted(lambda array: compiled._native.predict(array, keys), inputs)
         if not isinstance(model, str):
             raise TypeError("a server predicts with a model that it holds; call put_model, and give that name")
-        return predicted(lambda array: _native.predict_on(session, model, array, keys), inputs)
+        outputs = predicted(lambda array: _native.predict_on(session, model, array, keys), inputs)
+        self._caution("the predictions")
+        return outputs
 
     def evaluate(
         self,
@@ -261,6 +273,8 @@ class Client:
         rows = _groups.typed_table(frame, labels, [])
         raw, by_row, cautions = self._session().evaluate(rows, formula, precision, headroom, setting)
         warn_all(cautions)
+        if flood is None:
+            self._caution("the results", ", or pass flood=30")
         return pd.Series(from_bytes(raw), index=frame.index) if by_row else float(from_bytes(raw)[0])
 
     def filter_image(self, image: ArrayLike, *ops: str) -> NDArray[Any]:
@@ -269,7 +283,9 @@ class Client:
         `image` is uint8, uint16 or int16, by row and column, with an optional last axis of grey, grey and alpha, RGB
         or RGBA. The result has the same dtype, and is rounded and clamped once.
         """
-        raw, left = _native.filter_image(self._session(), _arrays.image(image, "the image"), list(ops))
+        raw, left, is_exact = _native.filter_image(self._session(), _arrays.image(image, "the image"), list(ops))
+        if not is_exact:
+            self._caution("the images")
         array = np.asarray(image)
         channels = array.shape[2] if array.ndim == 3 else 1
         shape = array.shape if left == channels else array.shape[:2] if left == 1 else (*array.shape[:2], left)
@@ -295,8 +311,10 @@ class Client:
         for name, (_, form) in zip(named, images, strict=True):
             if form != sought[1]:
                 raise ValueError(f"candidate {name!r} is unlike the query; make it {array.dtype} of {array.shape}")
-        distances = _native.match_images(self._session(), sought, images, metric)
-        return pd.DataFrame(json.loads(distances), index=pd.Index(list(named)))
+        distances = json.loads(_native.match_images(self._session(), sought, images, metric))
+        if any(distance.get("error_bound") for distance in distances):
+            self._caution("the distances")
+        return pd.DataFrame(distances, index=pd.Index(list(named)))
 
     def upload(
         self,

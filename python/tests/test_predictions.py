@@ -64,7 +64,8 @@ def test_a_frame_gives_a_frame_and_an_array_an_array(pipeline, tmp_path):
 def test_a_server_keeps_the_model(pipeline, server, command, tmp_path):
     client = tacit.Client(server, token=TOKEN)
     client.put_model("iris", tacit.compile(pipeline, FLOWERS))
-    got = client.predict(FLOWERS, "iris", keys=tmp_path / "keys")
+    with pytest.warns(UserWarning, match="keep them from whoever runs the server"):
+        got = client.predict(FLOWERS, "iris", keys=tmp_path / "keys")
     np.testing.assert_allclose(got, pipeline.predict_proba(FLOWERS), atol=1e-5)
     FLOWERS.to_csv(tmp_path / "iris.csv", index=False)
     report = command("predict", tmp_path / "iris.csv", "--model-name", "iris", "--server", server)

@@ -36,6 +36,9 @@ impl Eval {
             ));
         }
         result.warnings().iter().for_each(|warning| output::warn(warning));
+        if options.flooding.is_none() {
+            self.compute.caution("the results", Some("add --flood 30"));
+        }
         let footer = format!("within {:.1e}\n{}", result.error_bound, output::run(&result.run));
         match &result.values[..] {
             &[value] => output::report(common, &result, || format!("{}\n\n{footer}", number(value))),

@@ -162,6 +162,7 @@ fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: 
              {scaling} scaling"
         ),
         format!("packing    {packing}; {ciphertext} a ciphertext, {keys} of keys"),
+        format!("memory     about {} on the server", HumanBytes(plan.memory_bytes as u64)),
         format!(
             "promised   within {error_bound:.1e}: {promised_bits:.1} bits for a result of {holds_from:.1e} or more"
         ),

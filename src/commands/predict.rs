@@ -92,6 +92,9 @@ impl Predict {
             run,
         };
         report.warn(&places);
+        if self.server.is_some() {
+            output::caution("the predictions", None);
+        }
         let (Some(out), Some(mut file)) = (&self.out, file) else {
             return output::report(common, &report, || {
                 format!("{}\n\n{}", report.table(&places), report.footer())

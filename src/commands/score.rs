@@ -25,8 +25,8 @@ pub struct Score {
     /// Have the server apply the sigmoid too: slower, and it learns roughly how far apart the logits can be
     #[arg(long)]
     server_sigmoid: bool,
-    /// Flood the results with noise below their last digit, so that they can be shown to the server. It
-    /// sends more. A data set's results are always flooded
+    /// Insist on results that can be shown to the server. They are so anyway, unless a flag that this one
+    /// excludes is given
     #[arg(long, conflicts_with_all = ["allow_leaky", "server_sigmoid"])]
     flood: bool,
     #[command(flatten)]
@@ -69,6 +69,9 @@ impl Score {
             }
             Rows::Stored(dataset) => Ok((session.stored_score(dataset, &model)?, None)),
         })?;
+        if self.server_sigmoid {
+            self.compute.caution("the scores", Some("leave out --server-sigmoid"));
+        }
         let values = &scores.probabilities;
         let unscored = values.iter().filter(|p| p.is_none()).count();
         let footer = format!(

@@ -22,8 +22,8 @@ pub struct Stats {
     /// Also Pearson's correlation of each pair of columns, up to 100
     #[arg(long)]
     corr: bool,
-    /// Flood the results with noise below their last digit, so that they can be shown to the server. It
-    /// sends more. A data set's results are always flooded
+    /// Insist on results that can be shown to the server. They are so anyway, unless a flag that this one
+    /// excludes is given
     #[arg(long, conflicts_with_all = ["allow_leaky"])]
     flood: bool,
     #[command(flatten)]

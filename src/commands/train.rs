@@ -140,7 +140,10 @@ impl Train {
             };
             let _ = writeln!(std::io::stderr(), "{line}");
         };
-        self.compute.with_session(Default::default(), |session| session.train(training, progress))
+        let trained =
+            self.compute.with_session(Default::default(), |session| session.train(training, progress))?;
+        self.compute.caution("the model's weights", None);
+        Ok(trained)
     }
 }
 

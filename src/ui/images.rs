@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
-use imaging::remote::Filter;
+use imaging::remote::{Filter, Filtered};
 use imaging::{Chain, ImageFile, Layout, Op, Raster};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ pub fn filter(worker: &Worker, request: Filtering, file: &[u8]) -> Result<Value>
         "{} is {format}, past the page's limit of {MAX_PIXELS} pixels; use `tacit image apply`",
         request.name
     );
-    let ((after, run), seen) = Recording::of(&worker.client, |client| {
+    let (Filtered { image: after, run, .. }, seen) = Recording::of(&worker.client, |client| {
         let (choice, layout, engine) = (Default::default(), Layout::Packed, worker.engine);
         let filter = Filter { connection: &client.0, chain: &chain, choice, layout, engine, folder: None };
         Ok(filter.apply(before, |_| Ok(()), &|_, _| {})?)

@@ -48,17 +48,18 @@ impl Recording {
         self.bytes += size;
         let part = match kind {
             FrameKind::Note => "Description, in the clear",
-            FrameKind::Ciphertext => "Ciphertexts",
+            FrameKind::Ciphertext | FrameKind::Polynomial => "Ciphertexts",
             FrameKind::PublicKey | FrameKind::EvaluationKeys | FrameKind::SwitchingKey => "Public keys",
             FrameKind::Parameters | FrameKind::End | FrameKind::Vector => "Parameters and framing",
             FrameKind::Totals | FrameKind::SecretKey | FrameKind::LockedKey => "Other",
         };
         *self.parts.entry(part).or_default() += size;
-        self.ciphertexts += usize::from(kind == FrameKind::Ciphertext);
+        let is_ciphertext = matches!(kind, FrameKind::Ciphertext | FrameKind::Polynomial);
+        self.ciphertexts += usize::from(is_ciphertext);
         if kind == FrameKind::Note && self.note.is_empty() {
             self.note.extend(payload.iter().take(NOTE_BYTES));
         }
-        if kind == FrameKind::Ciphertext && self.sample.is_empty() {
+        if is_ciphertext && self.sample.is_empty() {
             let rest = &payload[payload.len() / 2..];
             self.sample.extend(rest.iter().take(SAMPLE_BYTES));
             self.offset = self.bytes - rest.len();

@@ -264,7 +264,7 @@ fn https_needs_a_trusted_certificate_and_waits_for_no_slow_handshake() {
         }
         folder
     };
-    let server = Server::start(folder(), "--tls-cert ours.pem --tls-key ours.key --max-body-mib 8", &[]);
+    let server = Server::start(folder(), "--tls-cert ours.pem --tls-key ours.key --max-body-mib 4", &[]);
     let (mut slow, trust) = (server.open("\x16\x03"), [("TACIT_CA_FILE", "ours.pem")]);
     let client = Client::with_authority(&server.url, None, &server.folder.path().join("ours.pem")).unwrap();
     assert!(server.url.starts_with("https://") && client.models().unwrap().is_empty());

@@ -233,6 +233,28 @@ fn l1_distances_count_single_grey_levels_and_state_their_error() {
 }
 
 #[test]
+fn distances_are_exact_over_many_blocks_and_at_the_ends_of_16_bits() {
+    let image = |side: usize, high, sample: &dyn Fn(i32) -> i32| {
+        Raster::new(Format::grey(side, side, 0..=high), (0..(side * side) as i32).map(sample).collect())
+            .unwrap()
+    };
+    let (a, b) = (|i| i * 7 % 256, |i| i * i % 256);
+    let folder = with_images(&[
+        ("a.png", image(30, 255, &a)),
+        ("b.png", image(30, 255, &b)),
+        ("black.png", image(300, 65535, &|_| 0)),
+        ("white.png", image(300, 65535, &|_| 65535)),
+    ]);
+    let distance = |line: &str| folder.json(&format!("image match {line}"))["matches"][0]["distance"].clone();
+    assert_eq!(
+        distance("a.png b.png --metric l1"),
+        f64::from((0..900).map(|i| a(i).abs_diff(b(i))).sum::<u32>())
+    );
+    assert_eq!(distance("black.png white.png"), 300.0 * 65535.0);
+    assert_eq!(distance("white.png white.png"), 0.0);
+}
+
+#[test]
 fn an_l1_distance_between_scans_of_other_slopes_is_within_its_bound() {
     let folder = with_images(&[]);
     // A capture of several frames has a slope to replace.
@@ -252,10 +274,6 @@ fn an_l1_distance_between_scans_of_other_slopes_is_within_its_bound() {
 
 #[test]
 fn a_small_mean_stays_on_the_smallest_ring() {
-    let chain = imaging::Chain::new(vec![imaging::Op::Mean(3)]).unwrap();
-    let plan =
-        imaging::Plan::new(&chain, Format::grey(9, 9, 0..=255), imaging::Layout::Packed, Default::default());
-    let parameters = plan.unwrap().parameters;
-    assert_eq!((parameters.ring(), parameters.primes().len()), (4096, 2));
-    assert!(parameters.primes()[0] < 1 << 43, "{parameters:?}");
+    let run = &with_images(&[("a.png", ramp(9, 9, 0))]).json("image apply a.png b.png --op mean:3")["run"];
+    assert!(run["ring"] == 2048 && run["log_qp"].as_u64() < Some(45), "{run}");
 }

@@ -5,7 +5,7 @@ use std::fs;
 use federated::{Dtype, Tensor, Weights};
 use imaging::{Format, ImageFile, Raster};
 
-use super::relay::{CIPHERTEXT, END, Frame, NOTE, PUBLIC_KEY, Relay, SWITCHING_KEY};
+use super::relay::{CIPHERTEXT, END, Frame, NOTE, POLYNOMIAL, PUBLIC_KEY, Relay, SWITCHING_KEY};
 use super::*;
 
 /// The fields of notes that hold random ids, a keyed hash or a sealed label.
@@ -31,6 +31,7 @@ fn outside_ciphertexts(stream: &[u8]) -> Vec<String> {
             CIPHERTEXT => 52,
             SWITCHING_KEY => 8,
             PUBLIC_KEY => 4,
+            POLYNOMIAL => 0,
             END => 8,
             _ => frame.payload.len(),
         };
@@ -196,6 +197,7 @@ fn images_of_one_size_and_depth_look_alike() {
             "image apply a.png out.png --op mean:3 --server URL",
             "image apply a.png out.png --op invert --layout pixel --server URL",
             "image match a.png b.png --server URL",
+            "image match a.png b.png --metric l1 --server URL",
             "keygen --for image --out keys",
             "image encrypt a.png --keys keys --out a.tacit",
             "image process a.tacit --op sharpen --keys keys --out b.tacit --server URL",
@@ -247,7 +249,7 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
         (2, 1e3, "noise"),
     ];
     let lines = [
-        ("stats t.csv", &lies[..]),
+        ("stats t.csv --encryptor pool", &lies[..]),
         ("stats --dataset set --keys keys", &lies),
         ("score --model m.json --dataset set --keys keys", &lies),
         ("eval mean(a) t.csv --precision 6 --flood 20", &lies[3..4]),
@@ -255,7 +257,7 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
         ("gwas t.csv --label g", &lies[..1]),
         ("train t.csv --label g --encrypted --steps 1 --out out.json", &lies[..1]),
         ("image apply a.png out.png --op mean:3", &lies[..1]),
-        ("image match a.png b.png", &lies[..1]),
+        ("image match a.png b.png --encryptor pool", &lies[..1]),
     ];
     for (line, lies) in lines {
         for &(field, factor, name) in lies {
@@ -265,6 +267,55 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
                 .refused(&clinic.line(&format!("{line} --server URL")), &[&format!("a result's {name} is")]);
         }
     }
+}
+
+#[test]
+fn a_result_that_is_only_rounded_comes_with_one_warning_and_no_other_does() {
+    let clinic = Clinic::with_images([|i| i, |i| 2 * i]);
+    fs::write(clinic.folder.path().join("t.csv"), "a,b,g\n0,1,no\n1,1,no\n2,0,yes\n1,2,yes\n").unwrap();
+    fs::create_dir(clinic.folder.path().join("scans")).unwrap();
+    for name in ["a.png", "b.png"] {
+        fs::copy(clinic.folder.path().join(name), clinic.folder.path().join("scans").join(name)).unwrap();
+    }
+    for (line, warnings) in [
+        ("stats t.csv --by g --corr --server URL", 0),
+        ("score t.csv --model m.json --server URL", 0),
+        ("score t.csv --model m.json --server-sigmoid --server URL", 1),
+        ("eval mean(a) t.csv --precision 6 --server URL", 1),
+        ("eval mean(a) t.csv --precision 6 --flood 30 --server URL", 0),
+        ("eval mean(a) t.csv --precision 6", 0),
+        ("train t.csv --label g --encrypted --steps 1 --out out.json --server URL", 1),
+        ("image match a.png b.png --metric l1 --server URL", 0),
+        ("image match a.png b.png --encryptor pool --server URL", 1),
+        ("image apply scans out --op gaussian:1 --server URL", 0),
+        ("image apply scans out --layout pixel --server URL", 1),
+        ("keygen --for image --op invert --out keys", 0),
+        ("image encrypt scans --keys keys --out packed", 0),
+        ("image decrypt packed --keys keys --out out", 0),
+        ("image encrypt scans --keys keys --layout pixel --out pixel", 0),
+        ("image decrypt pixel --keys keys --out out", 1),
+    ] {
+        let done = clinic.folder.command(&clinic.line(line)).output().unwrap();
+        let log = String::from_utf8(done.stderr).unwrap();
+        assert!(done.status.success(), "{line}: {log}");
+        assert_eq!(log.matches("keep them from whoever runs the server").count(), warnings, "{line}: {log}");
+    }
+}
+
+/// Logits a ten-millionth apart fall on the edges of any rounding.
+#[test]
+fn scores_are_the_same_under_any_noise() {
+    let rows = String::from_iter((0..3000).map(|row| format!("{},0\n", 80.0 + f64::from(row) * 2e-6)));
+    let clinic = Clinic::with(&[("t.csv", &format!("a,b\n{rows}"))]);
+    let are_alike = |flags: &str| {
+        let scores =
+            || clinic.folder.json(&format!("score t.csv --model m.json {flags}"))["probabilities"].clone();
+        let first = scores();
+        (0..5).all(|_| scores() == first)
+    };
+    assert!(are_alike("") && are_alike("--encryptor pool"));
+    // In slots, the same rows show the noise.
+    assert!(!are_alike("--encryptor nemesis --allow-leaky"));
 }
 
 /// Copies a key folder's files, with each frame changed. Only `keys` gets the secret.

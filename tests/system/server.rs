@@ -83,10 +83,10 @@ fn a_reply_to_zero_weights_still_needs_the_key() {
 }
 
 #[test]
-fn a_job_sends_only_the_keys_that_it_uses_and_gets_only_totals_back() {
+fn statistics_send_no_keys_and_their_reply_does_not_grow_with_the_rows() {
     let (session, _server) = session();
-    let run = session.statistics(&table(&[("x", sample(1, 20_000))]).numeric().0).unwrap().run;
-    assert!(run.bytes_up < 8_000_000 && run.bytes_down < 300_000, "{run:?}");
+    let run = session.statistics(&table(&[("x", sample(1, 200_000))]).numeric().0).unwrap().run;
+    assert!(run.bytes_up < 18 * 200_000 && run.bytes_down < 600_000, "{run:?}");
 }
 
 fn failure_at(url: &str) -> String {

@@ -48,6 +48,7 @@ fn routes(config: &Config, store: Option<Arc<Store>>) -> Vec<Route<Config>> {
         Operation::new(Get, OPENAPI, "This document")
             .gives_any("application/json", "OpenAPI 3.1")
             .by(async |Extension(document): Extension<Arc<OpenApi>>| Json(&*document).into_response()),
+        job::<protocol::scheme::Gram>("Sums and inner products of encrypted columns, with no keys"),
         job::<products::Products>("Sums of products of encrypted columns"),
         job::<products::Statistics>("Sums and sums of squares of encrypted columns"),
         job::<eval::Eval>("A circuit on encrypted columns"),

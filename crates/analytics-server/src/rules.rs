@@ -56,7 +56,8 @@ impl Rule {
             (_, OTHER) => ("ask for no route", AnyToken, Polls),
             (
                 "POST",
-                "/v1/products"
+                "/v1/inner-products"
+                | "/v1/products"
                 | "/v1/statistics"
                 | "/v1/eval"
                 | "/v1/score"

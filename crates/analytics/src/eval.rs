@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use ckks_core::formula::{Formula, FormulaPlan, Goal};
-use ckks_core::internal::{encrypt_block, is_shift_invariant, plan_if_attainable};
-use ckks_core::{Engine, Flooding, Planner};
+use ckks_core::internal::{
+    encrypt_block, is_shift_invariant, plan_if_attainable, require_memory, write_new_keys,
+};
+use ckks_core::{Context, Engine, Flooding, Planner, SecretKey};
 use serde::Serialize;
 use tables::Kind;
 
@@ -133,15 +135,18 @@ impl Session {
         let by_row = plan.circuit().is_by_row();
         let planning = start.elapsed();
 
-        let (secret, keys, mut run) = self.keys(plan.plan.parameters.clone(), &plan.plan.keys)?;
+        let secret = SecretKey::generate(&Context::new(plan.plan.parameters.clone(), self.engine)?)?;
+        require_memory(plan.plan.keys.memory_bytes(&plan.plan.parameters))?;
+        let mut run = Run::new(secret.context());
         run.add_time("plan", planning);
         let request = Eval { blocks: plan.blocks(), circuit: plan.circuit().clone() };
         request.require_within_limits(secret.context())?;
-        let results = self.client.0.run::<_, _, Error>(
+        let results = self.client.0.run_without_keys::<_, _, Error>(
             &request,
-            &keys,
+            (secret.context(), secret.id()),
             &mut run,
             |writer, run| {
+                run.time("keys", || write_new_keys(writer, &secret, &plan.plan.keys))?;
                 (0..plan.blocks()).try_for_each(|block| {
                     (self.progress)(block, plan.blocks());
                     Ok(writer.write_ciphertexts(

@@ -25,6 +25,7 @@ pub mod dataset;
 mod dry_sums;
 mod error;
 mod eval;
+mod fixed_score;
 pub mod gwas;
 mod model;
 mod nesterov;

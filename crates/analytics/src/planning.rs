@@ -29,7 +29,7 @@ pub fn report(
         "scaling": spec.scaling.to_string(),
         "batch_size": plan.slots,
         "blocks": plan.blocks(),
-        "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes() },
+        "bytes": { "ciphertext": plan.plan.ciphertext_bytes(), "keys": plan.plan.key_bytes(), "memory": plan.memory_bytes },
         "promised": {
             "bits": plan.promised_bits, "error": plan.error_bound, "holds_from": plan.holds_from,
             "limits": Value::from_iter(limits),

@@ -48,7 +48,11 @@ impl Scaling {
 
     /// That power of each value.
     pub fn powers(self, values: &[f64], power: u8) -> Vec<f64> {
-        values.iter().map(|&x| self.power(x, power)).collect()
+        // With a power that is known, the loop has no branch.
+        match power {
+            1 => values.iter().map(|&x| self.power(x, 1)).collect(),
+            _ => values.iter().map(|&x| self.power(x, power)).collect(),
+        }
     }
 
     /// Refuses a column whose statistics would be lost among the subnormal doubles, which have too few digits.

@@ -1,18 +1,22 @@
 //! Logistic scores: the trusted side. The server sees the weights, as they apply to the scaled columns. The centring
 //! and the intercept stay here or travel encrypted, and so does the sigmoid unless the server is asked for it.
 
-use ckks_core::internal::wide;
+use std::ops::Range;
+
+use ckks_core::internal::Integers;
 use ckks_core::{Approximate, Ciphertext, DryRun, KeySet, Outcome, Parameters, Plan};
 use encryptors::portable_planner;
 use messages::{Message, Remedy, Setting};
 use serde::Serialize;
 
+use compute::BATCH;
 use compute::score::{MAX_BLOCKS, Score};
 use compute::sigmoid::{LEAST_LOGIT_BOUND, MAX_LOGIT_BOUND, Sigmoid, sigmoid};
 
+use crate::fixed_score::FixedScore;
 use crate::model::Feature;
 use crate::scaling::Scaling;
-use crate::session::{blocks, send_encrypted};
+use crate::session::{LEAKS, blocks, send_each};
 use crate::{Column, Error, Model, Result, Run, Session, Table};
 
 /// The error in a logit that moves a probability by 1e-5.
@@ -124,8 +128,14 @@ impl<'a> Linear<'a> {
         Ok((bound, self.intercept.clamp(-reach - SATURATED, reach + SATURATED)))
     }
 
-    fn is_whole(&self, row: usize) -> bool {
-        self.features.iter().all(|feature| !feature.column.values[row].is_nan())
+    /// Whether each of these rows has every feature.
+    fn are_whole(&self, rows: &Range<usize>) -> Vec<bool> {
+        let mut are_whole = vec![true; rows.len()];
+        for feature in &self.features {
+            let values = &feature.column.values[rows.clone()];
+            are_whole.iter_mut().zip(values).for_each(|(is_whole, value)| *is_whole &= !value.is_nan());
+        }
+        are_whole
     }
 }
 
@@ -136,9 +146,18 @@ impl Session {
         let mut linear = Linear::new(model, &features)?;
         let request =
             Score { blocks: 0, weights: linear.widen(LEAST_WEIGHT), sigmoid: None, logit_bound: None };
-        if self.floods {
-            return self.send_scores(table, &linear, request, wide::parameters(1)?, &KeySet::new());
+        if !self.choice.scheme().leaks() {
+            let fixed = FixedScore::new(&request.weights)?;
+            let request = Score { weights: fixed.weights.clone(), ..request };
+            return self.send_scores(
+                table,
+                &linear,
+                request,
+                (fixed.parameters.clone(), &KeySet::new()),
+                Some(&fixed),
+            );
         }
+        self.allow_rounding(LEAKS)?;
         let plan = portable_planner(4096).plan(MAX_LOGIT_ERROR, |run| {
             let mut outcome = Outcome::from(self.rehearse_scores(run, &request, None)?);
             // Rounding to decimals may add 30 times the noise.
@@ -151,17 +170,16 @@ impl Session {
             ),
             other => other.into(),
         })?;
-        self.send_scores(table, &linear, request, plan.parameters, &plan.keys)
+        self.send_scores(table, &linear, request, (plan.parameters, &plan.keys), None)
     }
 
     /// As [`Session::score`], but the server applies the sigmoid too, as a polynomial over every logit that the columns'
     /// ranges allow. That takes far longer. The intercept is encrypted, and the server learns a power of two, from 64 to
     /// 1024, that bounds how far apart the logits can be.
     pub fn score_with_server_sigmoid(&self, table: &Table, model: &Model) -> Result<Scores> {
-        if self.floods {
-            let reason = "the server's sigmoid leaves no room for flooding; take the sigmoid on this side";
-            return Err(Error::Argument(reason.into()));
-        }
+        self.allow_rounding(
+            "the server's sigmoid leaves no room for flooding; take the sigmoid on this side",
+        )?;
         let features = model.values(table)?;
         let mut linear = Linear::new(model, &features)?;
         let (bound, intercept) = linear.logit_bound()?;
@@ -170,7 +188,7 @@ impl Session {
         let weights = linear.widen(bound).into_iter().map(|weight| weight / bound).chain([1.0]).collect();
         let request = Score { blocks: 0, weights, sigmoid: None, logit_bound: Some(bound) };
         let plan = self.plan_sigmoid(&request)?;
-        self.send_scores(table, &linear, request, plan.parameters, &plan.keys)
+        self.send_scores(table, &linear, request, (plan.parameters, &plan.keys), None)
     }
 
     fn plan_sigmoid(&self, request: &Score) -> ckks_core::Result<Plan> {
@@ -191,19 +209,36 @@ impl Session {
         run.evaluator().rescale(&scores)
     }
 
+    /// The values go in coefficients if they are `fixed`, and otherwise in slots.
     fn send_scores(
         &self,
         table: &Table,
         linear: &Linear<'_>,
         mut request: Score,
-        parameters: Parameters,
-        keys: &KeySet,
+        (parameters, keys): (Parameters, &KeySet),
+        fixed: Option<&FixedScore>,
     ) -> Result<Scores> {
+        let (rows, places) =
+            (table.rows(), if fixed.is_some() { parameters.ring() } else { parameters.slots() });
         let (secret, keys, mut run) = self.keys(parameters, keys)?;
-        let (rows, slots) = (table.rows(), secret.context().parameters().slots());
         let encryptor = self.encryptor(&secret, rows, request.weights.len())?;
-        let blocks: Vec<_> = blocks(rows, slots).collect();
-        let length = request.weights.iter().copied().fold(0.0, f64::hypot);
+        let integers = Integers::new(secret.context());
+        let encrypt = |mut values: Vec<f64>| -> Result<Ciphertext> {
+            let Some(&FixedScore { value_scale, unit_bits, .. }) = fixed else {
+                return Ok(encryptor.encrypt_batch(&values, 1.0)?);
+            };
+            values.iter_mut().for_each(|value| *value *= value_scale);
+            Ok(integers.fill(encryptor.encrypt_batch(&[], 0.0)?, &values, value_scale, unit_bits)?)
+        };
+        // The sums, and their typical error.
+        let decrypt = |sums: &Ciphertext| -> Result<(Vec<f64>, f64)> {
+            let Some(&FixedScore { bound, unit_bits, sum_scale, noise, .. }) = fixed else {
+                return Ok((secret.decrypt_within(sums, MAX_LOGIT_ERROR)?, sums.noise()));
+            };
+            let sums = integers.decrypt(&secret, sums, bound, unit_bits)?;
+            Ok((sums.into_iter().map(|sum| sum / sum_scale).collect(), noise))
+        };
+        let blocks: Vec<_> = blocks(rows, places).collect();
         let mut probabilities = Vec::with_capacity(rows);
         for batch in blocks.chunks(MAX_BLOCKS) {
             request.blocks = batch.len();
@@ -213,30 +248,32 @@ impl Session {
                 &mut run,
                 |writer, run| {
                     for block in batch {
-                        send_encrypted(writer, &*encryptor, run, &linear.features, |feature| {
-                            feature.scaling.powers(&feature.column.values[block.clone()], 1)
+                        send_each(writer, run, &linear.features, |feature| {
+                            encrypt(feature.scaling.powers(&feature.column.values[block.clone()], 1))
                         })?;
                         if let Some(bound) = request.logit_bound {
-                            let column = |intercept: &f64| vec![intercept / bound; block.len()];
-                            send_encrypted(writer, &*encryptor, run, &[linear.intercept], column)?;
+                            let column = |intercept: &f64| encrypt(vec![intercept / bound; block.len()]);
+                            send_each(writer, run, &[linear.intercept], column)?;
                         }
                         (self.progress)(block.end, rows);
                     }
                     Ok(())
                 },
                 |reader, run| {
-                    for block in batch {
-                        let sums = wide::flood_weighted_sum(reader.read()?, length)?;
-                        let values = run.time("decrypt", || secret.decrypt_within(&sums, MAX_LOGIT_ERROR))?;
-                        let finish = |value: f64| match request.logit_bound {
-                            Some(_) => (value.clamp(0.0, 1.0) * 1e6).round() / 1e6 + 0.0,
-                            None => probability(linear.intercept + value, sums.noise()),
+                    for batch in batch.chunks(BATCH) {
+                        let sums = reader.read_ciphertexts(batch.len())?;
+                        let score = |(block, sums): (&Range<usize>, &Ciphertext)| -> Result<Vec<_>> {
+                            let (values, noise) = decrypt(sums)?;
+                            let finish = |value: f64| match request.logit_bound {
+                                Some(_) => (value.clamp(0.0, 1.0) * 1e6).round() / 1e6 + 0.0,
+                                None => probability(linear.intercept + value, noise),
+                            };
+                            let scored = linear.are_whole(block).into_iter().zip(values);
+                            Ok(scored.map(|(is_whole, value)| is_whole.then(|| finish(value))).collect())
                         };
-                        let scored = block
-                            .clone()
-                            .zip(values)
-                            .map(|(row, value)| linear.is_whole(row).then(|| finish(value)));
-                        probabilities.extend(scored);
+                        let scores =
+                            run.time("decrypt", || fan_out::try_map(batch.iter().zip(&sums), score))?;
+                        probabilities.extend(scores.into_iter().flatten());
                     }
                     Ok(())
                 },

@@ -12,7 +12,10 @@ use encryptors::{Choice, Encryptor, Workload};
 
 use compute::BATCH;
 
-use crate::{Client, Result, Run};
+use crate::{Client, Error, Result, Run};
+
+/// Why a session that must flood takes no encryptor that leaks.
+pub(crate) const LEAKS: &str = "flooding hides nothing under an encryptor that leaks; use fresh or pool";
 
 /// Encrypts, has a server compute, and decrypts. Each job makes keys that fit it, and drops them.
 #[derive(Clone)]
@@ -21,7 +24,7 @@ pub struct Session {
     pub(crate) engine: Engine,
     pub(crate) choice: Choice,
     pub(crate) progress: Arc<dyn Fn(usize, usize) + Send + Sync>,
-    pub(crate) floods: bool,
+    floods: bool,
 }
 
 impl Session {
@@ -59,11 +62,16 @@ impl Session {
         Self { progress: Arc::new(progress), ..self }
     }
 
-    /// Floods a table's statistics and scores, as those of a stored set always are, so that they can be shown to the
-    /// server. The keys are then wider, so more is sent.
+    /// Refuses a job on a table whose results could not be shown to the server. Statistics are flooded and scores are
+    /// exact anyway, so that is a score with the server's sigmoid, or a job with an encryptor that leaks.
     #[must_use]
     pub fn with_flooding(self, floods: bool) -> Self {
         Self { floods, ..self }
+    }
+
+    /// Refuses a job that is `only_rounded` for this reason, if the session must flood.
+    pub(crate) fn allow_rounding(&self, only_rounded: &str) -> Result<()> {
+        if self.floods { Err(Error::Argument(only_rounded.into())) } else { Ok(()) }
     }
 
     /// A block of `rows` scaled values in a dry run, as this session's encryptor would make it.
@@ -118,8 +126,17 @@ pub(crate) fn send_encrypted<T: Sync>(
     items: &[T],
     values: impl Fn(&T) -> Vec<f64> + Sync,
 ) -> Result<()> {
-    let encrypt = |item| encryptor.encrypt_batch(&values(item), 1.0);
+    send_each(writer, run, items, |item| Ok(encryptor.encrypt_batch(&values(item), 1.0)?))
+}
+
+/// Encrypts several items at a time, and writes them in order.
+pub(crate) fn send_each<T: Sync>(
+    writer: &mut Writer<impl Write>,
+    run: &mut Run,
+    items: &[T],
+    encrypt: impl Fn(&T) -> Result<Ciphertext> + Sync,
+) -> Result<()> {
     items.chunks(BATCH).try_for_each(|items| {
-        Ok(writer.write_ciphertexts(&run.time("encrypt", || fan_out::try_map(items, encrypt))?)?)
+        Ok(writer.write_ciphertexts(&run.time("encrypt", || fan_out::try_map(items, &encrypt))?)?)
     })
 }

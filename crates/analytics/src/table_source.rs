@@ -3,24 +3,26 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use ckks_core::Parameters;
-use ckks_core::internal::wide;
+use ckks_core::internal::{Gram, GramPlan, Total, wide};
+use ckks_core::{Approximate, Context, Engine, Parameters};
 use compute::products::{MAX_PASSES, Pass, Products};
 use compute::query::{Factor, Query, Term};
-use encryptors::portable_planner;
+use encryptors::{Scheme, portable_planner};
+use protocol::Columns;
 
 use crate::cohort::{Cohort, Source, Totals, Variable, Variables, require_groups};
 use crate::dry_sums::moments_outcome;
 use crate::scaling::Scaling;
 use crate::session::{self, send_encrypted};
-use crate::{Column, Error, Labels, Result, Session};
+use crate::{Column, Error, Labels, Result, Run, Session};
 
 /// The noise that a total may have. The hardest column is constant but for one outlier: its squared
 /// deviations sum to about 0.4 however long it is, and rounding the total can add 13 times the noise.
 const TOTAL_NOISE: f64 = 2.2e-9;
-/// With the largest parameters that a table gets, a pass of this size fits the server's limit.
-const PASS_INPUTS: usize = 64;
-const PASS_TERMS: usize = 128;
+/// What a total with that much noise is rounded to.
+const TOTAL_STEP: f64 = 1.0 / (1 << 25) as f64;
+/// With the largest parameters that a table gets in slots, a pass of this many inputs and terms fits the server's limit.
+const SLOT_PASS: [usize; 2] = [64, 128];
 
 impl Session {
     /// Some equally long `columns`, in the 1 to 50 groups that `labels` make, if any. Nothing is sent yet.
@@ -90,6 +92,9 @@ impl<'a> Series<'a> {
 
     /// With `labels`, each row is on its group's scale.
     fn powers(&self, power: u8, rows: Range<usize>, labels: Option<&Labels>) -> Vec<f64> {
+        if self.partner.is_none() && labels.is_none() {
+            return self.scaling.powers(&self.column.values[rows], power);
+        }
         let scaling = |row: usize| match (self.partner, labels) {
             (Some(partner), _) if partner.values[row].is_nan() => None,
             (_, Some(labels)) => labels.rows[row].map(|group| self.by_group[group]),
@@ -110,20 +115,36 @@ struct TableSource<'a> {
 /// What is encrypted: a factor, and whether its term is within a group.
 type Input = (Factor, bool);
 
-impl Source for TableSource<'_> {
-    fn totals(&self, query: &Query) -> Result<Totals> {
-        let &Self { session, rows, labels, .. } = self;
-        let series = &self.series.borrow()[..];
-        let values = |(factor, is_grouped): Input, rows: Range<usize>| match factor {
-            Factor::Power(column, power) => series[column].powers(power, rows, labels.filter(|_| is_grouped)),
-            Factor::Group(group) => rows
-                .map(|row| f64::from(labels.is_some_and(|labels| labels.rows[row] == Some(group))))
-                .collect(),
-        };
-        let gaps: Vec<_> = series.iter().map(|series| series.has_gaps).collect();
-        let terms = query.distinct(&gaps);
-        let passes = passes(&terms);
+/// An input's values in some rows.
+type Values<'a> = &'a (dyn Fn(Input, Range<usize>) -> Vec<f64> + Sync);
 
+impl TableSource<'_> {
+    /// The totals of `terms`, from inner products in coefficients.
+    fn by_gram(&self, terms: &[Term], values: Values<'_>) -> Result<(Vec<Approximate>, Run)> {
+        let total = |&(a, b): &(usize, Option<usize>)| b.map_or(Total::Sum(a), |b| Total::Product(a, b));
+        let passes = passes(terms, [Gram::MAX_INPUTS, Gram::MAX_TOTALS]);
+        let totals =
+            Vec::from_iter(passes.iter().map(|(_, pass)| Vec::from_iter(pass.terms.iter().map(total))));
+        let plan = GramPlan::flooded(self.rows, &totals.concat(), TOTAL_STEP)?;
+        let context = Context::new(plan.parameters.clone(), Engine::Native)?;
+        let (mut sums, mut run, progress) = (Vec::new(), Run::new(&context), &self.session.progress);
+        for (number, ((inputs, _), totals)) in passes.iter().zip(&totals).enumerate() {
+            let columns = Columns {
+                context: &context,
+                plan: &plan,
+                inputs: inputs.len(),
+                totals,
+                values: &|input, rows| values(inputs[input], rows),
+                progress: &|done| progress(number * plan.blocks() + done, passes.len() * plan.blocks()),
+            };
+            sums.extend(self.session.client.0.totals(&columns, &mut run)?);
+        }
+        Ok((sums, run))
+    }
+
+    /// The same from a circuit on slots, which any engine and any encryptor can run.
+    fn in_slots(&self, terms: &[Term], values: Values<'_>) -> Result<(Vec<Approximate>, Run)> {
+        let (&Self { session, rows, .. }, passes) = (self, passes(terms, SLOT_PASS));
         let (secret, keys, mut run) = session.keys(parameters(session, rows)?, &compute::dataset::keys())?;
         let encryptor = session.encryptor(&secret, rows, passes.iter().map(|(_, pass)| pass.inputs).sum())?;
         let blocks: Vec<_> = session::blocks(rows, secret.context().parameters().slots()).collect();
@@ -165,6 +186,26 @@ impl Source for TableSource<'_> {
                 },
             )?;
         }
+        Ok((sums, run))
+    }
+}
+
+impl Source for TableSource<'_> {
+    fn totals(&self, query: &Query) -> Result<Totals> {
+        let &Self { session, rows, labels, .. } = self;
+        let series = &self.series.borrow()[..];
+        let values = |(factor, is_grouped): Input, rows: Range<usize>| match factor {
+            Factor::Power(column, power) => series[column].powers(power, rows, labels.filter(|_| is_grouped)),
+            Factor::Group(group) => rows
+                .map(|row| f64::from(labels.is_some_and(|labels| labels.rows[row] == Some(group))))
+                .collect(),
+        };
+        let gaps: Vec<_> = series.iter().map(|series| series.has_gaps).collect();
+        let terms = query.distinct(&gaps);
+        let (sums, run) = match (session.engine, session.choice.scheme()) {
+            (Engine::Native, Scheme::Fresh) => self.by_gram(&terms, &values),
+            _ => self.in_slots(&terms, &values),
+        }?;
         let scalings = series.iter().enumerate().flat_map(|(column, series)| {
             let groups =
                 (0..).zip(&series.by_group).map(move |(group, &scaling)| ((column, Some(group)), scaling));
@@ -186,9 +227,9 @@ impl Source for TableSource<'_> {
 }
 
 /// Cuts `terms` into passes, each with the inputs that it needs.
-fn passes(terms: &[Term]) -> Vec<(Vec<Input>, Pass)> {
+fn passes(terms: &[Term], [most_inputs, most_terms]: [usize; 2]) -> Vec<(Vec<Input>, Pass)> {
     let mut passes: Vec<(Vec<Input>, Pass)> = Vec::new();
-    let has_room = |(_, pass): &(_, Pass)| pass.inputs + 2 <= PASS_INPUTS && pass.terms.len() < PASS_TERMS;
+    let has_room = |(_, pass): &(_, Pass)| pass.inputs + 2 <= most_inputs && pass.terms.len() < most_terms;
     for (first, second) in terms.iter().filter_map(|term| term.operands()) {
         let (mut inputs, mut pass) = passes.pop_if(|last| has_room(last)).unwrap_or_default();
         let mut place = |factor: Factor| {
@@ -205,11 +246,13 @@ fn passes(terms: &[Term]) -> Vec<(Vec<Input>, Pass)> {
     passes
 }
 
-/// Plans one column's totals, which are as large and as noisy as those of any product of two.
+/// Parameters that are flooded, unless the scheme leaks anyway. For that it plans one column's totals, which are as
+/// large and as noisy as those of any product of two.
 fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
-    if session.floods {
+    if !session.choice.scheme().leaks() {
         return Ok(wide::parameters(rows)?);
     }
+    session.allow_rounding(session::LEAKS)?;
     let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
         let slots = run.context().parameters().slots();
         moments_outcome(run.evaluator(), &session.rehearse(run, slots)?, rows.div_ceil(slots))

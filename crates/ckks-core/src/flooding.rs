@@ -5,7 +5,7 @@
 //! coefficients are independent Gaussians on the slots. They are drawn there, for the values that are released.
 
 use crate::backend::random::gaussians;
-use crate::noise::{Estimate, rounding};
+use crate::noise::{Estimate, flood_factor, rounding};
 use crate::{Ciphertext, Error, Outcome, Result, SecretKey};
 
 /// Gaussians made of doubles are too coarse to claim more.
@@ -30,7 +30,7 @@ impl Flooding {
                 "cannot flood to {statistical_bits} bits for {decryptions} decryptions; use 1 to {MAX_STATISTICAL_BITS} bits, and at least 1 decryption"
             )));
         }
-        Ok(Self { factor: (12.0 * decryptions as f64 * f64::from(statistical_bits).exp2()).sqrt() })
+        Ok(Self { factor: flood_factor(statistical_bits, decryptions as f64) })
     }
 
     /// For results that are each made of this many ciphertexts.

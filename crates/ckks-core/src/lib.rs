@@ -68,7 +68,9 @@ mod flooding;
 pub mod formula;
 mod fourier;
 mod function;
+mod gram;
 mod grid;
+mod integers;
 #[doc(hidden)]
 pub mod internal;
 mod key_id;

@@ -15,6 +15,9 @@ pub(crate) const TAIL: f64 = 12.0;
 /// A total is one coefficient, whose noise is Gaussian. That passes this many deviations with probability 2^-32.
 pub(crate) const TOTAL_TAIL: f64 = 6.4;
 
+/// The bits of statistical security that totals and scores are flooded to.
+pub(crate) const TOTAL_STATISTICAL_BITS: u32 = 30;
+
 /// The error of encoding or decoding with doubles, relative to the largest value.
 const FLOAT_ERROR: f64 = 2.0 * f64::EPSILON;
 
@@ -209,6 +212,11 @@ impl Context {
         let offset = if self.backend().centres_digits() { 0.0 } else { 0.25 };
         self.parameters().switching_noise(level, 1.0 / 12.0 + offset)
     }
+}
+
+/// The flood's deviation over the length of the error, for this many `releases`.
+pub(crate) fn flood_factor(statistical_bits: u32, releases: f64) -> f64 {
+    (12.0 * releases * f64::from(statistical_bits).exp2()).sqrt()
 }
 
 /// Rounds to the nearest multiple of `step`, a power of two.

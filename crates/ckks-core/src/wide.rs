@@ -8,7 +8,7 @@ use ckks_ring::{Embedding, Row};
 
 use crate::backend::random::gaussians;
 use crate::backend::{Handle, Message, Slots};
-use crate::noise::TOTAL_TAIL;
+use crate::noise::{self, TOTAL_STATISTICAL_BITS, TOTAL_TAIL};
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::{Ciphertext, Context, ParameterSpec, Parameters, Result, Security, Totals};
 
@@ -19,8 +19,7 @@ const SPECIAL_BITS: u32 = 17;
 const LEAST_ROWS: usize = 1 << 24;
 /// No planned scale is as wide as this.
 const LEAST_SCALE: f64 = (1u128 << 80) as f64;
-const STATISTICAL_BITS: i32 = 30;
-/// That security holds for this many totals under one key, or this many coefficients of whole ciphertexts.
+/// Statistical security holds for this many totals under one key, or this many coefficients of whole ciphertexts.
 const TOTALS: f64 = (1 << 20) as f64;
 const COEFFICIENTS: f64 = (1 << 30) as f64;
 
@@ -96,7 +95,7 @@ pub fn flood_weighted_sum(mut sum: Ciphertext, length: f64) -> Result<Ciphertext
 
 /// The flood's deviation over the noise's, while at most `count` values are released.
 fn flood_factor(count: f64) -> f64 {
-    TOTAL_TAIL * (12.0 * count * 2f64.powi(STATISTICAL_BITS)).sqrt()
+    TOTAL_TAIL * noise::flood_factor(TOTAL_STATISTICAL_BITS, count)
 }
 
 /// The noise of a value under the public key, which is more than under the secret one.

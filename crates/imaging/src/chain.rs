@@ -1,12 +1,14 @@
 //! Running operations on an encrypted tile.
 
-use ckks_core::{Ciphertext, Evaluator, Plaintext, Values};
+use ckks_core::internal::Integers;
+use ckks_core::{Ciphertext, Evaluator};
 use messages::counted;
 
 use crate::error::require;
+use crate::fixed::Precision;
 use crate::op::{GRAY_WEIGHTS, MAX_REACH, Step};
-use crate::plane::Plane;
-use crate::tiling::{Frame, Tiling, require_precise};
+use crate::plane::{Arithmetic, Plane};
+use crate::tiling::{Frame, Tiling};
 use crate::{Error, Format, Layout, Op, Result};
 
 const MAX_OPS: usize = 32;
@@ -54,7 +56,10 @@ pub(crate) fn gain_of(step: &Step<'_>, colours: usize) -> f64 {
 }
 
 fn advance(image: &mut Tiling, step: &Step<'_>) {
-    image.gain *= gain_of(step, image.format.colours());
+    match &mut image.fixed {
+        Some(numbers) => numbers.advance(step, &mut image.gain, image.format.colours()),
+        None => image.gain *= gain_of(step, image.format.colours()),
+    }
     match step {
         Step::Filter { weights, .. } => {
             image.margin = [0, 1].map(|axis| image.margin[axis] - weights.size()[axis] / 2)
@@ -64,15 +69,31 @@ fn advance(image: &mut Tiling, step: &Step<'_>) {
     }
 }
 
-/// One step on the colour planes. A dry run has no `frame`, and takes every pixel to be marked.
+/// `step` with whole weights, as [`FixedPoint::advance`](crate::fixed::FixedPoint::advance) takes it to be.
+fn whole(step: Step<'_>, precision: Precision) -> Step<'_> {
+    match step {
+        Step::Filter { weights, divisor } => {
+            let factor = precision.factor(weights.values());
+            Step::Filter { weights: weights.whole(factor), divisor: divisor * factor }
+        }
+        Step::Affine { factor, offset } => {
+            Step::Affine { factor: (factor * precision.factor(&[factor])).round(), offset }
+        }
+        Step::Gray | Step::Mark { .. } => step,
+    }
+}
+
+/// One step on the colour planes, after which they have this `gain`. A dry run has no `frame`, and takes every pixel
+/// to be marked.
 pub(crate) fn run(
-    evaluator: &Evaluator,
+    arithmetic: Arithmetic<'_>,
     step: &Step<'_>,
     mut planes: Vec<Plane>,
     gain: f64,
     layout: Layout,
     frame: Option<Frame>,
 ) -> ckks_core::Result<Vec<Plane>> {
+    let evaluator = arithmetic.evaluator;
     if matches!(step, Step::Gray) && planes.len() > 1 {
         let (rest, columns) = (planes.split_off(1), planes[0].0[0].len());
         let grey = planes.remove(0).map(|index, red| {
@@ -82,10 +103,10 @@ pub(crate) fn run(
         return Ok(vec![grey?]);
     }
     let change = |plane: Plane| match *step {
-        Step::Filter { ref weights, .. } => plane.filter(evaluator, weights, layout == Layout::Packed),
+        Step::Filter { ref weights, .. } => plane.filter(arithmetic, weights, layout == Layout::Packed),
         Step::Affine { factor, offset } => plane.map(|_, a| {
             let scaled = if factor == 1.0 { a } else { evaluator.mul_scalar(&a, factor)? };
-            evaluator.add_scalar(&scaled, offset * gain)
+            arithmetic.add_scalar(scaled, offset * gain)
         }),
         Step::Mark { corner, pattern } => {
             let largest = pattern.largest() * gain;
@@ -99,8 +120,7 @@ pub(crate) fn run(
                 if marks.iter().all(|&mark| mark == 0.0) {
                     return Ok(a);
                 }
-                let marks = Values::new(&marks, largest).with_slots(a.slots()).at_level(a.level());
-                evaluator.add_plain(&a, &Plaintext::encode(evaluator.context(), &marks)?)
+                arithmetic.add(a, &marks, largest)
             })
         }
         Step::Gray => Ok(plane),
@@ -149,19 +169,38 @@ impl Tiling {
         tile: usize,
         ciphertexts: Vec<Ciphertext>,
     ) -> Result<Vec<Ciphertext>> {
-        let gain = self.after(chain)?.gain;
+        // On one of the pool's threads, the many small maps below need not each wait for a thread to wake.
+        fan_out::join(|| self.apply_here(chain, evaluator, tile, ciphertexts), || ()).0
+    }
+
+    fn apply_here(
+        &self,
+        chain: &Chain,
+        evaluator: &Evaluator,
+        tile: usize,
+        ciphertexts: Vec<Ciphertext>,
+    ) -> Result<Vec<Ciphertext>> {
+        self.after(chain)?;
+        let integers = self.fixed.map(|_| Integers::new(evaluator.context()));
+        let arithmetic = Arithmetic { evaluator, integers: integers.as_ref() };
         self.require_tile(tile, &ciphertexts)?;
         let (mut image, mut rest) = (self.clone(), ciphertexts.into_iter());
         let [rows, columns] = image.frame(tile, 0).block;
         let mut plane = || Plane((0..rows).map(|_| rest.by_ref().take(columns).collect()).collect());
         let mut planes: Vec<_> = (0..image.format.colours()).map(|_| plane()).collect();
         for step in chain.steps(image.format) {
-            planes = run(evaluator, &step, planes, image.gain, image.layout, Some(image.frame(tile, 0)))
-                .map_err(too_deep)?;
+            let frame = image.frame(tile, 0);
             advance(&mut image, &step);
+            image.require_exact(evaluator.context())?;
+            let step = match image.fixed {
+                Some(numbers) => whole(step, numbers.precision),
+                None => step,
+            };
+            planes =
+                run(arithmetic, &step, planes, image.gain, image.layout, Some(frame)).map_err(too_deep)?;
         }
         let colours: Vec<_> = planes.into_iter().flat_map(|plane| plane.0).flatten().collect();
-        colours.iter().try_for_each(|ciphertext| require_precise(ciphertext, gain))?;
+        colours.iter().try_for_each(|ciphertext| image.require_precise(ciphertext, image.gain))?;
         Ok(colours.into_iter().chain(rest).collect())
     }
 }

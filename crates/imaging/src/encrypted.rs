@@ -53,6 +53,14 @@ impl<R: Read> EncryptedImage<R> {
         self.reader.key_id()
     }
 
+    /// Whether it decrypts to the same samples under any noise, but for a chance of 2^-64 each.
+    ///
+    /// If not, noise may decide how a sample rounds, so keep the result from whoever has seen it encrypted. That is so
+    /// under keys of release 0.1, in the pixel layout, and for a chain that needs a modulus of over 800 bits.
+    pub fn is_exact(&self) -> bool {
+        self.tiling.is_exact()
+    }
+
     /// Runs `chain` in this process, and writes another encrypted image. `name` is what errors call `sink`,
     /// which after an error holds no whole image.
     pub fn process(self, chain: &Chain, keys: &EvaluationKeys, sink: impl Write, name: &str) -> Result<()> {

@@ -47,7 +47,9 @@ impl ImageEncryptor {
         name: &str,
         progress: &dyn Fn(usize, usize),
     ) -> Result<()> {
-        let tiling = Tiling::new(image.format(), self.layout, self.capacity.reach, self.key.context())?;
+        let (how, room) =
+            ((self.layout, self.encryptor.scheme()), (self.capacity.reach, self.capacity.precision));
+        let tiling = Tiling::exact_if_possible(image.format(), how, room, self.key.context())?;
         let encryptor = tiling.encryptor(self.encryptor, self.key.clone(), image)?;
         let mut writer = tiling.writer(sink, name, self.key.context(), self.key.id())?;
         for tile in 0..tiling.tiles() {

@@ -32,6 +32,7 @@ mod encrypted;
 mod encryptor;
 mod error;
 mod file;
+mod fixed;
 mod jobs;
 mod manhattan;
 mod matching;

@@ -52,16 +52,21 @@ pub(crate) fn samples(format: Format) -> usize {
     format.frames * format.width * format.height * format.colours()
 }
 
+pub(crate) fn require_few(candidates: usize) -> Result<()> {
+    require!(
+        candidates <= MAX_CANDIDATES,
+        "{candidates} candidates are past the limit; send {MAX_CANDIDATES} at a time"
+    );
+    Ok(())
+}
+
 /// Bounds the memory of a request under either metric.
 pub(crate) fn require_within_limits(
     candidates: usize,
     context: &Context,
     ciphertext_bytes: usize,
 ) -> Result<()> {
-    require!(
-        candidates <= MAX_CANDIDATES,
-        "{candidates} candidates are past the limit; send {MAX_CANDIDATES} at a time"
-    );
+    require_few(candidates)?;
     require!(
         context.parameters().ciphertext_memory_bytes() <= ciphertext_bytes,
         "the parameters are past this job's limit; use smaller ones"

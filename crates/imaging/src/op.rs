@@ -43,6 +43,11 @@ impl Grid {
         &self.values
     }
 
+    /// Each number times `factor`, rounded.
+    pub(crate) fn whole(&self, factor: f64) -> Self {
+        Self { width: self.width, values: self.values.iter().map(|value| (value * factor).round()).collect() }
+    }
+
     pub(crate) fn largest(&self) -> f64 {
         self.values.iter().fold(0.0, |most, value| value.abs().max(most))
     }

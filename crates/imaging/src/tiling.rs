@@ -5,13 +5,16 @@
 
 use std::io::Write;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use ckks_core::internal::Integers;
 use ckks_core::wire::Writer;
 use ckks_core::{Ciphertext, Context, KeyId, SecretKey};
-use encryptors::{Choice, Encryptor, Key, Workload};
+use encryptors::{Choice, Encryptor, Key, Scheme, Workload};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
+use crate::fixed::{FixedPoint, MAX_FRACTION_BITS, Precision};
 use crate::op::MAX_REACH;
 use crate::{Error, Format, Raster, Result};
 
@@ -20,6 +23,10 @@ pub(crate) const BLOCKS_ACROSS: usize = 64;
 /// The memory that a tile aims at, and the most that it may take.
 const TILE_BYTES: usize = 96 << 20;
 const MAX_TILE_BYTES: usize = 640 << 20;
+/// A tile of whole numbers aims at less, since its blocks' edges cost little: it then stays in the cache.
+const FIXED_TILE_BYTES: usize = 4 << 20;
+/// An exact half may come out of a wide number this much too low.
+const HALF: f64 = 0.5 + 1e-9;
 /// The most that a decrypted sample may be off before it is rounded.
 pub(crate) const MAX_ERROR: f64 = 0.05;
 
@@ -54,6 +61,7 @@ impl std::str::FromStr for Layout {
 pub struct Tiling {
     pub(crate) format: Format,
     pub(crate) layout: Layout,
+    /// The places in a ciphertext: its slots, or its coefficients if the samples are `fixed`.
     slots: usize,
     /// A tile's size without its margins.
     core: [usize; 2],
@@ -62,6 +70,9 @@ pub struct Tiling {
     pub(crate) margin: [usize; 2],
     /// The colour channels hold the samples times this.
     pub(crate) gain: f64,
+    /// What is known of the samples if they are whole numbers in coefficients. Otherwise they are in slots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fixed: Option<FixedPoint>,
 }
 
 /// One channel of one tile.
@@ -106,7 +117,7 @@ impl Tiling {
         Raster::new(format, vec![format.min; format.samples()])
     }
 
-    /// Lays out an image with a margin for filters that `reach` so far down and across, in all.
+    /// Lays out an image in slots, with a margin for filters that `reach` so far down and across, in all.
     pub fn new(format: Format, layout: Layout, reach: [usize; 2], context: &Context) -> Result<Self> {
         let (format, slots) = (format.validate()?, context.parameters().slots());
         let (pixels_each, least) = if layout == Layout::Packed { (slots, 128) } else { (1, 8) };
@@ -117,8 +128,65 @@ impl Tiling {
             let length = [format.height, format.width][axis];
             length.div_ceil(length.div_ceil(side.saturating_sub(reach[axis].saturating_mul(2)).max(least)))
         });
-        let described = Self { format, layout, slots, core, first_margin: reach, margin: reach, gain: 1.0 };
+        let described =
+            Self { format, layout, slots, core, first_margin: reach, margin: reach, gain: 1.0, fixed: None };
         described.validate(context).map(|()| described)
+    }
+
+    /// As [`Tiling::new`], but in whole numbers if the keys have a `precision` and the layout and the scheme allow.
+    pub(crate) fn exact_if_possible(
+        format: Format,
+        (layout, scheme): (Layout, Scheme),
+        (reach, precision): ([usize; 2], Option<Precision>),
+        context: &Context,
+    ) -> Result<Self> {
+        let Some(precision) = precision.filter(|_| can_be_exact(layout, scheme)) else {
+            return Self::new(format, layout, reach, context);
+        };
+        let (format, slots) = (format.validate()?, context.parameters().ring());
+        let each = context.parameters().ciphertext_memory_bytes() * format.channels();
+        let [least, most] = [FIXED_TILE_BYTES, TILE_BYTES].map(|bytes| (bytes / each * slots).isqrt());
+        let core = [0, 1].map(|axis| {
+            let (length, blocks) =
+                [(format.height, slots / BLOCKS_ACROSS), (format.width, BLOCKS_ACROSS)][axis];
+            let margins = reach[axis].min(MAX_REACH) * 2;
+            let side = (16 * margins).clamp(least, most).saturating_sub(margins).max(2 * blocks).max(128);
+            // Of a few numbers of tiles, take the one that leaves the fewest places empty.
+            let fewest = length.div_ceil(side);
+            let cores = (fewest..2 * fewest).map(|tiles| length.div_ceil(tiles));
+            cores
+                .min_by_key(|&core| length.div_ceil(core) * (core + margins).div_ceil(blocks))
+                .unwrap_or(length)
+        });
+        let (gain, fixed) = (precision.gain(), Some(FixedPoint::fresh(precision, format)));
+        let described = Self { format, layout, slots, core, first_margin: reach, margin: reach, gain, fixed };
+        described.validate(context)?;
+        described.require_exact(context).map(|()| described)
+    }
+
+    /// Whether its samples decrypt to the same values under any noise.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.fixed.is_some()
+    }
+
+    /// Refuses whole numbers that have outgrown their keys.
+    pub(crate) fn require_exact(&self, context: &Context) -> Result<()> {
+        match self.fixed.is_none_or(|numbers| numbers.fits(context.parameters())) {
+            true => Ok(()),
+            false => Err(Error::past_keys("its values or its weights outgrow their range")),
+        }
+    }
+
+    /// Refuses a ciphertext whose samples, which have this `gain`, may be too far off.
+    pub(crate) fn require_precise(&self, ciphertext: &Ciphertext, gain: f64) -> Result<()> {
+        let (cause, error) = match self.fixed {
+            Some(numbers) => ("rounded weights", numbers.error),
+            None => ("noise", ciphertext.error_bound() / gain),
+        };
+        match error <= MAX_ERROR {
+            true => Ok(()),
+            false => Err(Error::past_keys(&format!("{cause} could move a sample by {error:.2}"))),
+        }
     }
 
     /// Checks a description that was read from somewhere. The other methods rely on it.
@@ -131,8 +199,18 @@ impl Tiling {
         let is_sound = |axis: usize| {
             (1..=size[axis]).contains(&self.core[axis]) && self.margin[axis] <= self.first_margin[axis]
         };
+        let is_whole = |FixedPoint { precision, bound, growth, error }| {
+            precision.weight_bits.max(precision.sample_bits) <= MAX_FRACTION_BITS
+                && self.layout == Layout::Packed
+                && bound.min(growth - 1.0).min(error) >= 0.0
+        };
+        let slots = if self.is_exact() { context.parameters().ring() } else { context.parameters().slots() };
         require!(
-            is_sound(0) && is_sound(1) && self.gain >= 1.0 && self.slots == context.parameters().slots(),
+            is_sound(0)
+                && is_sound(1)
+                && self.gain >= 1.0
+                && self.slots == slots
+                && self.fixed.is_none_or(is_whole),
             "the image's description is damaged; encrypt it again"
         );
         let bytes = self.tile_len().saturating_mul(context.parameters().ciphertext_memory_bytes());
@@ -209,7 +287,7 @@ impl Tiling {
     }
 
     pub(crate) fn require_tile(&self, tile: usize, ciphertexts: &[Ciphertext]) -> Result<()> {
-        let slots = if self.layout == Layout::Packed { self.slots } else { 1 };
+        let slots = if self.layout == Layout::Packed { self.slots >> u8::from(self.is_exact()) } else { 1 };
         require!(
             tile < self.tiles()
                 && ciphertexts.len() == self.tile_len()
@@ -237,22 +315,36 @@ impl Tiling {
         encryptor: &dyn Encryptor,
     ) -> Result<Vec<Ciphertext>> {
         let (format, bound) = (self.format, self.format.bound());
+        let precision = self.fixed.map(|numbers| numbers.precision);
         require!(
-            image.format() == format && self.gain == 1.0,
+            image.format() == format && self.gain == precision.map_or(1.0, Precision::gain),
             "the image is {}, and the layout is for {format}",
             image.format()
         );
-        let (samples, channels) = (image.samples(), format.channels());
+        let places = self.places(tile)?;
+        let (samples, channels) = (&image.samples()[self.first_sample(tile)..], format.channels());
+        let integers = OnceLock::new();
         let encrypt = |(frame, channel, index): (Frame, usize, usize)| {
+            let gain = self.gain_of(channel);
             let values = frame.gather(index, |row, column| {
-                samples[self.first_sample(tile) + (row * format.width + column) * channels + channel].into()
+                f64::from(samples[(row * format.width + column) * channels + channel]) * gain
             });
-            Ok(match self.layout {
-                Layout::Packed => encryptor.encrypt_batch(&values, bound),
-                Layout::Pixel => encryptor.encrypt_value(values[0], bound),
-            }?)
+            Ok(match (precision, self.layout) {
+                (Some(precision), _) => {
+                    let zero = encryptor.encrypt_batch(&[], 0.0)?;
+                    let integers = integers.get_or_init(|| Integers::new(zero.context()));
+                    integers.fill(zero, &values, bound * gain, precision.unit_bits)?
+                }
+                (None, Layout::Packed) => encryptor.encrypt_batch(&values, bound)?,
+                (None, Layout::Pixel) => encryptor.encrypt_value(values[0], bound)?,
+            })
         };
-        fan_out::try_map(self.places(tile)?, encrypt)
+        fan_out::try_map(places, encrypt)
+    }
+
+    /// Alpha is never filtered, so it has no gain.
+    fn gain_of(&self, channel: usize) -> f64 {
+        if channel < self.format.colours() { self.gain } else { 1.0 }
     }
 
     /// Decrypts one tile into its place in `image`, rounding and clamping each sample.
@@ -270,36 +362,46 @@ impl Tiling {
             let start = self.corner(tile)[axis];
             start as isize..(start + self.core[axis]).min([format.height, format.width][axis]) as isize
         });
+        self.require_exact(secret.context())?;
+        let integers = Integers::new(secret.context());
         let decrypt = |(ciphertext, &(_, channel, _)): (&Ciphertext, &(Frame, usize, usize))| {
-            let gain = if channel < format.colours() { self.gain } else { 1.0 };
-            require_precise(ciphertext, gain)?;
-            let (least, span) = (f64::from(format.min), f64::from(format.max - format.min));
-            // From zero up, adding a half and cutting off is rounding. Dividing keeps an exact half exact.
-            let sample = |value: f64| format.min + ((value / gain - least).clamp(0.0, span) + 0.5) as i32;
-            let values = secret.decrypt_within(ciphertext, ciphertext.error_bound())?;
+            let gain = self.gain_of(channel);
+            self.require_precise(ciphertext, gain)?;
+            let values = match self.fixed {
+                Some(FixedPoint { precision, bound, .. }) => {
+                    let bound = if channel < format.colours() { bound } else { format.bound() };
+                    integers.decrypt(secret, ciphertext, bound, precision.unit_bits)
+                }
+                None => secret.decrypt_within(ciphertext, ciphertext.error_bound()),
+            }?;
+            let (least, span, per_gain) =
+                (f64::from(format.min), f64::from(format.max - format.min), gain.recip());
+            // From zero up, adding a half and cutting off is rounding.
+            let sample =
+                |value: f64| format.min + ((value * per_gain - least).clamp(0.0, span) + HALF) as i32;
             Ok::<_, Error>(values.into_iter().map(sample).collect())
         };
         let places = self.places(tile)?;
         let decrypted: Vec<Vec<i32>> = fan_out::try_map(ciphertexts.iter().zip(&places), decrypt)?;
+        let (channels, lines) = (format.channels(), &mut image.samples[self.first_sample(tile)..]);
         for ((frame, channel, index), samples) in places.into_iter().zip(decrypted) {
+            // For each block across that is in the core, its place in a line of the image.
+            let columns = frame.lines(index, 1).enumerate().filter(|(_, column)| core[1].contains(column));
+            let columns =
+                Vec::from_iter(columns.map(|(block, column)| (block, column as usize * channels + channel)));
             let rows = frame.lines(index, 0).zip(samples.chunks(frame.blocks[1]));
             for (row, samples) in rows.filter(|(row, _)| core[0].contains(row)) {
-                let columns = frame.lines(index, 1).zip(samples);
-                for (column, &sample) in columns.filter(|(column, _)| core[1].contains(column)) {
-                    let pixel = row as usize * format.width + column as usize;
-                    image.samples[self.first_sample(tile) + pixel * format.channels() + channel] = sample;
-                }
+                let line = &mut lines[row as usize * format.width * channels..];
+                columns.iter().for_each(|&(block, place)| line[place] = samples[block]);
             }
         }
         Ok(())
     }
 }
 
-pub(crate) fn require_precise(ciphertext: &Ciphertext, gain: f64) -> Result<()> {
-    match ciphertext.error_bound() / gain {
-        error if error <= MAX_ERROR => Ok(()),
-        error => Err(Error::past_keys(&format!("noise could move a sample by {error:.2}"))),
-    }
+/// The pixel layout and the leaky schemes work on slots.
+pub(crate) fn can_be_exact(layout: Layout, scheme: Scheme) -> bool {
+    layout == Layout::Packed && !scheme.leaks()
 }
 
 #[cfg(test)]
@@ -311,7 +413,8 @@ mod tests {
     fn stored_tiles_run_row_by_row() {
         let (format, layout) = (Format::grey(250, 90, 0..=255), Layout::Packed);
         let (core, first_margin, margin) = ([45, 84], [2, 2], [1, 1]);
-        let tiling = Tiling { format, layout, slots: 2048, core, first_margin, margin, gain: 9.0 };
+        let tiling =
+            Tiling { format, layout, slots: 2048, core, first_margin, margin, gain: 9.0, fixed: None };
         let origins: Vec<_> = (0..tiling.tiles()).map(|tile| tiling.frame(tile, 0).origin).collect();
         assert_eq!(origins, [[-1, -1], [-1, 83], [-1, 167], [44, -1], [44, 83], [44, 167]]);
         assert_eq!(tiling.frame(4, 0).block, [2, 2]);

@@ -172,10 +172,10 @@ fn the_pixel_layout_takes_every_encryptor() {
 }
 
 #[test]
-fn general_keys_hold_three_levels_and_a_gain_of_4096_on_a_small_ring() {
+fn general_keys_hold_three_levels_and_a_gain_of_4096() {
     let Plan { parameters, keys, capacity, .. } = Plan::general().unwrap();
     assert_eq!(capacity.reach, [16, 16]);
-    assert_eq!((parameters.ring(), parameters.depth()), (8192, 3));
+    assert_eq!((parameters.ring(), parameters.depth()), (16384, 3));
     assert!(parameters.capacity() > 65535.0 * 4096.0);
     let blur = Chain::new(vec![Op::Mean(3)]).unwrap();
     assert_eq!(keys, Plan::new(&blur, rgba(2, 1), Layout::Packed, Default::default()).unwrap().keys);
@@ -193,7 +193,7 @@ fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
         general(vec![Op::Gaussian(1.0); 2]).unwrap_err().to_string().contains("deeper than these keys allow")
     );
     assert!(
-        general(vec![Op::Contrast(1e6); 2]).unwrap_err().to_string().contains("deeper than these keys allow")
+        general(vec![Op::Contrast(1e6); 7]).unwrap_err().to_string().contains("deeper than these keys allow")
     );
     let past_the_margin = general(vec![Op::Mean(13); 3]).unwrap_err().to_string();
     assert!(
@@ -221,4 +221,51 @@ fn exact_halves_round_up_and_never_by_the_noise() {
     assert_eq!(run(vec![Op::Contrast(0.5)]).samples(), halved);
     let [first, second] = [(); 2].map(|()| run(vec![Op::Mean(3), Op::Contrast(1.5)]));
     assert_eq!(first, second);
+}
+
+/// The watermark's values lie a few millionths apart around a half, so some sample is within any noise of an edge.
+#[test]
+fn samples_aimed_at_the_edge_of_rounding_are_the_same_under_any_noise() {
+    let format = Format::grey(128, 128, 0..=65535);
+    let image = Raster::new(format, vec![40_000; 1 << 14]).unwrap();
+    let pattern = Grid::new(128, (0..1 << 14).map(|i| 0.465 + f64::from(i) * 2.5e-6).collect()).unwrap();
+    let chain = Chain::new(vec![Op::Gaussian(0.7), Op::Watermark { x: 0, y: 0, pattern }]).unwrap();
+    let results = |plan: &Plan, scheme| -> Vec<Raster> {
+        let run =
+            |_| run_on(plan.clone(), Engine::Native, &image, &chain, Layout::Packed, allow_leaky(scheme));
+        (0..6).map(run).collect::<Result<_>>().unwrap()
+    };
+    let mut own = Plan::new(&chain, format, Layout::Packed, Scheme::Fresh).unwrap();
+    for (plan, scheme) in
+        [(&own, Scheme::Fresh), (&own, Scheme::Pool), (&Plan::general().unwrap(), Scheme::Fresh)]
+    {
+        let results = results(plan, scheme);
+        assert!(results.iter().all(|result| *result == results[0]));
+        // The 14,000th is the first at a half.
+        let below = results[0].samples().partition_point(|&sample| sample == 40_000);
+        assert!(
+            below.abs_diff(14_000) < 100
+                && results[0].samples()[below..].iter().all(|&sample| sample == 40_001)
+        );
+    }
+    // In slots, as under keys of release 0.1, the same input shows the noise.
+    own.capacity = serde_json::from_str(r#"{"reach": [3, 3]}"#).unwrap();
+    let results = results(&own, Scheme::Fresh);
+    assert!(results.iter().any(|result| *result != results[0]));
+}
+
+#[test]
+fn an_image_says_whether_it_is_exact() {
+    let image = picture(Format::grey(2, 2, 0..=255));
+    let is_exact = |ops, layout| {
+        let plan = Plan::new(&Chain::new(ops).unwrap(), image.format(), layout, Scheme::Fresh).unwrap();
+        let secret = SecretKey::generate(&Context::new(plan.parameters, Engine::Native).unwrap()).unwrap();
+        let (encryptor, mut sealed) =
+            (ImageEncryptor::new(secret.public_key().unwrap().into(), plan.capacity), Vec::new());
+        encryptor.with_layout(layout).encrypt(&image, &mut sealed, "sealed").unwrap();
+        EncryptedImage::new(&sealed[..], "sealed", Engine::Native).unwrap().is_exact()
+    };
+    assert!(is_exact(vec![Op::Contrast(0.9); 4], Layout::Packed));
+    assert!(!is_exact(vec![Op::Contrast(0.9); 13], Layout::Packed));
+    assert!(!is_exact(vec![Op::Invert], Layout::Pixel));
 }

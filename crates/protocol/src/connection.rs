@@ -153,17 +153,30 @@ impl Connection {
         send: impl FnOnce(&mut Outgoing<'_>, &mut Run) -> Result<(), E> + Send,
         receive: impl FnOnce(&mut Incoming<'_>, &mut Run) -> Result<T, E>,
     ) -> Result<T, E> {
-        let key = keys.public_key();
+        let send = |writer: &mut Outgoing<'_>, run: &mut Run| {
+            writer.write(keys)?;
+            send(writer, run)
+        };
+        self.run_without_keys(job, (keys.public_key().context(), keys.public_key().id()), run, send, receive)
+    }
+
+    /// As [`Connection::run`], for a `send` that writes the keys itself, and so need not hold them all.
+    pub fn run_without_keys<J: Job, T, E: From<Error> + From<ckks_core::Error> + Send>(
+        &self,
+        job: &J,
+        key: (&Context, KeyId),
+        run: &mut Run,
+        send: impl FnOnce(&mut Outgoing<'_>, &mut Run) -> Result<(), E> + Send,
+        receive: impl FnOnce(&mut Incoming<'_>, &mut Run) -> Result<T, E>,
+    ) -> Result<T, E> {
         let sent = OnceLock::new();
-        self.exchange_with(
-            Effect::None,
+        self.ask(
             J::ROUTE,
-            (key.context(), key.id()),
+            key,
             run,
             |writer, run| {
                 let outline = outline(writer, |writer| {
                     writer.write_note(job)?;
-                    writer.write(keys)?;
                     send(writer, run)
                 });
                 outline.map(|outline| drop(sent.set(outline)))
@@ -192,6 +205,18 @@ impl Connection {
         receive: impl FnOnce(&mut Incoming<'_>, &mut Run) -> Result<T, E>,
     ) -> Result<T, E> {
         self.exchange_with(Effect::Unknown, route, key, run, send, receive)
+    }
+
+    /// As [`Connection::exchange`], for a route that changes nothing.
+    pub(crate) fn ask<T, E: From<Error> + From<ckks_core::Error> + Send>(
+        &self,
+        route: &str,
+        key: (&Context, KeyId),
+        run: &mut Run,
+        send: impl FnOnce(&mut Outgoing<'_>, &mut Run) -> Result<(), E> + Send,
+        receive: impl FnOnce(&mut Incoming<'_>, &mut Run) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.exchange_with(Effect::None, route, key, run, send, receive)
     }
 
     fn exchange_with<T, E: From<Error> + From<ckks_core::Error> + Send>(

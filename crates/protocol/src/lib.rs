@@ -13,6 +13,7 @@ mod pipe;
 mod proxy;
 mod retry;
 mod run;
+mod totals;
 mod trust;
 
 pub use connection::Connection;
@@ -20,6 +21,7 @@ pub use error::{Error, Result};
 pub use job::{Incoming, Job, Outgoing, serve};
 pub use name::valid_name;
 pub use run::Run;
+pub use totals::Columns;
 pub use trust::{certificate_recipe, is_authority};
 
 /// The header of a reply that names the request's entry in the server's audit log.
@@ -29,7 +31,7 @@ pub const RECEIPT: &str = "tacit-receipt";
 pub mod scheme {
     pub use ckks_core::danger::assume_error;
     pub use ckks_core::formula::Circuit;
-    pub use ckks_core::internal::{is_fresh, require_memory, working_set, wrong_key};
+    pub use ckks_core::internal::{Gram, is_fresh, require_memory, working_set, wrong_key};
     pub use ckks_core::wire::{Fault, Reader, Writer};
     pub use ckks_core::{
         Accumulator, Chebyshev, Ciphertext, Context, DryRun, EncryptedVector, Engine, Error, EvaluationKeys,

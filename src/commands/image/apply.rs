@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use analytics::Run;
 use anyhow::Result;
-use imaging::remote::Filter;
+use imaging::remote::{Filter, Filtered};
 use imaging::{ImageFile, Layout, Series};
 
 use super::batch::{Batch, Kind};
@@ -54,11 +54,14 @@ impl Apply {
             batch.run(common, "processing", |input, out, progress| -> Result<Run> {
                 let start = Instant::now();
                 let (file, reading) = (ImageFile::read(input)?, start.elapsed());
-                let (result, mut run) = filter.apply(
+                let Filtered { image: result, is_exact, mut run } = filter.apply(
                     file.raster(),
                     |format| imaging::internal::require_writable(out, format),
                     progress,
                 )?;
+                if !is_exact {
+                    self.compute.caution("the images", None);
+                }
                 run.add_time("read", reading);
                 run.time("write", || series.write(out, &result, Some(&file)))?;
                 Ok(run)

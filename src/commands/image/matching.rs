@@ -32,7 +32,8 @@ pub struct Match {
 enum Metric {
     /// Euclidean
     L2,
-    /// The sum of absolute differences: far slower, and within a stated error
+    /// The sum of absolute differences: far slower; exact on 8-bit images of up to 512 x 512 samples, and
+    /// otherwise within a stated error
     L1,
 }
 
@@ -74,10 +75,14 @@ impl Match {
             Ok(())
         })?;
 
+        if matcher.is_only_rounded() {
+            self.compute.caution("the distances", None);
+        }
         let run = matcher.run;
         matches.sort_by(|a, b| a.found.distance.total_cmp(&b.found.distance));
         output::report(common, &json!({ "matches": matches, "run": run }), || {
             let shown = |Found { found, .. }: &Found| match found.error_bound {
+                Some(0.0) => found.distance.to_string(),
                 Some(error) if error.fract() == 0.0 => format!("{} ± {error}", found.distance),
                 Some(error) => format!("{:.3} ± {:.3}", found.distance, (error * 1e3).ceil() / 1e3),
                 None => format!("{:.3}", found.distance),

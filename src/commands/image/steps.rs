@@ -15,6 +15,9 @@ use super::{Ops, open_keys};
 use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
 use crate::passphrases::unlocked;
 
+/// How to get images that decrypt the same under any noise.
+const NEW_KEYS: &str = "encrypt them in the packed layout, under new keys from `tacit keygen --for image`";
+
 #[derive(clap::Args)]
 struct Files {
     /// A file, or a folder of them
@@ -132,6 +135,9 @@ impl Decrypt {
                 "only a DICOM result takes the tags of --like; end {} with .dcm, or leave out --like",
                 out.display()
             );
+            if !image.is_exact() {
+                crate::output::caution("the images", Some(NEW_KEYS));
+            }
             let result = run.time("decrypt", || image.decrypt_with_progress(&secret, progress))?;
             run.time("write", || series.write(out, &result, like.as_ref()))?;
             Ok(run)

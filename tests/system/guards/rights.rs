@@ -11,6 +11,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET /healthz", "anyone"),
     ("GET /metrics", "metrics"),
     ("GET /openapi.json", "named"),
+    ("POST /v1/inner-products", "compute"),
     ("POST /v1/products", "compute"),
     ("POST /v1/statistics", "compute"),
     ("POST /v1/eval", "compute"),

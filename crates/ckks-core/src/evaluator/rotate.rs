@@ -40,15 +40,23 @@ impl Evaluator {
 
     /// The sum of the values, as one value that repeats along any other operand.
     pub fn sum_slots(&self, a: &Ciphertext) -> Result<Ciphertext> {
+        self.sum_slots_by(a, 2)
+    }
+
+    /// The same, with a key for each power of `radix`, a power of two. Each key is used `radix - 1` times.
+    pub(crate) fn sum_slots_by(&self, a: &Ciphertext, radix: usize) -> Result<Ciphertext> {
         let mut sum = self.check(a)?.clone();
-        for step in (0..a.slots().ilog2()).map(|power| 1 << power) {
-            let rotated = self.rotate(&sum, step).map_err(|error| match error {
-                crate::Error::MissingKey { .. } => Need::SlotSums.missing(),
-                other => other,
-            })?;
-            sum.handle = self.backend().add(&sum.handle, &rotated.handle)?;
-            sum.estimate = sum.estimate.plus(rotated.estimate);
-            sum.estimate.bound = sum.estimate.bound.min(a.bound() * a.len() as f64);
+        for step in (0..a.slots().ilog2()).step_by(radix.ilog2() as usize).map(|power| 1 << power) {
+            let part = sum.clone();
+            for _ in 1..radix.min(a.slots() / step) {
+                let rotated = self.rotate(&sum, step as i64).map_err(|error| match error {
+                    crate::Error::MissingKey { .. } => Need::SlotSums.missing(),
+                    other => other,
+                })?;
+                sum.handle = self.backend().add(&part.handle, &rotated.handle)?;
+                sum.estimate = part.estimate.plus(rotated.estimate);
+                sum.estimate.bound = sum.estimate.bound.min(a.bound() * a.len() as f64);
+            }
         }
         self.finalise(Ciphertext { shape: Shape::full(1), ..sum })
     }

@@ -9,6 +9,10 @@ const MAX_TERMS: usize = 4096;
 const MAX_TOTAL_DEGREE: usize = 8192;
 /// The most blocks that are worked on at once.
 const MAX_BATCH: usize = 4;
+/// A key costs as much time as several rotations, and far more memory. So up to this many totals use a key for each
+/// power of this radix.
+const FEW_TOTALS: usize = 4;
+const RADIX: usize = 16;
 
 /// Operands are earlier nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +56,9 @@ pub struct Circuit {
     pub(super) inputs: usize,
     /// The last is the result.
     pub(super) nodes: Vec<Node>,
+    /// Whether totals may take more rotations and fewer keys. Release 0.1 sent a key for every power of two.
+    #[serde(default)]
+    pub(super) few_keys: bool,
 }
 
 type Known = Vec<Option<Ciphertext>>;
@@ -64,6 +71,16 @@ impl Circuit {
 
     pub(super) fn series(&self) -> usize {
         self.nodes.iter().filter(|node| matches!(node.step, Step::Series(..))).count()
+    }
+
+    fn radix(&self) -> usize {
+        let totals = self.nodes.iter().filter(|node| matches!(node.step, Step::Total(_))).count();
+        if self.few_keys && totals <= FEW_TOTALS { RADIX } else { 2 }
+    }
+
+    /// The ciphertexts that stay in memory for each block: its inputs if they are used again, and its result.
+    pub(super) fn held_for_each_block(&self) -> [usize; 2] {
+        [if self.sweeps() > 1 { self.inputs } else { 0 }, self.is_by_row().into()]
     }
 
     /// Refuses a circuit that is malformed, or past the limits of size.
@@ -176,7 +193,11 @@ impl Circuit {
                 })
             })?;
             for (at, sum) in totals.into_iter().zip(sums) {
-                shared[at] = Some(evaluator.sum_slots(&sum.finish()?)?.assume_bound(self.nodes[at].bound)?);
+                shared[at] = Some(
+                    evaluator
+                        .sum_slots_by(&sum.finish()?, self.radix())?
+                        .assume_bound(self.nodes[at].bound)?,
+                );
             }
             for at in due {
                 self.value(evaluator, at, &mut shared, &[])?;

@@ -102,7 +102,7 @@ impl<'a> Compiler<'a> {
             may_narrow,
             narrowed: Vec::new(),
             swamping: 1.0,
-            circuit: Circuit { inputs: formula.columns.len(), nodes: Vec::new() },
+            circuit: Circuit { inputs: formula.columns.len(), nodes: Vec::new(), few_keys: true },
             ranges: Vec::new(),
             approximations: Vec::new(),
         }

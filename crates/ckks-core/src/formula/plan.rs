@@ -139,6 +139,8 @@ pub struct FormulaPlan {
     pub predicted_bits: f64,
     /// Where the precision does not hold.
     pub limits: Vec<Limit>,
+    /// About how many bytes the server holds at once for keys, tables and ciphertexts, with this machine's threads.
+    pub memory_bytes: usize,
     pub(super) formula: Formula,
     pub(super) goal: Goal,
     pub(super) compiled: Compiled,
@@ -232,7 +234,7 @@ impl Formula {
         let unit = compiled.unit.abs();
         let mut plan = planner.plan(allowed / unit, |run| dry_run(run, &compiled.circuit, goal, 1))?;
         let slots = goal.slots(plan.parameters.slots());
-        count_all_rows(&mut plan, &compiled.circuit, goal)?;
+        let memory_bytes = count_all_rows(&mut plan, &compiled.circuit, goal)?;
 
         let approximated = |term: usize, arguments: &[f64], values: &mut [f64]| {
             if let (Kind::Call(..), Some(approximation)) =
@@ -268,6 +270,7 @@ impl Formula {
             promised_bits: (holds_from / error_bound).log2(),
             holds_from,
             predicted_bits,
+            memory_bytes,
             limits: compiled
                 .approximations
                 .iter()
@@ -305,8 +308,9 @@ pub(super) fn outcome(result: &Ciphertext, flooding: Option<Flooding>) -> Outcom
     flooding.map_or_else(|| result.clone().into(), |flooding| flooding.outcome(result))
 }
 
-/// Scales the operation counts to all rows, from the difference between dry runs of one and two full blocks.
-fn count_all_rows(plan: &mut Plan, circuit: &Circuit, goal: &Goal) -> Result<()> {
+/// Scales the operation counts to all rows, from the difference between dry runs of one and two full blocks. Gives
+/// the memory that all rows take.
+fn count_all_rows(plan: &mut Plan, circuit: &Circuit, goal: &Goal) -> Result<usize> {
     let further = (goal.rows / goal.slots(plan.parameters.slots())).saturating_sub(1) as u64;
     let run = DryRun::without_values(plan.parameters.clone(), goal.planner.seal_profile)?;
     dry_run(&run, circuit, goal, 2)?;
@@ -314,7 +318,11 @@ fn count_all_rows(plan: &mut Plan, circuit: &Circuit, goal: &Goal) -> Result<()>
         let count = plan.counts.entry(operation).or_default();
         *count += further * with_two.saturating_sub(*count);
     }
-    Ok(())
+    let [inputs, results] = circuit.held_for_each_block();
+    let (parameters, input) = (&plan.parameters, plan.parameters.ciphertext_memory_bytes());
+    // A result is at the last level, and is held once more as the reply's bytes.
+    let result = 2 * input * parameters.base_primes / parameters.data_primes();
+    Ok(run.memory().total() + further.saturating_sub(1) as usize * (inputs * input + results * result))
 }
 
 /// Seeded columns, each uniform in its range. SplitMix64: nothing here is secret.

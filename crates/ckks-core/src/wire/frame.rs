@@ -28,6 +28,7 @@ pub enum Kind {
     PublicKey = 7,
     EvaluationKeys = 8,
     SwitchingKey = 9,
+    Polynomial = 11,
     /// Every kind with the top bit set is secret.
     SecretKey = 0x8000,
     LockedKey = 0x8001,
@@ -40,7 +41,7 @@ impl Kind {
     }
 }
 
-const KINDS: [(Kind, &str); 11] = [
+const KINDS: [(Kind, &str); 12] = [
     (Kind::Parameters, "parameters"),
     (Kind::End, "the end"),
     (Kind::Note, "a description"),
@@ -50,6 +51,7 @@ const KINDS: [(Kind, &str); 11] = [
     (Kind::PublicKey, "a public key"),
     (Kind::EvaluationKeys, "evaluation keys"),
     (Kind::SwitchingKey, "a switching key"),
+    (Kind::Polynomial, "a masked polynomial"),
     (Kind::SecretKey, "a secret key"),
     (Kind::LockedKey, "a locked secret key"),
 ];

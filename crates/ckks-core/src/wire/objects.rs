@@ -34,6 +34,7 @@ pub(super) fn max_payload(kind: Kind, parameters: &Parameters) -> usize {
         Kind::Totals => max_payload(Kind::Ciphertext, parameters) + MEASURE_BYTES * parameters.ring(),
         Kind::PublicKey => residues(Role::PublicKey),
         Kind::SwitchingKey => 4 + residues(Role::SwitchingKey(Purpose::Relinearise)),
+        Kind::Polynomial => parameters.packed_bytes(parameters.data_primes()),
         Kind::SecretKey => residues(Role::SecretKey),
         Kind::LockedKey => residues(Role::SecretKey) + super::secret::MAX_LOCK_BYTES,
     }

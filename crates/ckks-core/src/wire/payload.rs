@@ -1,11 +1,12 @@
 //! The fields inside a frame: little-endian numbers, parameters and bit-packed residues.
 
-use ckks_ring::{Modulus, Row};
+use ckks_ring::{MAX_PRIME_BITS, Modulus, Row};
 use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
 
 use super::Fault;
 use crate::backend::random::uniform;
-use crate::backend::{Handle, Message, Residues, Role, Slots, extent};
+use crate::backend::{Handle, Message, Poly, Residues, Role, Slots, extent};
 use crate::parameters::MAX_PRIMES;
 use crate::{Context, Parameters, Result, Scaling};
 
@@ -48,6 +49,10 @@ impl<'a> Input<'a> {
         let real = f64::from_bits(self.u64()?);
         ensure!(real.is_finite() && real >= least, Fault::Damaged, "{what} is {real}");
         Ok(real)
+    }
+
+    fn row(&mut self, q: u64, ring: usize, secret: bool) -> Result<Row, Fault> {
+        unpack(self.take(Modulus(q).bits() as usize * ring / 8)?, q, ring, secret)
     }
 
     pub fn end(self) -> Result<(), Fault> {
@@ -105,11 +110,20 @@ pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle
     put_counts(out, &[usize::from(residues.seed.is_some())]);
     out.extend(residues.seed.iter().flatten());
     for poly in residues.polys.iter().step_by(if residues.seed.is_some() { 2 } else { 1 }) {
-        for (row, &q) in poly.iter().zip(context.parameters().primes()) {
-            pack(out, row, Modulus(q).bits());
-        }
+        put_poly(out, poly, context.parameters());
     }
     Ok(())
+}
+
+pub(super) fn put_poly(out: &mut Vec<u8>, poly: &Poly, parameters: &Parameters) {
+    poly.iter().zip(parameters.primes()).for_each(|(row, &q)| pack(out, row, Modulus(q).bits()));
+}
+
+/// Reads a payload that is one polynomial over the data primes.
+pub(super) fn parse_poly(payload: &[u8], parameters: &Parameters) -> Result<Poly, Fault> {
+    let (mut input, primes) = (Input(payload), &parameters.primes()[..parameters.data_primes()]);
+    let poly = primes.iter().map(|&q| input.row(q, parameters.ring(), false)).collect::<Result<_, _>>()?;
+    input.end().map(|()| poly)
 }
 
 /// Reads the residues that end a payload. Only a ciphertext has a `level`.
@@ -133,7 +147,7 @@ pub(super) fn take_residues(
     for poly in 0..count {
         let row = |(index, &q): (usize, &u64)| match &seed {
             Some(seed) if poly % 2 == 1 => Ok(uniform(seed, poly, index, q, ring)),
-            _ => unpack(input.take(Modulus(q).bits() as usize * ring / 8)?, q, ring, role == Role::SecretKey),
+            _ => input.row(q, ring, role == Role::SecretKey),
         };
         polys.push(primes.iter().enumerate().map(row).collect::<Result<_, _>>()?);
     }
@@ -141,39 +155,87 @@ pub(super) fn take_residues(
     Ok(context.backend().import(Residues { polys, seed }, role)?)
 }
 
-/// Appends `bits` bits of each word, lowest first. A row's bits fill whole words.
-pub(crate) fn pack(out: &mut Vec<u8>, row: &[u64], bits: u32) {
-    let (mut held, mut filled) = (0u64, 0);
-    for &word in row {
-        held |= word << filled;
-        filled += bits;
-        if filled >= 64 {
-            out.extend_from_slice(&held.to_le_bytes());
-            filled -= 64;
-            held = word >> (bits - filled);
+/// Eight words of any width fill whole bytes, so they are packed together.
+const GROUP: usize = 8;
+/// A group's bytes, and those that its last word's wide load or store reaches.
+const WINDOW: usize = 8 * GROUP + 16;
+
+/// Calls `$function::<BITS>`. With a width that is known, each shift is a constant.
+macro_rules! at_width {
+    ($bits:expr, $function:ident $arguments:tt) => {
+        at_width!($bits, $function $arguments, 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29
+            30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59)
+    };
+    ($bits:expr, $function:ident $arguments:tt, $($width:literal)*) => {
+        match $bits {
+            $($width => $function::<$width> $arguments,)*
+            _ => $function::<{ MAX_PRIME_BITS as usize }> $arguments,
         }
+    };
+}
+
+/// Appends `bits` bits of each word, lowest first. The width is a prime's, and the words fill whole groups.
+pub(crate) fn pack(out: &mut Vec<u8>, row: &[u64], bits: u32) {
+    at_width!(bits, pack_at(out, row.as_chunks().0));
+}
+
+fn pack_at<const BITS: usize>(out: &mut Vec<u8>, groups: &[[u64; GROUP]]) {
+    out.reserve(groups.len() * BITS);
+    for group in groups {
+        let mut words = [0; GROUP + 1];
+        for (index, &word) in group.iter().enumerate() {
+            let wide = u128::from(word) << (index * BITS % 64);
+            words[index * BITS / 64] |= wide as u64;
+            words[index * BITS / 64 + 1] |= (wide >> 64) as u64;
+        }
+        out.extend_from_slice(&words.map(u64::to_le_bytes).as_flattened()[..BITS]);
     }
 }
 
 pub(crate) fn unpack(bytes: &[u8], q: u64, ring: usize, secret: bool) -> Result<Row, Fault> {
-    let bits = Modulus(q).bits();
     let mut row = Row::scratch(ring);
     row.set_secret(secret);
-    let mut source = bytes.as_chunks().0.iter().map(|&chunk| u64::from_le_bytes(chunk));
-    let mut held = 0u64;
-    let mut filled = 0;
-    let mut reduced = true;
-    for word in row.iter_mut() {
-        let mut value = held;
-        if filled < bits {
-            let next = source.next().unwrap_or(0);
-            value |= next << filled;
-            (held, filled) = (next >> (bits - filled), filled + 64 - bits);
-        } else {
-            (held, filled) = (held >> bits, filled - bits);
+    let is_reduced = at_width!(Modulus(q).bits(), unpack_at(row.as_chunks_mut().0, bytes, q));
+    if is_reduced { Ok(row) } else { Err(Fault::damaged("a residue is not below its prime")) }
+}
+
+/// Whether every word is below `q`.
+fn unpack_at<const BITS: usize>(groups: &mut [[u64; GROUP]], bytes: &[u8], q: u64) -> bool {
+    let (mut last, mut past) = (Zeroizing::new([0; WINDOW]), 0);
+    for (number, group) in groups.iter_mut().enumerate() {
+        let rest = bytes.get(number * BITS..).unwrap_or_default();
+        let window = rest.first_chunk::<WINDOW>().unwrap_or_else(|| {
+            last[..rest.len()].copy_from_slice(rest);
+            &*last
+        });
+        for (index, word) in group.iter_mut().enumerate() {
+            let wide = u128::from_le_bytes(std::array::from_fn(|byte| window[index * BITS / 8 + byte]));
+            *word = (wide >> (index * BITS % 8)) as u64 & ((1 << BITS) - 1);
+            past |= (q - 1).wrapping_sub(*word);
         }
-        *word = value & ((1 << bits) - 1);
-        reduced &= *word < q;
     }
-    if reduced { Ok(row) } else { Err(Fault::damaged("a residue is not below its prime")) }
+    past >> 63 == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_of_every_width_are_packed_lowest_bit_first() {
+        for bits in 2..=MAX_PRIME_BITS {
+            let q = (1 << bits) - 1;
+            let mut row = Vec::from_iter((1..=256u64).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) % q));
+            let mut bytes = Vec::new();
+            pack(&mut bytes, &row, bits);
+            let bit = |at: usize| row[at / bits as usize] >> (at % bits as usize) & 1;
+            assert_eq!(bytes.len(), 32 * bits as usize);
+            assert!((0..8 * bytes.len()).all(|at| u64::from(bytes[at / 8] >> (at % 8) & 1) == bit(at)));
+            assert_eq!(unpack(&bytes, q, 256, false).unwrap()[..], row[..]);
+            row[255] = q;
+            bytes.clear();
+            pack(&mut bytes, &row, bits);
+            assert!(unpack(&bytes, q, 256, false).is_err());
+        }
+    }
 }

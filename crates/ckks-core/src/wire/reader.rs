@@ -10,10 +10,11 @@ use zeroize::{Zeroize, Zeroizing};
 
 use super::frame::{self, Kind, Owner, Tally};
 use super::objects::max_payload;
-use super::payload::{MAX_PARAMETER_BYTES, digest, parse_parameters};
+use super::payload::{MAX_PARAMETER_BYTES, digest, parse_parameters, parse_poly};
 use super::rehearsal::{Expected, Rehearsal};
 use super::writer::BATCH;
 use super::{Fault, Stored, Writer};
+use crate::backend::Poly;
 use crate::{Ciphertext, Context, Engine, Error, KeyId, Parameters, Result, Security};
 
 /// Reads objects in the order that they were written, checking every size before it allocates. It
@@ -90,16 +91,30 @@ impl<R: Read> Reader<R> {
 
     /// Reads the next `count` ciphertexts, unpacking them in parallel.
     pub fn read_ciphertexts(&mut self, count: usize) -> Result<Vec<Ciphertext>> {
-        let mut ciphertexts = Vec::new();
-        while ciphertexts.len() < count {
-            let batch = (0..BATCH.min(count - ciphertexts.len())).map(|_| self.frame(Kind::Ciphertext));
+        self.parse_many(Kind::Ciphertext, count, Ciphertext::parse)
+    }
+
+    pub(crate) fn read_polynomials(&mut self, count: usize) -> Result<Vec<Poly>> {
+        self.parse_many(Kind::Polynomial, count, |payload, context, _| {
+            parse_poly(payload, context.parameters())
+        })
+    }
+
+    fn parse_many<T: Send>(
+        &mut self,
+        kind: Kind,
+        count: usize,
+        parse: impl Fn(&[u8], &Context, KeyId) -> Result<T, Fault> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut objects = Vec::new();
+        while objects.len() < count {
+            let batch = (0..BATCH.min(count - objects.len())).map(|_| self.frame(kind));
             let payloads = batch.collect::<Result<Vec<_>>>()?;
-            let context = &self.context;
-            let key = self.key_id();
-            let parsed = fan_out::try_map(payloads, |bytes| Ciphertext::parse(&bytes, context, key));
-            ciphertexts.extend(parsed.map_err(|fault| fault.in_stream(&self.name))?);
+            let (context, key) = (&self.context, self.key_id());
+            let parsed = fan_out::try_map(payloads, |bytes| parse(&bytes, context, key));
+            objects.extend(parsed.map_err(|fault| fault.in_stream(&self.name))?);
         }
-        Ok(ciphertexts)
+        Ok(objects)
     }
 
     /// Reads what [`Writer::write_note`](super::Writer::write_note) wrote.

@@ -30,7 +30,7 @@ fn before_residues(kind: Kind, payload: &[u8]) -> &[u8] {
         Kind::Ciphertext => 16 + MEASURE_BYTES,
         Kind::Totals => MEASURE_BYTES.saturating_mul(count()).saturating_add(8),
         Kind::SwitchingKey => 4,
-        Kind::PublicKey | Kind::SecretKey | Kind::LockedKey => 0,
+        Kind::PublicKey | Kind::Polynomial | Kind::SecretKey | Kind::LockedKey => 0,
         _ => payload.len(),
     };
     &payload[..length.min(payload.len())]

@@ -1,14 +1,16 @@
 //! Writing a stream.
 
+use std::borrow::Borrow;
 use std::io::Write;
 
 use serde::Serialize;
 
 use super::frame::{self, Kind, Owner, Tally};
-use super::objects::MAX_NOTE_BYTES;
-use super::payload::{digest, parameter_bytes};
+use super::objects::{MAX_NOTE_BYTES, max_payload};
+use super::payload::{digest, parameter_bytes, put_poly};
 use super::rehearsal::Outline;
 use super::{Fault, Stored};
+use crate::backend::Poly;
 use crate::{Ciphertext, Context, KeyId, Result};
 
 /// How many ciphertexts are packed or unpacked side by side.
@@ -67,6 +69,24 @@ impl<W: Write> Writer<W> {
         for batch in ciphertexts.chunks(BATCH) {
             let payloads = fan_out::try_map(batch, Ciphertext::payload);
             payloads?.iter().try_for_each(|payload| self.frame(Kind::Ciphertext, payload))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a polynomial of each item and writes it. They are made and packed in parallel.
+    pub(crate) fn write_polynomials<I: Send, P: Borrow<Poly>>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        make: impl Fn(I) -> Result<P> + Sync,
+    ) -> Result<()> {
+        let (mut items, context) = (items.into_iter().peekable(), self.context.clone());
+        let payload = |item| {
+            let mut out = Vec::with_capacity(max_payload(Kind::Polynomial, context.parameters()));
+            make(item).map(|poly| put_poly(&mut out, poly.borrow(), context.parameters())).map(|()| out)
+        };
+        while items.peek().is_some() {
+            let payloads = fan_out::try_map(items.by_ref().take(BATCH), payload)?;
+            payloads.iter().try_for_each(|payload| self.frame(Kind::Polynomial, payload))?;
         }
         Ok(())
     }

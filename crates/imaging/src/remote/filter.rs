@@ -59,11 +59,13 @@ impl Remote<'_> {
     ) -> Result<()> {
         let result_len = image.after(self.chain)?.tile_len();
         let most = most_tiles(image, self.keys.public_key().context());
+        // Whole numbers take no rotation.
+        let keys = if image.is_exact() { self.keys.public_key().clone().into() } else { self.keys.clone() };
         for first in (0..image.tiles()).step_by(most) {
             let tiles = || first..image.tiles().min(first + most);
             self.connection.run(
                 &Process { image: image.clone(), ops: self.chain.ops.clone(), tiles: tiles(), finished },
-                self.keys,
+                &keys,
                 run,
                 |request, run| {
                     tiles().try_for_each(|tile| Ok(request.write_ciphertexts(&source(tile, run)?)?))
@@ -89,6 +91,15 @@ pub struct Filter<'a> {
     pub folder: Option<&'a KeyFolder<Capacity>>,
 }
 
+/// An image after its chain.
+#[allow(missing_docs, reason = "the types say it")]
+pub struct Filtered {
+    pub image: Raster,
+    /// As [`EncryptedImage::is_exact`].
+    pub is_exact: bool,
+    pub run: Run,
+}
+
 impl Filter<'_> {
     /// `accept` may refuse the result's format before anything is sent.
     pub fn apply(
@@ -96,13 +107,14 @@ impl Filter<'_> {
         image: &Raster,
         accept: impl FnOnce(Format) -> Result<()>,
         progress: &dyn Fn(usize, usize),
-    ) -> Result<(Raster, Run)> {
+    ) -> Result<Filtered> {
         let (&Self { connection, chain, choice, .. }, start) = (self, Instant::now());
-        let (secret, keys) = self.keys(image.format())?;
+        let (secret, keys, capacity) = self.keys(image.format())?;
         let (secret, mut run) = (Arc::new(secret), Run::new(keys.public_key().context()));
         run.add_time("keys", start.elapsed());
 
-        let before = Tiling::new(image.format(), self.layout, chain.reach(), secret.context())?;
+        let (how, room) = ((self.layout, choice.scheme()), (chain.reach(), capacity.precision));
+        let before = Tiling::exact_if_possible(image.format(), how, room, secret.context())?;
         let after = before.after(chain)?;
         accept(after.format())?;
         let encryptor =
@@ -115,16 +127,16 @@ impl Filter<'_> {
             progress(tile + 1, after.tiles());
             run.time("decrypt", || after.decrypt_tile(ciphertexts, tile, &secret, &mut result))
         })?;
-        Ok((result, run))
+        Ok(Filtered { image: result, is_exact: after.is_exact(), run })
     }
 
-    fn keys(&self, format: Format) -> Result<(SecretKey, EvaluationKeys)> {
+    fn keys(&self, format: Format) -> Result<(SecretKey, EvaluationKeys, Capacity)> {
         if let Some(folder) = self.folder {
-            return Ok((folder.secret()?, folder.keys().clone()));
+            return Ok((folder.secret()?, folder.keys().clone(), *folder.note()));
         }
-        let plan = Plan::new(self.chain, format, self.layout, self.choice.scheme())?;
+        let plan = Plan::once(self.chain, format, self.layout, self.choice.scheme())?;
         let secret = SecretKey::generate(&Context::new(plan.parameters, self.engine)?)?;
         let keys = secret.evaluation_keys(&plan.keys)?;
-        Ok((secret, keys))
+        Ok((secret, keys, plan.capacity))
     }
 }

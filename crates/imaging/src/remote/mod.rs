@@ -5,7 +5,7 @@ mod filter;
 mod scale;
 
 pub use distances::{Distance, Matcher, Metric};
-pub use filter::{Filter, Remote};
+pub use filter::{Filter, Filtered, Remote};
 
 pub use crate::jobs::Process;
 pub use crate::manhattan::MatchL1;

@@ -3,6 +3,8 @@
 //! It fits their values into the range of the query's format. So a request looks the same whatever the
 //! rescales are, and the server learns nothing of them.
 
+use std::ops::Range;
+
 use super::{Distance, Metric};
 use crate::matching::samples;
 use crate::measured::Rescale;
@@ -44,8 +46,8 @@ impl<'a> Scale<'a> {
         Ok(Self { format, metric, step, images })
     }
 
-    /// Block number `block` of image number `image`, in steps and without alpha. The query is image 0.
-    pub fn block(&self, image: usize, block: usize, slots: usize) -> Vec<f64> {
+    /// Those of the samples in `range` that image number `image` has, in steps and without alpha. The query is image 0.
+    pub fn samples(&self, image: usize, range: Range<usize>) -> Vec<f64> {
         let (raster, rescales) = &self.images[image];
         let Format { width, height, frames, min, max, .. } = self.format;
         let (colours, channels) = (self.format.colours(), raster.format().channels());
@@ -53,10 +55,10 @@ impl<'a> Scale<'a> {
             let pixel = at / colours;
             let steps =
                 rescales[pixel / (width * height)].of(raster.samples()[pixel * channels + at % colours]);
-            // The approximation of an absolute value holds only for whole differences.
+            // Either way to an absolute value holds only for whole differences.
             if self.metric == Metric::L1 { steps.round() } else { steps }.clamp(min.into(), max.into())
         };
-        (block * slots..frames * width * height * colours).take(slots).map(value).collect()
+        (range.start..range.end.min(frames * width * height * colours)).map(value).collect()
     }
 
     /// The candidates' distances, from steps to real units, with any error that the scale has added.
