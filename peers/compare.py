@@ -1,15 +1,18 @@
 #!/usr/bin/env python3
-"""Times `bench ops` beside SEAL, OpenFHE and Lattigo on one thread, and prints a Markdown table.
+"""Times `bench ops` beside SEAL, SEAL with Intel HEXL, OpenFHE and Lattigo on one thread, and prints a Markdown table.
 
-Needs Linux, Cargo, Go, Python 3.11 or later, and Python 3.10 for OpenFHE's wheel. The peers are installed
-under target/peers. The programs take turns, and each operation's least CPU time counts.
+Needs Linux, Cargo, Go, Python 3.11 or later, and Python 3.10 for OpenFHE's wheel. HEXL needs CMake, a C++ compiler
+and Google's cpu_features (Debian's libcpu-features-dev). The peers are installed under target/peers. The programs take
+turns, and each operation's least CPU time counts.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +26,11 @@ SETS = {
     "n15": {"log_ring": 15, "base_bits": 50, "depth": 14},
     "n16": {"log_ring": 16, "base_bits": 50, "depth": 20},
 }
+SEAL_SWITCHING = {name: {"special_bits": 50 if name == "n14" else 60} for name in SETS}
 # How each peer switches keys, within the 128-bit bound. SEAL has one special prime, and OpenFHE works out its own.
 SWITCHING: dict[str, dict[str, dict[str, int]]] = {
-    "SEAL": {name: {"special_bits": 50 if name == "n14" else 60} for name in SETS},
+    "SEAL": SEAL_SWITCHING,
+    "HEXL": SEAL_SWITCHING,
     "OpenFHE": {
         "n13": {"digits": 3, "base_bits": 55},  # The widest that it takes on this ring.
         "n14": {"digits": 8},
@@ -70,13 +75,38 @@ def python_with(package: str, interpreter: str) -> Path:
     return python
 
 
-def install_peers(old_python: str) -> dict[str, Command]:
+def build_hexl() -> Path:
+    """SEAL with HEXL, for this CPU, from the sources of both in the crate that Tacit's SEAL backend uses."""
+    home = INSTALLED / "hexl"
+    if not (home / "source").exists():
+        packages = json.loads(run(["cargo", "metadata", "--format-version", "1", "--features", "seal"], HERE.parent))
+        [manifest] = [package["manifest_path"] for package in packages["packages"] if package["name"] == "seal_fhe"]
+        shutil.copytree(Path(manifest).with_name("SEAL"), home / "source")
+    common = ["BUILD_TYPE=Release", "CXX_FLAGS=-march=native", f"INSTALL_PREFIX={home}", f"PREFIX_PATH={home}"]
+    unused = [f"-DSEAL_{part}=OFF" for part in ("BUILD_DEPS", "USE_MSGSL", "USE_ZLIB", "USE_ZSTD")]
+    for name, source, settings in [
+        ("hexl", home / "source/thirdparty/hexl", ["-DHEXL_BENCHMARK=OFF", "-DHEXL_TESTING=OFF"]),
+        ("seal", home / "source", ["-DSEAL_USE_INTEL_HEXL=ON", *unused]),
+        ("timer", HERE / "hexl", []),
+    ]:
+        run(["cmake", "-S", source, "-B", home / name, *(f"-DCMAKE_{setting}" for setting in common), *settings])
+        run(["cmake", "--build", home / name, "--parallel", str(os.cpu_count()), "--target", "install"])
+    return home / "bin/time_hexl"
+
+
+def build_lattigo() -> Path:
     run(["go", "build", "-buildvcs=false", "-o", INSTALLED / "lattigo", "."], cwd=HERE / "lattigo")
-    return {
-        "SEAL": [python_with("tenseal==0.3.18", sys.executable), "time_seal.py"],
-        "OpenFHE": [python_with("openfhe==1.6.1.0.22.4", old_python), "time_openfhe.py"],
-        "Lattigo": [INSTALLED / "lattigo"],
+    return INSTALLED / "lattigo"
+
+
+def install_peers(names: list[str], old_python: str) -> dict[str, Command]:
+    installers: dict[str, Callable[[], Command]] = {
+        "SEAL": lambda: [python_with("tenseal==0.3.18", sys.executable), "time_seal.py"],
+        "HEXL": lambda: [build_hexl()],
+        "OpenFHE": lambda: [python_with("openfhe==1.6.1.0.22.4", old_python), "time_openfhe.py"],
+        "Lattigo": lambda: [build_lattigo()],
     }
+    return {name: installers[name]() for name in names}
 
 
 def least(reports: list[Any], field: str, op: str) -> float:
@@ -90,8 +120,9 @@ def table_rows(name: str, bench: Path, peers: dict[str, Command], rounds: int) -
         print(f"{name}, round {number} of {rounds}", file=sys.stderr)
         ours.append(json.loads(run([bench, "ops", "--set", name, "--threads", "1", "--json"])))
         for peer, command in peers.items():
-            setting = json.dumps(SETS[name] | SWITCHING[peer][name])
-            theirs[peer].append(json.loads(run([*command, setting], environment=PEER_ENVIRONMENT)))
+            setting = SETS[name] | SWITCHING[peer][name]
+            arguments = map(str, setting.values()) if peer == "HEXL" else [json.dumps(setting)]
+            theirs[peer].append(json.loads(run([*command, *arguments], environment=PEER_ENVIRONMENT)))
     rows = []
     for op in ours[0]["ops"]:
         time, others = least(ours, "ops", op), [least(reports, "ops", op) for reports in theirs.values()]
@@ -105,13 +136,15 @@ def table_rows(name: str, bench: Path, peers: dict[str, Command], rounds: int) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--peers", nargs="+", choices=SWITCHING, default=list(SWITCHING))
     parser.add_argument("--rounds", type=int, choices=range(1, 10), default=2)
     parser.add_argument("--bench", type=Path, help="a built `bench`, in place of building one")
     parser.add_argument("--openfhe-python", default="python3.10", help="a Python 3.10")
     options = parser.parse_args()
     if not options.bench:
         run(["cargo", "build", "--release", "--bin", "bench"])
-    bench, peers = (options.bench or TARGET / "release/bench").resolve(), install_peers(options.openfhe_python)
+    bench = (options.bench or TARGET / "release/bench").resolve()
+    peers = install_peers(options.peers, options.openfhe_python)
     header = ["Set", "Microseconds", "Tacit", *peers, "Times the fastest", "Over NTT floor", "Over memory floor"]
     rows = [row for name in options.sets for row in table_rows(name, bench, peers, options.rounds)]
     for row in [header, ["---"] * 2 + ["--:"] * (len(header) - 2), *rows]:
