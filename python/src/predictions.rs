@@ -73,11 +73,13 @@ impl Compiled {
         calibration: Array,
         accuracy: (f64, f64),
         pixels: (Vec<f64>, Vec<f64>),
+        batch: Option<usize>,
     ) -> Result<Self> {
         let calibration = inputs(py, calibration)?;
         let mut options = Options::default();
         (options.tolerance, options.margin) = accuracy;
         (options.mean, options.std) = pixels;
+        options.batch = batch;
         released(py, || {
             let onnx = match source {
                 Source::Path(path) => Onnx::open(path)?,

@@ -243,6 +243,7 @@ class Compiled:
         calibration: _Array,
         accuracy: tuple[float, float],
         pixels: tuple[list[float], list[float]],
+        batch: int | None,
     ) -> Self: ...
     @staticmethod
     def load(path: Path) -> Compiled: ...

@@ -35,6 +35,10 @@ pub struct Compile {
     /// What training then divided them by
     #[arg(long, value_name = "R,G,B", value_delimiter = ',')]
     std: Vec<f64>,
+    /// How many inputs to compute together, a power of two; each then takes less time, but one alone takes longer
+    /// [default: one image, or as many rows as fit]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
     #[command(flatten)]
     features: Features,
 }
@@ -56,7 +60,7 @@ impl Compile {
         }
         let mut options = Options::default();
         (options.tolerance, options.margin) = (self.tolerance, self.margin);
-        (options.mean, options.std) = (self.mean, self.std);
+        (options.mean, options.std, options.batch) = (self.mean, self.std, self.batch);
         let model = inference::compile(&onnx, &calibration, &options)?;
         let summary = model.summary()?;
         model.warning().into_iter().for_each(|warning| output::warn(&warning));

@@ -17,6 +17,10 @@ use clap::{Parser, value_parser};
 use messages::{Message, for_operator, worded};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
+/// It asks for huge pages, which make a deep circuit quicker.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const TOKENS: &str = "Environment:
   TACIT_TOKEN         The bearer token of an administrator. Off loopback, this or a named token is required
   TACIT_APPEND_TOKEN  A second token, which can only append to data sets";

@@ -8,21 +8,31 @@ use serde::Serialize;
 
 use crate::report::{Report, table};
 
-const SCALE_BITS: u32 = 40;
 /// These follow a first run, which builds the tables.
 const TIMED_RUNS: usize = 2;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Profile {
+    /// 24 bits, and levels at a scale of 2^40
+    Precise,
+    /// 16 bits, and levels at a scale of 2^32
+    Fast,
+}
+
 #[derive(clap::Args)]
 pub struct Options {
+    /// The balance of precision against time
+    #[arg(long, value_enum, default_value = "precise")]
+    profile: Profile,
     /// The ring degree. Below 65536 the parameters are not secure, and the report says so
     #[arg(long, value_name = "N", default_value_t = 1 << 16)]
     ring: usize,
     /// The slots, a power of two [default: all]
     #[arg(long, value_name = "N")]
     slots: Option<usize>,
-    /// The products between two bootstraps
-    #[arg(long, value_name = "N", default_value_t = 9)]
-    levels: usize,
+    /// The products between two bootstraps [default: 9, or 14 with the fast profile]
+    #[arg(long, value_name = "N")]
+    levels: Option<usize>,
     /// Keep only the real parts
     #[arg(long)]
     real: bool,
@@ -46,7 +56,10 @@ pub struct Bootstrap {
 }
 
 pub fn measure(options: &Options, engine: Engine) -> Result<Bootstrap> {
-    let spec = ParameterSpec::bootstrappable(options.ring, options.levels, SCALE_BITS);
+    let spec = match options.profile {
+        Profile::Precise => ParameterSpec::bootstrappable(options.ring, options.levels.unwrap_or(9), 40),
+        Profile::Fast => ParameterSpec::bootstrappable_fast(options.ring, options.levels.unwrap_or(14), 32),
+    };
     let parameters = if options.ring < 1 << 16 { danger::insecure_parameters(&spec)? } else { spec.build()? };
     let slots = options.slots.unwrap_or(parameters.slots());
     let secret = SecretKey::generate(&Context::new(parameters.clone(), engine)?)?;

@@ -1,4 +1,4 @@
-//! SlotsToCoeffs and CoeffsToSlots, each factored into three sparse matrices.
+//! SlotsToCoeffs and CoeffsToSlots, each factored into a few sparse matrices.
 //!
 //! Slot `j` of `n` is the polynomial's value at `exp(2 pi i 3^j / 4n)`. On the first `n` coefficients, in
 //! bit-reversed order, that is a radix-2 transform whose layer `b` mixes slots that differ in bit `b`. A
@@ -9,22 +9,24 @@ use std::ops::Range;
 
 use crate::backend::subring;
 use crate::linear::Steps;
-use crate::parameters::bootstrap::STAGES;
-use crate::{Complex64, LinearMap, Result};
+use crate::parameters::bootstrap::{Profile, TOP_PRIMES};
+use crate::{Complex64, LinearMap, Parameters, Result};
 
-/// From slots to coefficients in the order of use, and their adjoints in the same order.
+/// The stages of each way, in the order of use. The way back has the adjoints of the way there.
 #[derive(Debug)]
 pub(crate) struct Fourier {
-    pub to_coefficients: Vec<LinearMap>,
-    pub to_slots: Vec<LinearMap>,
+    pub to_coefficients: Vec<Stage>,
+    pub to_slots: Vec<Stage>,
 }
 
-/// The layers of each stage. The last gets more, as half of its diagonals coincide, and the first fewer, as
-/// complex values go through it twice.
-fn layers(slots: usize) -> [Range<u32>; STAGES] {
-    let bits = slots.ilog2();
-    let (low, high) = ((bits - 1) / 3, (2 * bits - 2) / 3);
-    [0..low, low..high, high..bits]
+#[derive(Debug)]
+pub(crate) struct Stage {
+    pub map: LinearMap,
+    /// The scale of its diagonals.
+    pub scale: f64,
+    /// How many primes its input has, and whether it spends the last.
+    pub primes: usize,
+    pub rescales: bool,
 }
 
 /// Each stage's offsets, which are its adjoint's too.
@@ -48,28 +50,58 @@ fn entries(layers: &Range<u32>) -> impl Iterator<Item = (usize, usize, Complex64
     })
 }
 
+/// Each stage of one way, which starts on `primes` and spends `spent` of them as evenly as it can.
+fn descent(primes: usize, spent: usize, stages: usize) -> impl Iterator<Item = (usize, bool)> {
+    let left = move |done: usize| primes - done * spent / stages;
+    (0..stages).map(move |done| (left(done), left(done + 1) < left(done)))
+}
+
 impl Fourier {
-    pub fn new(slots: usize) -> Result<Self> {
-        let (mut to_coefficients, mut to_slots) = (Vec::new(), Vec::new());
-        for layers in layers(slots) {
-            let entries = Vec::from_iter(entries(&layers));
+    pub fn new(parameters: &Parameters, profile: &Profile, slots: usize) -> Result<Self> {
+        let (mut there, mut back) = (Vec::new(), Vec::new());
+        for layers in profile.layers(slots) {
             let period = 1 << layers.end;
-            let adjoint = entries.iter().map(|&(row, column, entry)| (column, row, entry.conj()));
-            to_slots.push(LinearMap::repeating(slots, period, adjoint)?);
-            to_coefficients.push(LinearMap::repeating(slots, period, entries)?);
+            let adjoint = entries(&layers).map(|(row, column, entry)| (column, row, entry.conj()));
+            back.insert(0, (LinearMap::repeating(slots, period, profile.balance, adjoint)?, period));
+            there.push((LinearMap::repeating(slots, period, profile.balance, entries(&layers))?, period));
         }
-        Ok(Self { to_coefficients, to_slots })
+        let way = |maps: Vec<(LinearMap, usize)>, gain: f64, primes: usize, spent: usize| {
+            let mut left = gain;
+            let stages = maps.into_iter().zip(descent(primes, spent, profile.stages)).zip(1..);
+            Vec::from_iter(stages.map(|(((map, period), (primes, rescales)), number)| {
+                // A longer period has more coefficients to round, so it gets more of the gain.
+                let share = (period as f64 / profile.mean_period(slots)).sqrt();
+                let scale = gain.powf((profile.stages as f64).recip()) * share;
+                let scale = if number == profile.stages { left } else { scale };
+                left /= scale;
+                Stage { map, scale, primes, rescales }
+            }))
+        };
+        let ([down, up], base) = (parameters.fourier_gains(profile), parameters.base_primes);
+        Ok(Self {
+            to_coefficients: way(there, down, base, base - 1),
+            to_slots: way(back, up, parameters.data_primes(), TOP_PRIMES),
+        })
     }
 
-    /// The rotations of all stages, both ways.
-    pub fn rotations(slots: usize) -> impl Iterator<Item = i64> {
-        let steps = layers(slots).map(|layers| Steps::new(&offsets(slots, &layers).collect(), slots));
-        steps.into_iter().flat_map(|steps| Vec::from_iter(steps.rotations()))
+    /// The rotations of all stages, each with the primes that it has on the way back, which has more.
+    pub fn rotations(parameters: &Parameters, profile: &Profile, slots: usize) -> Vec<(i64, usize)> {
+        let stages = Vec::from_iter(profile.layers(slots)).into_iter().rev();
+        let stages = stages.zip(descent(parameters.data_primes(), TOP_PRIMES, profile.stages));
+        let rotations = stages.flat_map(|(layers, (primes, _))| {
+            let steps = Steps::new(&offsets(slots, &layers).collect(), slots, profile.balance);
+            Vec::from_iter(steps.rotations().map(|step| (step, primes)))
+        });
+        rotations.collect()
     }
 
-    /// About how many words the stages' diagonals take for each prime, one way.
-    pub fn words(slots: usize, ring: usize) -> usize {
-        let diagonals = |layers: &Range<u32>| (2 << layers.len()).min(slots >> layers.start);
-        layers(slots).iter().map(|layers| diagonals(layers) * subring(1 << layers.end, ring)).sum()
+    /// About how many bytes the stages' diagonals take.
+    pub fn bytes(parameters: &Parameters, profile: &Profile, slots: usize) -> usize {
+        let words = |layers: Range<u32>| {
+            (2 << layers.len()).min(slots >> layers.start) * subring(1 << layers.end, parameters.ring())
+        };
+        // The longest diagonals are the last on the way there, and the first on the way back.
+        let rows = parameters.basis(2, false).len() + parameters.primes().len();
+        profile.layers(slots).map(words).sum::<usize>() * rows * size_of::<u64>()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::parameters::bootstrap::{CUBIC, RATIO};
+use crate::parameters::bootstrap::Profile;
 use crate::{Context, Error, Parameters, Result};
 
 /// The variance of one coefficient of fresh noise.
@@ -189,11 +189,32 @@ impl Parameters {
 
     /// Key switching, where a digit modulo `q` has a mean square of `N q^2 power` in the slot.
     pub(crate) fn switching_noise(&self, level: usize, power: f64) -> f64 {
+        self.digit_noise(self.primes_at(level), self.special(), power).hypot(self.rounding_noise())
+    }
+
+    fn digit_noise(&self, primes: usize, special: &[u64], power: f64) -> f64 {
         let log2 = |primes: &[u64]| primes.iter().map(|&q| (q as f64).log2()).sum::<f64>();
-        let digits = self.primes()[..self.primes_at(level)].chunks(self.digit_primes);
-        let squares: f64 = digits.map(|digit| (2.0 * (log2(digit) - log2(self.special()))).exp2()).sum();
-        (self.ring() as f64 * (self.switching_key_variance() * squares * power).sqrt())
-            .hypot(self.rounding_noise())
+        let digits = self.primes()[..primes].chunks(self.digit_primes);
+        let squares: f64 = digits.map(|digit| (2.0 * (log2(digit) - log2(special))).exp2()).sum();
+        self.ring() as f64 * (self.switching_key_variance() * squares * power).sqrt()
+    }
+
+    /// How many of the last special primes a key switch on `primes` uses: the fewest whose noise is lost in that of
+    /// rounding, and so changes no estimate. If it `rescales` too, the last prime divides that noise.
+    pub(crate) fn special_in_use(&self, primes: usize, rescales: bool) -> usize {
+        let special = self.special();
+        let divisor = if rescales { self.primes()[primes - 1] as f64 } else { 1.0 };
+        let is_enough = |&count: &usize| {
+            let noise = self.digit_noise(primes, &special[special.len() - count..], 1.0 / 12.0);
+            noise / divisor <= self.rounding_noise() / 32.0
+        };
+        (1..special.len()).find(is_enough).unwrap_or(special.len())
+    }
+
+    /// The extended basis of that key switch: the numbers of its data primes, and of its special ones.
+    pub(crate) fn basis(&self, primes: usize, rescales: bool) -> Vec<usize> {
+        let all = self.primes().len();
+        (0..primes).chain(all - self.special_in_use(primes, rescales)..all).collect()
     }
 }
 
@@ -229,20 +250,30 @@ pub(crate) fn rounding(step: f64) -> impl Fn(f64) -> f64 {
 
 impl Parameters {
     /// What bootstrapping adds to a value within 1.
-    pub(crate) fn bootstrapping_error(&self) -> Estimate {
-        let ring = self.ring() as f64;
-        let reduction = self.for_reduction();
-        let [down, up] = self.fourier_scales();
+    pub(crate) fn bootstrapping_error(&self, profile: &Profile) -> Estimate {
+        let (ratio, cubic, stages) = (profile.ratio(), profile.cubic(), profile.stages as f64);
+        let reduction = self.for_reduction(profile);
+        let [down, up] = self.fourier_gains(profile).map(|gain| gain.powf(stages.recip()));
         let rounding = self.rounding_noise();
-        let diagonal = (ring / 12.0).sqrt();
+        // A diagonal has twice its period in coefficients to round, and the stages' scales make their errors equal.
+        let diagonals = (stages * profile.mean_period(self.slots()) / 6.0).sqrt();
         // How much an error at each level of EvalMod moves the angle. The worst case is where ModRaise added 0.
         let gains = [0.2, 1.0, 3.0, 3.0, 5.0, 15.0, 60.0, 260.0, 20.0];
         let angles = gains.iter().enumerate().map(|(level, gain)| gain * rounding / reduction.scale(level));
-        let others =
-            [diagonal / down, 2.0 * RATIO * diagonal / up, RATIO * ring.sqrt() / self.primes()[0] as f64];
-        let noise = angles.map(|angle| RATIO * angle).chain(others).fold(0.0, f64::hypot);
-        Estimate { bound: 0.0, noise: CUBIC / 4.0, error: CUBIC / 2.0 }.with_noise(noise)
+        let raising = ratio * (self.ring() as f64).sqrt() / self.primes()[0] as f64;
+        let others = [diagonals / down, 2.0 * ratio * diagonals / up, raising];
+        let noise = angles.map(|angle| ratio * angle).chain(others).fold(0.0, f64::hypot);
+        Estimate { bound: 0.0, noise: cubic / 4.0, error: cubic / 2.0 }.with_noise(noise)
     }
+}
+
+/// The noise that a bootstrap adds to a value within 1, and the least magnitude that can come out of it within 1 again.
+///
+/// # Errors
+/// If the parameters cannot bootstrap.
+pub fn bootstrapping_limits(parameters: &Parameters) -> Result<(f64, f64)> {
+    let profile = parameters.require_bootstrapping()?;
+    Ok((parameters.bootstrapping_error(profile).noise, profile.ratio() / 2.0 - 2.0))
 }
 
 #[cfg(test)]

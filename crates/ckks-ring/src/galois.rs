@@ -6,6 +6,8 @@ use crate::kernel::simd::Simd;
 use crate::kernel::with_simd;
 use crate::{Kernel, Row, bit_reverse};
 
+const PREFETCHED_BLOCKS: usize = 32;
+
 /// The map `a(X) -> a(X^element)`. On NTT form it is a permutation, the same for every prime.
 ///
 /// The eight positions of an aligned block have exponents that differ by multiples of `N/4`, and an odd
@@ -37,12 +39,20 @@ impl Automorphism {
     /// The image of a row in NTT form.
     pub fn apply(&self, row: &[u64]) -> Row {
         let mut image = Row::scratch(8 * self.sources.len());
-        let blocks = row.as_chunks().0;
+        self.write(row, 0, &mut image);
+        image
+    }
+
+    /// Fills `out` with the image's positions from `start` on.
+    pub(crate) fn write(&self, row: &[u64], start: usize, out: &mut [u64]) {
+        let (blocks, last) = (row.as_chunks().0, self.sources.len() - 1);
         with_simd!(self.kernel, |s| {
-            for (block, &source) in image.as_chunks_mut().0.iter_mut().zip(&self.sources) {
-                s.shuffle_eight(block, &blocks[source as usize / 8], &self.orders[source as usize % 8]);
+            for (block, number) in out.as_chunks_mut().0.iter_mut().zip(start / 8..) {
+                // The sources jump about, which no hardware prefetcher follows.
+                s.prefetch(row, self.sources[(number + PREFETCHED_BLOCKS) & last] as usize);
+                let source = self.sources[number & last] as usize;
+                s.shuffle_eight(block, &blocks[source / 8], &self.orders[source % 8]);
             }
         });
-        image
     }
 }

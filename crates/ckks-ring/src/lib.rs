@@ -21,14 +21,17 @@
 //! # Ok::<(), ckks_ring::KernelError>(())
 //! ```
 
+mod baby_steps;
 mod embedding;
 mod galois;
 mod kernel;
 mod lift;
 mod modulus;
+mod pool;
 mod prime;
 mod row;
 
+pub use baby_steps::BabyStep;
 pub use embedding::Embedding;
 pub use galois::Automorphism;
 pub use kernel::pointwise::{Pair, Term};

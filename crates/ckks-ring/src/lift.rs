@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Neg};
 
+use crate::kernel::float;
 use crate::kernel::pointwise::MIN_WORDS;
 use crate::{Kernel, Modulus, Prime, Row, Term, blocks};
 
@@ -156,15 +157,33 @@ impl Lift {
         self.digits.len()
     }
 
-    /// The coefficients modulo each of `primes`, in one pass over the lift.
+    /// The coefficients modulo each of `primes`, in a pass over the lift for the wide ones and one for the rest.
     pub fn coefficients(&self, primes: &[&Prime]) -> Vec<Row> {
-        let (mut combinations, mut rows) = (Vec::new(), Vec::new());
-        for prime in primes {
+        let is_narrow = |prime: &Prime| prime.modulus().bits() <= float::MAX_BITS;
+        let [mut wide, mut narrow] = [false, true].map(|narrow| {
+            self.alike(&Vec::from_iter(primes.iter().copied().filter(|prime| is_narrow(prime) == narrow)))
+                .into_iter()
+        });
+        primes.iter().flat_map(|prime| if is_narrow(prime) { narrow.next() } else { wide.next() }).collect()
+    }
+
+    /// The same for primes that take one kind of arithmetic.
+    fn alike(&self, primes: &[&Prime]) -> Vec<Row> {
+        let Some(first) = primes.first() else { return Vec::new() };
+        let wanted = Vec::from_iter(primes.iter().map(|prime| {
             let (terms, offset) = self.terms(prime.modulus(), 1);
-            combinations.push(prime.combination(&terms, offset));
-            rows.push(Row::scratch(prime.degree()));
+            (prime.modulus(), terms, offset)
+        }));
+        // Doubles pay for their conversion only if several sums of several terms share it.
+        let is_shared = primes.len() > 1 && self.digits.len() > 1;
+        if let Some(rows) = is_shared.then(|| first.kernel().convert(&wanted, first.degree())).flatten() {
+            return rows;
         }
-        for block in blocks(primes.first().map_or(0, |prime| prime.degree())) {
+        let combinations =
+            primes.iter().zip(&wanted).map(|(prime, (_, terms, offset))| prime.combination(terms, *offset));
+        let combinations = Vec::from_iter(combinations);
+        let mut rows = Vec::from_iter(primes.iter().map(|prime| Row::scratch(prime.degree())));
+        for block in blocks(first.degree()) {
             for (combination, row) in combinations.iter().zip(&mut rows) {
                 combination.write(block.start, &mut row[block.clone()]);
             }

@@ -8,10 +8,7 @@ use crate::kernel::{pointwise, transform, with_field, with_simd};
 use crate::{BLOCK_WORDS, Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
 
 /// A CPU's prefetcher follows only so many rows, so a pass of products reads about this many pairs.
-const PAIRS_A_PASS: usize = 4;
-
-/// A short row is spelt out this many words at a time, so that they stay in cache.
-const SPELT_WORDS: usize = 2048;
+pub(crate) const PAIRS_A_PASS: usize = 4;
 
 /// Evaluates `$work` with `$field` bound to the arithmetic of the prime's transforms.
 macro_rules! with_transforms {
@@ -131,47 +128,23 @@ impl Prime {
         rows
     }
 
-    /// For each `k`, the sum of `rows[k]` times `factor` over the terms. The factors are of one length, which may be
-    /// short as in [`Prime::forward`].
-    pub fn dots_with_repeats(&self, terms: &[([&[u64]; 2], &[u64])]) -> [Row; 2] {
-        let repeats = terms.first().map_or(1, |(_, factor)| self.degree / factor.len());
-        if repeats == 1 {
-            return self
-                .dots([0, 1].map(|k| terms.iter().map(|&(rows, factor)| (rows[k], factor)).collect()));
-        }
-        let words = SPELT_WORDS.max(repeats).min(self.degree);
-        let mut sums = [0, 1].map(|_| Row::scratch(self.degree));
-        let mut spelt = Row::scratch(PAIRS_A_PASS * words);
-        with_field!(self.kernel, self.modulus.0, FloatSums or Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
-            for start in (0..self.degree).step_by(words) {
-                for (pass, terms) in terms.chunks(PAIRS_A_PASS).enumerate() {
-                    for (out, (_, factor)) in spelt.chunks_mut(words).zip(terms) {
-                        spell_out(out, &factor[start / repeats..], repeats);
-                    }
-                    for (k, sum) in sums.iter_mut().enumerate() {
-                        let mut pairs: [Pair<'_>; PAIRS_A_PASS] = [(&[], &[]); PAIRS_A_PASS];
-                        for (pair, ((rows, _), factor)) in pairs.iter_mut().zip(terms.iter().zip(spelt.chunks(words))) {
-                            *pair = (&rows[k][start..], factor);
-                        }
-                        pointwise::dot(m, &pairs[..terms.len()], 0, &mut sum[start..start + words], pass > 0);
-                    }
-                }
-            }
-        });
-        sums
-    }
-
     /// Adds the pointwise products to `sum`.
     pub fn add_dot(&self, sum: &mut [u64], pairs: &[Pair<'_>]) {
-        self.dots_into(&mut [(sum, pairs)], true);
+        self.write_dot(sum, pairs, true);
+    }
+
+    /// Fills `out` with the sum of the pointwise products, on top of what it holds if `accumulate`.
+    pub(crate) fn write_dot(&self, out: &mut [u64], pairs: &[Pair<'_>], accumulate: bool) {
+        self.dots_into(&mut [(out, pairs)], accumulate);
     }
 
     fn dots_into(&self, sums: &mut [(&mut [u64], &[Pair<'_>])], accumulate: bool) {
         // Short sums are interleaved, so that shared rows are fetched once. A long one takes several passes.
         let pairs: usize = sums.iter().map(|(_, pairs)| pairs.len()).sum();
-        let step = if sums.len() > 1 && pairs <= PAIRS_A_PASS { BLOCK_WORDS } else { self.degree };
+        let len = sums.first().map_or(0, |(out, _)| out.len());
+        let step = if sums.len() > 1 && pairs <= PAIRS_A_PASS { BLOCK_WORDS } else { len };
         with_field!(self.kernel, self.modulus.0, FloatSums or Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
-            for start in (0..self.degree).step_by(step) {
+            for start in (0..len).step_by(step) {
                 for (out, pairs) in sums.iter_mut() {
                     let passes = ((pairs.len() + PAIRS_A_PASS / 2) / PAIRS_A_PASS).max(1);
                     for pass in 0..passes {
@@ -198,21 +171,6 @@ impl Prime {
     pub(crate) fn combination<'a>(&'a self, terms: &[Term<'a>], offset: u64) -> Combination<'a> {
         let multiples = with_multiples!(self, |m| Multiples::new(m, self.modulus, terms));
         Combination { prime: self, multiples, offset }
-    }
-}
-
-/// Fills `out` with each of `words` so many times. With a length that is known, a short fill is one store.
-#[inline(always)]
-fn spell_out(out: &mut [u64], words: &[u64], repeats: usize) {
-    #[inline(always)]
-    fn by<const REPEATS: usize>(out: &mut [u64], words: &[u64]) {
-        out.as_chunks_mut().0.iter_mut().zip(words).for_each(|(out, &word)| *out = [word; REPEATS]);
-    }
-    match repeats {
-        2 => by::<2>(out, words),
-        4 => by::<4>(out, words),
-        8 => by::<8>(out, words),
-        _ => out.chunks_exact_mut(repeats).zip(words).for_each(|(out, &word)| out.fill(word)),
     }
 }
 

@@ -2,55 +2,12 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const CACHE_LINE_WORDS: usize = 8;
-/// The pool may keep this much even when no row is in use.
-const RESERVE_WORDS: usize = (256 << 20) / 8;
-
-/// Freed buffers by size. The system allocator returns large blocks to the kernel, and faulting
-/// them back in costs more than an NTT. It keeps as much as is in use, because the temporaries of a
-/// computation grow with its keys, and gives that back as the rows in use are dropped.
-struct Pool {
-    shelves: [Vec<Vec<u64>>; usize::BITS as usize],
-    free_words: usize,
-    used_words: usize,
-}
-
-impl Pool {
-    const EMPTY: Self =
-        Self { shelves: [const { Vec::new() }; usize::BITS as usize], free_words: 0, used_words: 0 };
-
-    fn take(&mut self, len: usize) -> Option<Vec<u64>> {
-        self.used_words += len;
-        self.shelves[len.ilog2() as usize].pop().inspect(|_| self.free_words -= len)
-    }
-
-    /// Shelves a buffer, and frees some while there are too many: first those of other sizes, which
-    /// are left from work on another ring.
-    fn put(&mut self, buffer: Vec<u64>, len: usize, reserve: usize) {
-        let own = len.ilog2() as usize;
-        self.shelves[own].push(buffer);
-        (self.free_words, self.used_words) = (self.free_words + len, self.used_words - len);
-        while self.free_words > reserve.max(self.used_words) {
-            let stocked = (0..self.shelves.len()).filter(|&size| !self.shelves[size].is_empty());
-            let Some(size) = stocked.max_by_key(|&size| (size != own, size)) else { break };
-            self.shelves[size].pop();
-            self.free_words -= 1 << size;
-        }
-    }
-}
-
-fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool::EMPTY);
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::pool::{Buffer, pool};
 
 /// A power-of-two number of words, aligned to a cache line and recycled when dropped.
 pub struct Row {
-    buffer: Vec<u64>,
-    start: usize,
-    len: usize,
+    buffer: Buffer,
     secret: bool,
 }
 
@@ -58,15 +15,12 @@ impl Row {
     /// A row with leftover contents, for a caller that overwrites every word.
     pub fn scratch(len: usize) -> Self {
         assert!(len.is_power_of_two());
-        let recycled = pool().take(len);
-        let buffer = recycled.unwrap_or_else(|| vec![0; len + CACHE_LINE_WORDS]);
-        let start = buffer.as_ptr().align_offset(8 * CACHE_LINE_WORDS) % CACHE_LINE_WORDS;
-        Self { buffer, start, len, secret: false }
+        Self { buffer: pool().take(len), secret: false }
     }
 
     /// The bytes that freed rows hold, ready for new ones.
     pub fn spare_bytes() -> usize {
-        pool().free_words * size_of::<u64>()
+        pool().spare_bytes()
     }
 
     /// A row of zeros.
@@ -114,10 +68,10 @@ impl Row {
 impl Drop for Row {
     fn drop(&mut self) {
         if self.secret {
-            self.buffer.fill(0);
-            zeroize::optimization_barrier(self.buffer.as_slice());
+            self.fill(0);
+            zeroize::optimization_barrier(&self[..]);
         }
-        pool().put(std::mem::take(&mut self.buffer), self.len, RESERVE_WORDS);
+        pool().put(std::mem::take(&mut self.buffer));
     }
 }
 
@@ -134,40 +88,26 @@ impl Deref for Row {
 
     #[inline]
     fn deref(&self) -> &[u64] {
-        &self.buffer[self.start..self.start + self.len]
+        bytemuck::cast_slice(&self.buffer.bytes)
     }
 }
 
 impl DerefMut for Row {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u64] {
-        &mut self.buffer[self.start..self.start + self.len]
+        bytemuck::cast_slice_mut(&mut self.buffer.bytes)
     }
 }
 
 impl fmt::Debug for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Row of {} words", self.len)
+        write!(f, "Row of {} words", self.len())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Pool, Row};
-
-    #[test]
-    fn the_pool_keeps_as_much_as_is_in_use_and_then_only_its_reserve() {
-        let mut pool = Pool::EMPTY;
-        assert!((0..100).all(|_| pool.take(8).is_none()));
-        let mut shelved_after = |count| {
-            (0..count).for_each(|_| pool.put(Vec::new(), 8, 80));
-            pool.shelves[3].len()
-        };
-        assert_eq!([50, 20, 30].map(&mut shelved_after), [50, 30, 10]);
-        assert!(pool.take(64).is_none());
-        pool.put(Vec::new(), 64, 80);
-        assert_eq!([pool.shelves[3].len(), pool.shelves[6].len()], [2, 1]);
-    }
+    use super::Row;
 
     #[test]
     fn a_secret_row_is_wiped_before_it_is_recycled() {

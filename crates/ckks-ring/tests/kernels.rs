@@ -86,9 +86,42 @@ proptest! {
             prime.forward(&mut short);
             prime.forward(&mut whole);
             let rows = [1, 2].map(|other| residues(seed.wrapping_add(other), prime.modulus().0, degree));
-            let got = prime.dots_with_repeats(&vec![([&rows[0][..], &rows[1][..]], &short[..]); count]);
+            let got = prime.baby_sums([&rows[0], &rows[1]], &[], &[None], &[vec![(0, &short[..]); count]]).remove(0);
             for (got, row) in got.iter().zip(&rows) {
                 prop_assert_eq!(&got[..], &prime.dot(&vec![(&row[..], &whole[..]); count])[..]);
+            }
+        }
+    }
+
+    #[test]
+    fn baby_steps_are_key_products_of_permuted_rows(bits in prime_bits(), count in 1usize..30, seed: u64) {
+        for prime in on_every_kernel(bits, 2048) {
+            let q = prime.modulus().0;
+            let rows = Vec::from_iter(words(seed).take(4).map(|seed| residues(seed, q, 2048)));
+            let middle = residues(!seed, q, 2048);
+            let permutation = Automorphism::new(243, 2048, prime.kernel());
+            let steps = [None, Some((&permutation, vec![[&rows[2][..], &rows[3][..]]]))];
+            let sums = [0, 1].map(|step| vec![(step, &middle[..]); count]);
+            let got = prime.baby_sums([&middle, &rows[0]], &[&rows[1]], &steps, &sums);
+            let mut image = [2, 3].map(|key| prime.dot(&[(&permutation.apply(&rows[1]), &rows[key])]));
+            prime.add_assign(&mut image[0], &permutation.apply(&middle));
+            for (got, row) in got.as_flattened().iter().zip([&middle[..], &rows[0], &image[0], &image[1]]) {
+                prop_assert!(got[..] == prime.dot(&vec![(row, &middle[..]); count])[..]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_conversion_to_many_primes_is_that_to_each(from in prime_bits(), to in prime_bits(), count in 2usize..20, seed: u64) {
+        for target in on_every_kernel(to, 256) {
+            let on = |q| Prime::new(q, 256, target.kernel()).unwrap();
+            let (sources, others) = (ntt_primes(from.max(24), 256).skip(1).take(count).map(on), [60, 50].map(|bits| on(ntt_primes(bits, 256).next().unwrap())));
+            let sources = Vec::from_iter(sources);
+            let lift = Lift::from_residues(sources.iter().map(|prime| (prime, Row::copy_of(&residues(seed, prime.modulus().0, 256)))).collect());
+            let targets = [&target, &others[0], &others[1]];
+            for (mut row, prime) in lift.coefficients(&targets).into_iter().zip(targets) {
+                prime.forward(&mut row);
+                prop_assert!(row[..] == lift.residues(prime)[..]);
             }
         }
     }

@@ -9,12 +9,12 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use ckks_core::danger::assume_error;
-use ckks_core::internal::{repeating_map, times_series};
+use ckks_core::internal::{Usage, repeating_map, times_series};
 use ckks_core::{Chebyshev, Ciphertext, Context, Evaluator, LinearMap, Plaintext, PublicKey, Result, Values};
 
 use crate::activation::Activation;
 use crate::affine::{Affine, hull, reach};
-use crate::model::{ALARM_DEPTH, Model};
+use crate::model::{ALARM_DEPTH, Model, Step};
 use crate::packing::Operand;
 
 /// A model, and those of its weights that stay encoded.
@@ -64,7 +64,7 @@ impl Circuit {
         for (index, (layer, step)) in network.layers.iter().zip(steps).enumerate() {
             let mut results = Vec::new();
             for number in 0..packing.ciphertexts(index + 1) {
-                let mut x = self.linear(e, &sources, (index + 1, number), &layer.affine, step.level)?;
+                let mut x = self.linear(e, &sources, (index + 1, number), &layer.affine, step)?;
                 if step.bootstraps {
                     x = settled(e.bootstrap_real(&x)?)?;
                 }
@@ -86,7 +86,7 @@ impl Circuit {
             }
         }
         let last = steps.len() + 1;
-        let output = |number| self.linear(e, &sources, (last, number), &network.output, 1);
+        let output = |number| self.linear(e, &sources, (last, number), &network.output, &Step::OUTPUT);
         let mut results = (0..packing.ciphertexts(last)).map(output).collect::<Result<Vec<_>>>()?;
         // Each layer joins the sum once the fold has come down to its period, so that no repeat is counted.
         while let Some((period, sum)) = alarms.pop_last() {
@@ -103,31 +103,31 @@ impl Circuit {
         results.iter().map(|result| rerandomised(e, result, &zero()?)).collect()
     }
 
-    /// One ciphertext of a tensor, from its sources at `level`.
+    /// One ciphertext of a tensor, from its sources.
     fn linear(
         &self,
         e: &Evaluator,
         sources: &[Vec<Ciphertext>],
         (target, number): (usize, usize),
         affine: &Affine,
-        level: usize,
+        step: &Step,
     ) -> Result<Ciphertext> {
         let kept = &self.stages[target - 1][number];
         let made;
         let stage = match kept.get() {
             Some(stage) => stage,
             None if self.model.keeps_weights => {
-                let stage = self.stage(target, number, affine, level)?;
+                let stage = self.stage(target, number, affine, step)?;
                 kept.get_or_init(|| stage)
             }
             None => {
-                made = self.stage(target, number, affine, level)?;
+                made = self.stage(target, number, affine, step)?;
                 &made
             }
         };
         let mut sum = None;
         for ((source, number), map) in &stage.maps {
-            let product = e.transform(&e.lower(&sources[*source][*number], level)?, map)?;
+            let product = e.transform(&e.lower(&sources[*source][*number], step.level)?, map)?;
             sum = Some(plus(e, sum, product)?);
         }
         let packing = &self.model.packing;
@@ -140,7 +140,7 @@ impl Circuit {
         self.model.packing.fold(period, span).try_fold(x, |x, step| plus(e, Some(e.rotate(&x, step)?), x))
     }
 
-    fn stage(&self, target: usize, number: usize, affine: &Affine, level: usize) -> Result<Stage> {
+    fn stage(&self, target: usize, number: usize, affine: &Affine, step: &Step) -> Result<Stage> {
         let packing = &self.model.packing;
         let mut wires = BTreeMap::<Operand, Vec<(u32, u32, f64)>>::new();
         let mut bias = vec![0.0; packing.period(target)];
@@ -162,18 +162,18 @@ impl Circuit {
         let batch = packing.batch;
         let slots = packing.slots();
         let rows = packing.span(target, affine) * batch;
+        let usage = Usage { is_reused: self.model.keeps_weights, precedes_bootstrap: step.bootstraps };
         let map = |(operand, wires): (Operand, Vec<(u32, u32, f64)>)| {
             let entries = wires.into_iter().flat_map(|(place, offset, weight)| {
                 let rows = place as usize * batch..(place as usize + 1) * batch;
                 rows.map(move |row| (row, (row + offset as usize * batch) & (slots - 1), weight))
             });
             // Naming the last row makes every slot count as a value.
-            repeating_map(slots, rows, self.model.keeps_weights, entries.chain([(rows - 1, 0, 0.0)]))
-                .map(|map| (operand, map))
+            repeating_map(slots, rows, usage, entries.chain([(rows - 1, 0, 0.0)])).map(|map| (operand, map))
         };
         let bias: Vec<f64> = (0..slots).map(|slot| bias[slot / batch % bias.len()]).collect();
         let values = Values::new(&bias, reach(hull(bias.iter().copied()))).with_slots(slots);
-        let bias = Plaintext::encode(&self.context, &values.at_level(level.saturating_sub(1)))?;
+        let bias = Plaintext::encode(&self.context, &values.at_level(step.level.saturating_sub(1)))?;
         Ok(Stage { maps: fan_out::try_map(wires, map)?, bias })
     }
 }

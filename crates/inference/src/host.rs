@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ckks_core::internal::require_memory;
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, Context, Engine, EvaluationKeys, Evaluator, KeyId, KeySet, Values};
+use ckks_core::{Ciphertext, Context, Engine, EvaluationKeys, Evaluator, KeyId, Values};
 use protocol::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -118,8 +118,7 @@ impl Host {
         let needed = circuit.interface().keys.set();
         let bytes = needed.memory_bytes(circuit.context.parameters());
         self.make_room(bytes)?;
-        // The reader counts every key in full, and bootstrapping has two small ones.
-        request.limit_keys(bytes + 2 * KeySet::new().products().memory_bytes(circuit.context.parameters()));
+        request.limit_keys(bytes);
         let keys: EvaluationKeys = request.read()?;
         request.finish()?;
         if !keys.cover(&needed) {

@@ -1,5 +1,6 @@
 //! All that a client is told of a model: how to encrypt its inputs, and how to read the results.
 
+use ckks_core::internal::rotations_up_to;
 use ckks_core::{Ciphertext, KeySet, ParameterSpec, Parameters, SecretKey, Values};
 use serde::{Deserialize, Serialize};
 
@@ -44,23 +45,31 @@ pub(crate) struct Sizes {
     pub ring: usize,
     pub scale_bits: u32,
     pub depth: u8,
-    /// With no base primes, they are those of bootstrapping.
-    pub base: Vec<u32>,
-    pub special: Vec<u32>,
-    pub digit_primes: usize,
+    pub chain: Chain,
+}
+
+/// The primes beside those of the levels.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "snake_case")]
+pub(crate) enum Chain {
+    Levelled { base: Vec<u32>, special: Vec<u32>, digit_primes: usize },
+    PreciseBootstrapping,
+    FastBootstrapping,
 }
 
 impl Sizes {
     pub fn spec(&self) -> ParameterSpec {
-        if self.base.is_empty() {
-            return ParameterSpec::bootstrappable(self.ring, self.depth.into(), self.scale_bits);
+        let (ring, depth, scale_bits) = (self.ring, self.depth.into(), self.scale_bits);
+        match &self.chain {
+            Chain::PreciseBootstrapping => ParameterSpec::bootstrappable(ring, depth, scale_bits),
+            Chain::FastBootstrapping => ParameterSpec::bootstrappable_fast(ring, depth, scale_bits),
+            Chain::Levelled { base, special, digit_primes } => {
+                let mut spec = ParameterSpec::new(ring, &[], scale_bits);
+                (spec.base, spec.special) = (base.clone(), special.clone());
+                (spec.levels, spec.digit_primes) = (vec![scale_bits; depth], *digit_primes);
+                spec
+            }
         }
-        let mut spec = ParameterSpec::new(self.ring, &[], self.scale_bits);
-        spec.base = self.base.clone();
-        spec.levels = vec![self.scale_bits; self.depth.into()];
-        spec.special = self.special.clone();
-        spec.digit_primes = self.digit_primes;
-        spec
     }
 }
 
@@ -69,14 +78,15 @@ impl Sizes {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Keys {
     pub products: bool,
-    pub rotations: Vec<i64>,
+    /// Each step, and the highest level that it is taken at.
+    pub rotations: Vec<(i64, usize)>,
     /// The slots that are bootstrapped.
     pub bootstrapping: Option<usize>,
 }
 
 impl Keys {
     pub fn set(&self) -> KeySet {
-        let keys = KeySet::new().rotations(self.rotations.iter().copied());
+        let keys = rotations_up_to(self.rotations.iter().copied());
         let keys = if self.products { keys.products() } else { keys };
         self.bootstrapping.into_iter().fold(keys, KeySet::bootstrapping)
     }

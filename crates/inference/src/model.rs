@@ -51,6 +51,11 @@ pub(crate) struct Step {
     pub is_watched: bool,
 }
 
+impl Step {
+    /// That of the outputs, which have no activation.
+    pub const OUTPUT: Self = Self { level: 1, bootstraps: false, start: 0, is_watched: false };
+}
+
 impl Model {
     /// The largest file.
     pub const MAX_BYTES: usize = 1 << 30;

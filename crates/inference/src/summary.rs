@@ -98,7 +98,7 @@ impl Model {
                 || (self.keeps_weights && matches!(operation, EncodeDiagonal | ExpandDiagonal))
         };
         let shares = prediction.breakdown.iter().filter(|share| !is_once(share.operation));
-        let spec = interface.sizes.spec();
+        let (spec, keys) = (interface.sizes.spec(), interface.keys.set());
         let polynomial = |level: usize| {
             let bits = spec.base.iter().sum::<u32>() as usize + level * spec.scale_bits as usize;
             bits * spec.ring / 8
@@ -125,8 +125,10 @@ impl Model {
             batch: interface.batch,
             bootstraps: run.bootstraps(),
             seconds: shares.map(|share| share.seconds).sum(),
-            memory_bytes: run.memory().total(),
-            key_bytes: key_bytes(&parameters, &interface.keys.set()),
+            // A dry run counts every key as whole.
+            memory_bytes: run.memory().total() + keys.memory_bytes(&parameters)
+                - run.keys_used().memory_bytes(&parameters),
+            key_bytes: key_bytes(&parameters, &keys),
             bytes_up: interface.input_ciphertexts() * polynomial(interface.level),
             bytes_down: interface.result_ciphertexts() * 2 * polynomial(0),
         })

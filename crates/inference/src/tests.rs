@@ -67,7 +67,8 @@ fn compiled(onnx: &Onnx, calibration: &Inputs, tolerance: f64) -> Model {
 fn encrypted(model: &Model, inputs: &Inputs) -> Option<Vec<Option<Vec<f64>>>> {
     let mut model = model.clone();
     let batch = model.packing.batch.min(inputs.count().next_power_of_two());
-    if model.packing.batch > 1 {
+    let is_narrowed = batch < model.packing.batch;
+    if is_narrowed {
         (model.packing.batch, model.interface.batch) = (batch, batch);
     }
     let interface = model.interface.clone();
@@ -85,7 +86,8 @@ fn encrypted(model: &Model, inputs: &Inputs) -> Option<Vec<Option<Vec<f64>>>> {
     let dry = ckks_core::DryRun::new(parameters.clone()).unwrap();
     run(dry.key(), dry.evaluator());
     let secret = SecretKey::generate(&Context::new(parameters, Engine::Native).unwrap()).unwrap();
-    let results = run(&secret, &Evaluator::new(secret.evaluation_keys(&dry.keys_used()).unwrap()));
+    let keys = if is_narrowed { dry.keys_used() } else { interface.keys.set() };
+    let results = run(&secret, &Evaluator::new(secret.evaluation_keys(&keys).unwrap()));
     interface.decrypt(&secret, &results, rows.len()).unwrap()
 }
 
@@ -133,9 +135,35 @@ fn convolutions_with_shortcuts_and_strides_keep_the_tolerance() {
 }
 
 #[test]
+fn images_share_a_ciphertext_when_asked() {
+    let (onnx, shape) = (residual(6, "Relu"), [30, 2, 4, 4]);
+    let with = |batch| {
+        compile(
+            &onnx,
+            &inputs(1, &shape),
+            &Options { tolerance: 0.02, batch: Some(batch), ..Options::default() },
+        )
+    };
+    let (model, four) = (with(4).unwrap(), inputs(1, &[4, 2, 4, 4]));
+    assert_eq!(model.interface.batch, 4);
+    let got = Vec::from_iter(encrypted(&model, &four).unwrap().into_iter().flat_map(Option::unwrap));
+    assert_near(&got, &onnx.outputs(&four).unwrap().concat(), model.interface.tolerance);
+    for batch in [0, 3, 256] {
+        assert!(with(batch).unwrap_err().to_string().contains("a power of two up to 128"));
+    }
+}
+
+#[test]
+fn a_small_tolerance_takes_the_precise_bootstrap() {
+    let model = assert_faithful(&residual(6, "Tanh"), &[30, 2, 4, 4], 1e-5, 1);
+    assert!(matches!(model.interface.sizes.chain, interface::Chain::PreciseBootstrapping));
+}
+
+#[test]
 fn a_deep_network_is_bootstrapped() {
     let model = assert_faithful(&residual(12, "Relu"), &[30, 2, 4, 4], 0.02, 1);
     assert!(model.steps.iter().any(|step| step.bootstraps));
+    assert!(matches!(model.interface.sizes.chain, interface::Chain::FastBootstrapping));
 
     // A server takes exactly the keys that its interface asks for.
     let interface = model.interface.clone();

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use ckks_ring::Row;
+use ckks_ring::{Modulus, Row};
 
 use crate::parameters::bootstrap::SPARSE_PRIMES;
 use crate::{Complex64, Error, Parameters, Result};
@@ -62,6 +62,8 @@ pub enum Purpose {
     ToSparse,
     /// Back from that sparse secret: one digit, over the primes of a public key.
     FromSparse,
+    /// The part of a Galois key that a ciphertext on so many primes uses: their digits, over their extended basis.
+    Trimmed(usize, usize),
 }
 
 #[derive(Clone)]
@@ -118,19 +120,30 @@ pub(crate) fn subring(slots: usize, ring: usize) -> usize {
     (2 * slots).max(ckks_ring::Embedding::LEAST_DEGREE).min(ring)
 }
 
-/// How many polynomials an object has, and over how many primes at most.
-pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, usize) {
-    match role {
+/// How many polynomials an object has, and the numbers of its primes at most.
+pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, Vec<usize>) {
+    let (polys, primes) = match role {
         Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
         Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),
         Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => (2, parameters.public_key_primes()),
+        Role::SwitchingKey(Purpose::Trimmed(_, primes)) => {
+            return (2 * primes.div_ceil(parameters.digit_primes), parameters.basis(primes, false));
+        }
         Role::SwitchingKey(_) => (2 * parameters.digits(), parameters.primes().len()),
         Role::SecretKey => (1, parameters.primes().len()),
-    }
+    };
+    (polys, (0..primes).collect())
 }
 
 /// The most bytes that an object takes once it is unpacked and expanded from its seed.
 pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
     let (polys, primes) = extent(parameters, role);
-    polys * primes * parameters.ring() * size_of::<u64>()
+    polys * primes.len() * parameters.ring() * size_of::<u64>()
+}
+
+/// The most bytes that all its polynomials take, with their residues bit-packed.
+pub(crate) fn packed_bytes(parameters: &Parameters, role: Role) -> usize {
+    let (polys, primes) = extent(parameters, role);
+    let bits: u32 = primes.iter().map(|&i| Modulus(parameters.primes()[i]).bits()).sum();
+    polys * bits as usize * parameters.ring() / 8
 }

@@ -12,7 +12,9 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use data::{Handle, Message, Poly, Purpose, Residues, Role, Slots, extent, memory_bytes, subring};
+pub(crate) use data::{
+    Handle, Message, Poly, Purpose, Residues, Role, Slots, extent, memory_bytes, packed_bytes, subring,
+};
 pub(crate) use schedule::{GiantStep, Move, Schedule};
 
 use crate::{Complex64, Error, Result};
@@ -136,6 +138,24 @@ pub(crate) trait Primitives {
         self.rescale(&self.relinearise(a, key)?)
     }
 
+    /// The products of one or more pairs and `addend`, summed over their first `primes` primes, and then
+    /// relinearised and rescaled once.
+    fn sum_of_products(
+        &self,
+        pairs: &[[&Handle; 2]],
+        addend: Option<&Handle>,
+        primes: usize,
+        key: &Handle,
+    ) -> Result<Handle> {
+        let cut = |a| self.truncate(a, primes);
+        let first = self.tensor(&cut(pairs[0][0])?, &cut(pairs[0][1])?)?;
+        let sum =
+            pairs[1..].iter().try_fold(first, |sum, &[a, b]| self.add_tensor(sum, &cut(a)?, &cut(b)?))?;
+        self.rescale(
+            &addend.into_iter().try_fold(self.relinearise(&sum, key)?, |sum, a| self.add_into(sum, a))?,
+        )
+    }
+
     /// Many automorphisms of one ciphertext, which a backend may hoist.
     fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         keys.iter().map(|(element, key)| self.automorphism(a, *element, key)).collect()
@@ -146,7 +166,7 @@ pub(crate) trait Primitives {
         self.encode(message)
     }
 
-    /// A sum of automorphisms of `a` times diagonals, rescaled.
+    /// A sum of automorphisms of `a` times diagonals.
     fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
         schedule.by_parts(self, a)
     }

@@ -10,6 +10,8 @@ pub(crate) type Move = Option<(usize, Handle)>;
 pub struct Schedule {
     pub(crate) babies: Vec<Move>,
     pub(crate) giants: Vec<GiantStep>,
+    /// Whether the sum is divided by its last prime.
+    pub(crate) rescales: bool,
 }
 
 /// Adds its terms to the running sum, and then rotates the sum.
@@ -38,6 +40,7 @@ impl Schedule {
                 sum = sum.map(|sum| backend.automorphism(&sum, *element, key)).transpose()?;
             }
         }
-        backend.rescale(&sum.ok_or_else(|| Error::Argument("a map has no diagonal; give one".into()))?)
+        let sum = sum.ok_or_else(|| Error::Argument("a map has no diagonal; give one".into()))?;
+        if self.rescales { backend.rescale(&sum) } else { Ok(sum) }
     }
 }

@@ -85,6 +85,11 @@ impl Simulated {
         self.rows.peak.load(Relaxed)
     }
 
+    /// The rows of a polynomial on `primes` while its key is switched.
+    fn basis(&self, primes: usize) -> usize {
+        primes + self.parameters.special_in_use(primes, false)
+    }
+
     fn hold(&self, rows: usize) -> Held {
         self.rows.peak.fetch_max(self.rows.live.fetch_add(rows, Relaxed) + rows, Relaxed);
         Held(Arc::clone(&self.rows), rows)
@@ -117,9 +122,7 @@ impl Simulated {
             Form::Plaintext => primes,
             Form::Ciphertext => 2 * primes,
             Form::Tensor => 3 * primes,
-            Form::Diagonal { kept: true, repeats } => {
-                (primes + self.parameters.special_primes).div_ceil(repeats)
-            }
+            Form::Diagonal { kept: true, repeats } => self.basis(primes).div_ceil(repeats),
             Form::Diagonal { kept: false, .. } => 1,
         };
         Ok(Handle::new(Pattern { values: values.collect(), primes, form, _held: self.hold(rows) }))
@@ -182,7 +185,7 @@ impl Simulated {
     /// Counts a key switch, and the scratch rows that it takes while it runs.
     fn switching<'a>(&self, operation: Operation, a: &'a Handle) -> Result<(&'a Pattern, Held)> {
         let a = self.open(operation, a)?;
-        Ok((a, self.hold(2 * (a.primes + self.parameters.special_primes))))
+        Ok((a, self.hold(2 * self.basis(a.primes))))
     }
 }
 
@@ -323,10 +326,29 @@ impl Primitives for Simulated {
         self.rescaled(a)
     }
 
+    fn sum_of_products(
+        &self,
+        pairs: &[[&Handle; 2]],
+        addend: Option<&Handle>,
+        primes: usize,
+        key: &Handle,
+    ) -> Result<Handle> {
+        self.count(Operation::Tensor, primes);
+        self.count_many(Operation::AddTensor, primes, pairs.len() - 1);
+        self.count_many(Operation::AddInto, primes, addend.iter().len());
+        let pairs =
+            pairs.iter().map(|[a, b]| Ok([a.get::<Pattern>()?, b.get()?])).collect::<Result<Vec<_>>>()?;
+        let addend = addend.map(Handle::get::<Pattern>).transpose()?;
+        let slots = pairs.as_flattened().iter().chain(&addend).map(|a| a.values.len()).max().unwrap_or(1);
+        let slot =
+            |j| pairs.iter().map(|[a, b]| a.slot(j) * b.slot(j)).chain(addend.map(|a| a.slot(j))).sum();
+        self.relinearise_rescale(&self.pattern((0..slots).map(slot), primes, Form::Tensor)?, key)
+    }
+
     fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         let (a, _scratch) = self.switching(Operation::Hoist, a)?;
         let digits = a.primes.div_ceil(self.parameters.digit_primes);
-        let _extended = self.hold(digits * (a.primes + self.parameters.special_primes));
+        let _extended = self.hold(digits * self.basis(a.primes));
         self.count_many(Operation::HoistedAutomorphism, a.primes, keys.len());
         keys.iter().map(|&(element, _)| self.moved(a, element)).collect()
     }
@@ -352,10 +374,11 @@ impl Primitives for Simulated {
         self.count_many(Operation::GiantStep, primes, giants.flat_map(|giant| &giant.then).count());
         self.count_many(Operation::MulDiagonal, primes, diagonals.len());
         self.count_many(Operation::ExpandDiagonal, primes, unkept.sum::<f64>().ceil() as usize);
-        let _sums = self.hold(2 * schedule.giants.len() * (primes + self.parameters.special_primes));
+        let _sums = self.hold(2 * schedule.giants.len() * self.basis(primes));
         let uncounted = Self { has_values: self.has_values, ..Self::new(self.parameters.clone()) };
         let result = schedule.by_parts(&uncounted, a)?;
-        self.pattern(result.get::<Pattern>()?.values.iter().copied(), primes - 1, Form::Ciphertext)
+        let result: &Pattern = result.get()?;
+        self.pattern(result.values.iter().copied(), result.primes, Form::Ciphertext)
     }
 
     fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {

@@ -24,12 +24,23 @@ pub(super) struct Layout {
     pub digit: usize,
     /// The places of the primes that are too wide for the fast kernels.
     pub wide: Vec<usize>,
+    /// For each number of primes from 1, the special primes that a key switch leaves out, alone and with a rescaling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<[usize; 2]>,
 }
 
 impl Layout {
     pub fn of(parameters: &Parameters) -> Self {
         let primes = parameters.primes();
+        let unused = |primes| {
+            [false, true]
+                .map(|rescales| parameters.special_primes - parameters.special_in_use(primes, rescales))
+        };
         Self {
+            unused: (1..=parameters.data_primes())
+                .map(unused)
+                .filter(|_| parameters.special_primes > 1)
+                .collect(),
             ring: parameters.ring(),
             data: parameters.data_primes(),
             special: parameters.special_primes,
@@ -58,7 +69,13 @@ impl Layout {
     /// Each kind of work in `operation` on `primes`, in words. What a word of each kind costs is fitted.
     pub fn terms(&self, operation: Operation, primes: usize, wide: f64) -> [f64; TERMS] {
         use Operation::*;
-        let (data, special) = (self.rows(0..primes, wide), self.special_rows(wide));
+        let unused = match (operation, primes.checked_sub(1).and_then(|at| self.unused.get(at))) {
+            (Tables | SecretKey | PublicKey | SwitchingKey, _) | (_, None) => 0,
+            (_, Some(unused)) => unused[usize::from(operation == RelineariseRescale)].min(self.special),
+        };
+        let used = self.special - unused;
+        let (data, special) =
+            (self.rows(0..primes, wide), self.rows(self.data + unused..self.data + self.special, wide));
         let basis = data + special;
         let digits = primes.div_ceil(self.digit) as f64;
         // The layers of an NTT, relative to those on a ring of 2^14.
@@ -83,15 +100,11 @@ impl Layout {
             SwitchingKey => &[digits, digits * basis * log],
             BabyStep => &[basis, digits * basis],
             Hoist => &[data * log, digits * basis * log, up],
-            HoistedAutomorphism | LinearMap => {
-                &[data * log, special * log, digits * basis, down(self.special)]
-            }
+            HoistedAutomorphism | LinearMap => &[data * log, special * log, digits * basis, down(used)],
             Relinearise | Automorphism | GiantStep => {
-                &[data * log, special * log, digits * basis * log, up, down(self.special)]
+                &[data * log, special * log, digits * basis * log, up, down(used)]
             }
-            RelineariseRescale => {
-                &[data * log, special * log, digits * basis * log, up, down(self.special + 1)]
-            }
+            RelineariseRescale => &[data * log, special * log, digits * basis * log, up, down(used + 1)],
         };
         let mut terms = [0.0; TERMS];
         terms[0] = CALL_WORDS;

@@ -171,7 +171,7 @@ impl Probes {
             terms: (0..babies.len()).cycle().zip(diagonals_of_sum.iter().cloned()).collect(),
             then: self.rotating.last().filter(|_| (number + 1) * terms < diagonals.len()).cloned(),
         };
-        Schedule { giants: diagonals.chunks(terms).enumerate().map(giant).collect(), babies }
+        Schedule { giants: diagonals.chunks(terms).enumerate().map(giant).collect(), babies, rescales: true }
     }
 }
 

@@ -92,6 +92,6 @@ impl DryRun {
     /// The most memory that the circuit would have taken so far on the native backend.
     pub fn memory(&self) -> Memory {
         let parameters = self.context().parameters();
-        Memory::with_rows(parameters, self.keys_used().purposes(parameters.ring()), self.backend.peak_rows())
+        Memory::with_rows(parameters, self.keys_used().purposes(parameters), self.backend.peak_rows())
     }
 }

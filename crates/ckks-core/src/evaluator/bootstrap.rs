@@ -1,6 +1,6 @@
 //! Bootstrapping: SlotsToCoeffs, ModRaise, CoeffsToSlots and EvalMod, in that order.
 //!
-//! SlotsToCoeffs comes first, so that it runs on only four primes, and every value gets the same
+//! SlotsToCoeffs comes first, so that it runs on only a few primes, and every value gets the same
 //! precision. Real parts go to the lower half of the coefficients and imaginary parts to the
 //! upper; `X^(N/2)`, which is `i` and `-i` in alternate slots, moves between the halves at no cost.
 
@@ -10,26 +10,26 @@ use std::sync::{Arc, PoisonError};
 use super::Evaluator;
 use crate::backend::{Handle, Purpose};
 use crate::ciphertext::Position;
-use crate::fourier::Fourier;
+use crate::fourier::{Fourier, Stage};
 use crate::keys::Need;
 use crate::noise::Estimate;
-use crate::parameters::bootstrap::{self, LARGEST_BOUND, REDUCTION_LEVELS, SLACK, SPAN, STAGES};
+use crate::parameters::bootstrap::{self, Profile, REDUCTION_LEVELS, SLACK, SPAN};
 use crate::shape::Shape;
-use crate::{Chebyshev, Ciphertext, LinearMap, Result};
+use crate::{Chebyshev, Ciphertext, Result};
 
 /// The cosine is taken of a quarter of the angle, and the double-angle formula is then applied twice.
 const DOUBLINGS: i32 = 2;
-/// The degree of the cosine's series in the square of the angle, at which it errs by 2^-46.
-const COSINE_DEGREE: usize = 27;
 
 impl Evaluator {
     /// The same values with all their levels back. It needs [`Parameters::bootstrappable`] and
     /// [`KeySet::bootstrapping`] for the ciphertext's slots, and takes seconds.
     ///
-    /// It adds an error of about 2^-24 of the bound, or of 1 if that is more, and refuses a bound past 2^20.
+    /// It adds an error of about 2^-24 of the bound, or of 1 if that is more, and refuses a bound past 2^20. Under
+    /// [`Parameters::bootstrappable_fast`] those are 2^-16 and 2^16.
     /// The first call for a number of slots also builds tables, which clones of the evaluator share.
     ///
     /// [`Parameters::bootstrappable`]: crate::Parameters::bootstrappable
+    /// [`Parameters::bootstrappable_fast`]: crate::Parameters::bootstrappable_fast
     /// [`KeySet::bootstrapping`]: crate::KeySet::bootstrapping
     pub fn bootstrap(&self, a: &Ciphertext) -> Result<Ciphertext> {
         Bootstrap::new(self, a)?.run(a, true)
@@ -58,6 +58,7 @@ impl Evaluator {
 /// One bootstrap. Outside EvalMod it works on handles, since the values overflow the modulus on purpose.
 struct Bootstrap<'a> {
     evaluator: &'a Evaluator,
+    profile: &'static Profile,
     slots: usize,
     /// What the values are divided by on the way in, and multiplied by on the way out.
     unit: f64,
@@ -68,15 +69,17 @@ impl<'a> Bootstrap<'a> {
     fn new(evaluator: &'a Evaluator, a: &Ciphertext) -> Result<Self> {
         let parameters = evaluator.parameters();
         let reach = evaluator.check(a)?.estimate.reach();
-        parameters.require_bootstrapping()?;
+        let profile = parameters.require_bootstrapping()?;
+        let largest = profile.largest_bound();
         let unit = (reach / SLACK).max(1.0).log2().ceil().exp2();
         ensure!(
-            unit <= LARGEST_BOUND,
-            "the values can reach ±{reach:.3e}, and bootstrapping takes at most ±{LARGEST_BOUND}; scale them \
+            unit <= largest,
+            "the values can reach ±{reach:.3e}, and bootstrapping takes at most ±{largest}; scale them \
                  down, or declare a tighter bound"
         );
-        let this = Self { evaluator, slots: bootstrap::working_slots(a.slots(), parameters.ring()), unit };
-        for purpose in this.need().purposes(parameters.ring()) {
+        let this =
+            Self { evaluator, profile, slots: profile.working_slots(a.slots(), parameters.ring()), unit };
+        for purpose in this.need().purposes(parameters) {
             this.key(purpose)?;
         }
         Ok(this)
@@ -85,41 +88,37 @@ impl<'a> Bootstrap<'a> {
     fn run(&self, a: &Ciphertext, imaginary: bool) -> Result<Ciphertext> {
         let e = self.evaluator;
         let parameters = e.parameters();
-        let fourier = self.fourier()?;
+        let Fourier { to_coefficients, to_slots } = &*self.fourier()?;
         let a = e.lower(a, 0)?;
-        let [down, up] = parameters.fourier_scales();
-        let exact = LARGEST_BOUND / self.unit * (parameters.scale(0) / a.position.scale);
+        let exact = self.profile.largest_bound() / self.unit * (parameters.scale(0) / a.position.scale);
         let backend = e.backend();
-        let base = a.primes();
-        let top = parameters.data_primes();
 
         let scaled = backend.mul_constant(&a.handle, exact.round())?;
         let conjugate = self.conjugate(&scaled)?;
-        let first = |part: &Handle| self.stage(part, &fourier.to_coefficients[0], base, down);
-        let mut whole = first(&backend.add(&scaled, &conjugate)?)?;
+        let (first, rest) = (&to_coefficients[0], &to_coefficients[1..]);
+        let mut whole = self.stage(&backend.add(&scaled, &conjugate)?, first)?;
         if imaginary {
-            let upper = first(&self.quarter_turn(&backend.sub(&conjugate, &scaled)?, base)?)?;
-            whole = backend.add_into(whole, &self.quarter_turn(&upper, base - 1)?)?;
+            let upper =
+                self.stage(&e.quarter_turn(&backend.sub(&conjugate, &scaled)?, first.primes)?, first)?;
+            whole = backend.add_into(whole, &e.quarter_turn(&upper, rest[0].primes)?)?;
         }
-        for stage in 1..STAGES {
-            whole = self.stage(&whole, &fourier.to_coefficients[stage], base - stage, down)?;
-        }
+        whole = rest.iter().try_fold(whole, |whole, stage| self.stage(&whole, stage))?;
 
         whole = backend.raise(&whole, &self.key(Purpose::ToSparse)?, &self.key(Purpose::FromSparse)?)?;
         // The trace (SubSum) cancels what ModRaise added to the coefficients that sparse packing does not use.
         for step in bootstrap::repeats(self.slots, parameters.ring()) {
-            if let Some((element, key)) = e.rotation_key(parameters.slots(), step, self.need())? {
+            if let Some((element, key)) =
+                e.rotation_key(parameters.slots(), step, parameters.data_primes(), self.need())?
+            {
                 whole = backend.add_into(backend.automorphism(&whole, element, &key)?, &whole)?;
             }
         }
 
-        for (done, map) in fourier.to_slots[1..].iter().rev().enumerate() {
-            whole = self.stage(&whole, map, top - done, up)?;
-        }
-        let primes = top + 1 - STAGES;
+        let (shared, last) = (&to_slots[..rest.len()], &to_slots[rest.len()]);
+        whole = shared.iter().try_fold(whole, |whole, stage| self.stage(&whole, stage))?;
         let position = Position::settled(parameters, parameters.depth());
         let lower_half = |whole: &Handle| {
-            let half = self.stage(whole, &fourier.to_slots[0], primes, up)?;
+            let half = self.stage(whole, last)?;
             self.eval_mod(Ciphertext {
                 handle: backend.add_into(self.conjugate(&half)?, &half)?,
                 ..a.clone()
@@ -128,12 +127,11 @@ impl<'a> Bootstrap<'a> {
         let mut values = lower_half(&whole)?;
         if imaginary {
             // X^(N/2) negates the upper half as it moves it down, and the sine is odd, so this subtracts.
-            let upper = lower_half(&self.quarter_turn(&whole, primes)?)?;
-            values =
-                backend.sub(&values, &self.quarter_turn(&upper, parameters.primes_at(position.level))?)?;
+            let upper = lower_half(&e.quarter_turn(&whole, last.primes)?)?;
+            values = backend.sub(&values, &e.quarter_turn(&upper, parameters.primes_at(position.level))?)?;
         }
 
-        let added = parameters.bootstrapping_error().times(Estimate::constant(self.unit, 1.0));
+        let added = parameters.bootstrapping_error(self.profile).times(Estimate::constant(self.unit, 1.0));
         // The multiplier is an integer, unless `compact` has left the ciphertext at another scale.
         let estimate = a.estimate.with_drift((exact.round() / exact - 1.0).abs()).plus(added);
         e.finalise(Ciphertext { handle: backend.mul_constant(&values, self.unit)?, position, estimate, ..a })
@@ -141,7 +139,8 @@ impl<'a> Bootstrap<'a> {
 
     /// EvalMod: from `x / SPAN` to `sin(2 pi x)`. It evaluates `cos(2 pi (x - 1/4))`, whose series is even.
     fn eval_mod(&self, x: Ciphertext) -> Result<Handle> {
-        let context = self.evaluator.context.viewed_as(self.evaluator.parameters().for_reduction());
+        let context =
+            self.evaluator.context.viewed_as(self.evaluator.parameters().for_reduction(self.profile));
         let position = Position::settled(context.parameters(), REDUCTION_LEVELS);
         let shape = Shape::full(self.slots);
         let estimate = Estimate { bound: 1.0, ..Estimate::default() };
@@ -150,7 +149,7 @@ impl<'a> Bootstrap<'a> {
 
         let double = |cosine: Ciphertext| e.add_scalar(&e.mul(&e.add(&cosine, &cosine)?, &cosine)?, -1.0);
         let angle = |double: f64| TAU * SPAN * ((double + 1.0) / 2.0).sqrt() / 2f64.powi(DOUBLINGS);
-        let series = Chebyshev::interpolate(|double| angle(double).cos(), -1.0..=1.0, COSINE_DEGREE)?;
+        let series = Chebyshev::interpolate(|double| angle(double).cos(), -1.0..=1.0, self.profile.degree)?;
         let cosine = e.polynomial(&double(e.add_scalar(&x, -0.25 / SPAN)?)?.assume_bound(1.0)?, &series)?;
         let sine = (0..DOUBLINGS).try_fold(cosine, |cosine, _| double(cosine))?;
         Ok(e.lower(&sine, 0)?.handle)
@@ -161,22 +160,19 @@ impl<'a> Bootstrap<'a> {
         if let Some(fourier) = known.get(&self.slots) {
             return Ok(fourier.clone());
         }
-        Ok(known.entry(self.slots).or_insert(Arc::new(Fourier::new(self.slots)?)).clone())
+        Ok(known
+            .entry(self.slots)
+            .or_insert(Arc::new(Fourier::new(self.evaluator.parameters(), self.profile, self.slots)?))
+            .clone())
     }
 
-    fn stage(&self, a: &Handle, map: &LinearMap, primes: usize, scale: f64) -> Result<Handle> {
-        self.evaluator.apply_map(a, map, primes, scale, |_| self.need())
+    fn stage(&self, a: &Handle, stage: &Stage) -> Result<Handle> {
+        self.evaluator.apply_map(a, &stage.map, stage.primes, stage.scale, stage.rescales, |_| self.need())
     }
 
     fn conjugate(&self, a: &Handle) -> Result<Handle> {
         let element = 2 * self.evaluator.parameters().ring() - 1;
         self.evaluator.backend().automorphism(a, element, &self.key(Purpose::Automorphism(element))?)
-    }
-
-    /// `a X^(N/2)`.
-    fn quarter_turn(&self, a: &Handle, primes: usize) -> Result<Handle> {
-        let e = self.evaluator;
-        e.backend().mul_plain(a, &e.monomial(e.parameters().slots(), primes)?)
     }
 
     fn need(&self) -> Need {

@@ -18,7 +18,12 @@ impl Evaluator {
             "the map has {} slots and the ciphertext {given}; make both with the same number, at most {most}",
             map.slots
         );
-        let a = self.factor(a)?;
+        let mut a = self.factor(a)?;
+        if let Some(step) = map.paired {
+            let other = self.rotate(&a, step as i64)?;
+            a.handle = self.backend().add_into(self.quarter_turn(&other.handle, a.primes())?, &a.handle)?;
+            a.estimate = a.estimate.plus(other.estimate);
+        }
         let position = Position::product(self.parameters(), a.level())?;
         let scale = position.scale / a.position.scale;
 
@@ -36,20 +41,21 @@ impl Evaluator {
         let estimate = estimate.with_noise(giant_steps / position.scale);
         let product = Ciphertext { position, shape, estimate, ..a }.in_range()?;
 
-        let handle = self.apply_map(&product.handle, map, product.primes(), scale, Need::Rotation)?;
+        let handle = self.apply_map(&product.handle, map, product.primes(), scale, true, Need::Rotation)?;
         self.finalise(self.after_rescale(Ciphertext { handle, ..product }))
     }
 
-    /// `a` times `map` encoded at `scale`, and rescaled. `need` names what a rotation is for.
+    /// `a` times `map` encoded at `scale`. `need` names what a rotation is for.
     pub(super) fn apply_map(
         &self,
         a: &Handle,
         map: &LinearMap,
         primes: usize,
         scale: f64,
+        rescales: bool,
         need: impl Fn(i64) -> Need,
     ) -> Result<Handle> {
-        let key = |step: usize| self.rotation_key(map.slots, step as i64, need(step as i64));
+        let key = |step: usize| self.rotation_key(map.slots, step as i64, primes, need(step as i64));
         let babies = map.steps.babies.iter().map(|&step| key(step)).collect::<Result<_>>()?;
         let gaps = map.steps.giants.iter().map(|giant| key(giant.gap)).collect::<Result<Vec<_>>>()?;
         let encoded = map.encoded(&self.context, primes, scale)?;
@@ -58,6 +64,6 @@ impl Evaluator {
             terms: giant.babies.iter().copied().zip(&mut diagonals).collect(),
             then,
         });
-        self.backend().linear_map(a, &Schedule { babies, giants: giants.collect() })
+        self.backend().linear_map(a, &Schedule { babies, giants: giants.collect(), rescales })
     }
 }

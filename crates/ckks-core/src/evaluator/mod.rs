@@ -16,7 +16,7 @@ pub use accumulator::Accumulator;
 use crate::backend::{Backend, Handle, Primitives, Purpose};
 use crate::ciphertext::Position;
 use crate::fourier::Fourier;
-use crate::keys::Need;
+use crate::keys::{Need, key_for};
 use crate::noise::Estimate;
 use crate::{
     Ciphertext, Context, Error, EvaluationKeys, KeyId, KeySet, Parameters, Plaintext, PublicKey, Result,
@@ -249,7 +249,7 @@ impl Evaluator {
             used.lock().unwrap_or_else(PoisonError::into_inner).0.insert(need);
             return Ok(Handle::new(()));
         }
-        self.switching.get(&purpose).cloned().ok_or_else(|| need.missing())
+        key_for(&self.switching, purpose).cloned().ok_or_else(|| need.missing())
     }
 
     fn backend(&self) -> &dyn Backend {

@@ -10,17 +10,18 @@ impl Evaluator {
     /// Slot `i` of the result is slot `i + step` of `a`, wrapping at [`Ciphertext::slots`]. All slots
     /// of the result count as values.
     pub fn rotate(&self, a: &Ciphertext, step: i64) -> Result<Ciphertext> {
-        let rotated = match self.rotation_key(self.check(a)?.slots(), step, Need::Rotation(step))? {
-            Some((element, key)) => self.apply(a, element, &key)?,
-            None => a.clone(),
-        };
+        let rotated =
+            match self.rotation_key(self.check(a)?.slots(), step, a.primes(), Need::Rotation(step))? {
+                Some((element, key)) => self.apply(a, element, &key)?,
+                None => a.clone(),
+            };
         Ciphertext { shape: Shape::full(a.slots()), ..rotated }.in_range()
     }
 
     /// One rotation of `a` for each step. They share most of their work.
     pub fn rotate_many(&self, a: &Ciphertext, steps: &[i64]) -> Result<Vec<Ciphertext>> {
         let a = Ciphertext { shape: Shape::full(a.slots()), ..self.check(a)?.clone() };
-        let key = |&step: &i64| self.rotation_key(a.slots(), step, Need::Rotation(step));
+        let key = |&step: &i64| self.rotation_key(a.slots(), step, a.primes(), Need::Rotation(step));
         let keys = steps.iter().map(key).collect::<Result<Vec<_>>>()?;
         let moving: Vec<_> = keys.iter().flatten().cloned().collect();
         let mut images = self.backend().automorphisms(&a.handle, &moving)?.into_iter();
@@ -61,13 +62,13 @@ impl Evaluator {
         self.finalise(Ciphertext { shape: Shape::full(1), ..sum })
     }
 
-    /// `None` if the rotation moves nothing in a pattern of `slots`.
-    pub(super) fn rotation_key(&self, slots: usize, step: i64, need: Need) -> Result<Move> {
+    /// `None` if the rotation moves nothing in a pattern of `slots`. The key holds at least so many `primes`.
+    pub(super) fn rotation_key(&self, slots: usize, step: i64, primes: usize, need: Need) -> Result<Move> {
         if step.rem_euclid(slots as i64) == 0 {
             return Ok(None);
         }
         let element = rotation_element(step, self.parameters().ring());
-        Ok(Some((element, self.switching_key(need, Purpose::Automorphism(element))?)))
+        Ok(Some((element, self.switching_key(need, Purpose::Trimmed(element, primes))?)))
     }
 
     fn apply(&self, a: &Ciphertext, element: usize, key: &Handle) -> Result<Ciphertext> {

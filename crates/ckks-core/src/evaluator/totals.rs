@@ -9,7 +9,7 @@ use std::f64::consts::PI;
 
 use super::{Evaluator, empty_sum};
 use crate::backend::{Handle, Message, Purpose, Slots};
-use crate::keys::Need;
+use crate::keys::{Need, totals_elements};
 use crate::wide::is_wide;
 use crate::{Ciphertext, Complex64, Error, Result, Totals};
 
@@ -43,7 +43,7 @@ impl Evaluator {
         let (mut packed, entries): (Vec<_>, Vec<_>) = fan_out::try_map(inputs, prepare)?.into_iter().unzip();
 
         let mut places = inputs.len().next_power_of_two();
-        for element in Need::Totals.elements(ring) {
+        for element in totals_elements(ring) {
             let key = self.switching_key(Need::Totals, Purpose::Automorphism(element))?;
             // The automorphism negates X^shift and keeps its even powers.
             let shift = (places > 1).then(|| self.monomial(ring / (element - 1), primes)).transpose()?;
@@ -65,8 +65,13 @@ impl Evaluator {
         Ok(Totals { context: self.context.clone(), key: self.key, handle, level, entries })
     }
 
+    /// `a X^(N/2)`, which is `i a` in even slots and `-i a` in odd ones.
+    pub(super) fn quarter_turn(&self, a: &Handle, primes: usize) -> Result<Handle> {
+        self.backend().mul_plain(a, &self.monomial(self.parameters().slots(), primes)?)
+    }
+
     /// The plaintext `X^power`, from its value in each slot.
-    pub(super) fn monomial(&self, power: usize, primes: usize) -> Result<Handle> {
+    fn monomial(&self, power: usize, primes: usize) -> Result<Handle> {
         let ring = self.parameters().ring();
         let exponents = std::iter::successors(Some(power), |exponent| Some(exponent * 3 % (2 * ring)));
         // The slots of X^power repeat as soon as the powers of 3 do, modulo 2N / power.

@@ -15,6 +15,8 @@ use crate::{Error, LinearMap, Parameters, PublicKey};
 pub(crate) enum Need {
     Products,
     Rotation(i64),
+    /// A rotation at no more than this level.
+    RotationUpTo(i64, usize),
     Conjugation,
     SlotSums,
     Totals,
@@ -26,39 +28,68 @@ pub(crate) fn rotation_element(step: i64, ring: usize) -> usize {
     Modulus(2 * ring as u64).pow(3, step.rem_euclid(ring as i64 / 2) as u64) as usize
 }
 
+/// The key for `purpose`. A trimmed one can be cut from any that is larger.
+pub(crate) fn key_for<T>(keys: &BTreeMap<Purpose, T>, purpose: Purpose) -> Option<&T> {
+    let Purpose::Trimmed(element, _) = purpose else { return keys.get(&purpose) };
+    let larger = || keys.range(purpose..=Purpose::Trimmed(element, usize::MAX)).next().map(|(_, key)| key);
+    keys.get(&Purpose::Automorphism(element)).or_else(larger)
+}
+
+/// The Galois elements of totals, in the order of use.
+pub(crate) fn totals_elements(ring: usize) -> impl Iterator<Item = usize> {
+    (1..=ring.ilog2()).map(|power| (1 << power) + 1)
+}
+
 impl Need {
-    /// The Galois elements that it uses, in the order of use.
-    pub fn elements(self, ring: usize) -> Vec<usize> {
-        let rotation = |step: i64| rotation_element(step, ring);
+    pub fn purposes(self, parameters: &Parameters) -> Vec<Purpose> {
+        let ring = parameters.ring();
+        let (all, usable) = (parameters.data_primes(), parameters.primes_at(parameters.depth()));
+        // Only keys beside bootstrapping are large enough to be worth trimming, and SEAL has none of those.
+        let galois = |element, primes| match parameters.can_bootstrap() && primes < all {
+            true => Purpose::Trimmed(element, primes),
+            false => Purpose::Automorphism(element),
+        };
+        let rotations = |steps: Vec<(i64, usize)>| {
+            let elements = steps.into_iter().map(|(step, primes)| (rotation_element(step, ring), primes));
+            elements
+                .filter(|&(element, _)| element != 1)
+                .map(|(element, primes)| galois(element, primes))
+                .collect()
+        };
         match self {
-            Self::Products => vec![],
-            Self::Rotation(step) => {
-                Some(rotation(step)).into_iter().filter(|&element| element != 1).collect()
+            Self::Products => vec![Purpose::Relinearise],
+            Self::Rotation(step) => rotations(vec![(step, usable)]),
+            Self::RotationUpTo(step, level) => {
+                rotations(vec![(step, parameters.primes_at(level.min(parameters.depth())))])
             }
-            Self::Conjugation => vec![2 * ring - 1],
-            Self::SlotSums => (0..ring.ilog2() - 1).map(|power| rotation(1 << power)).collect(),
-            Self::Totals => (1..=ring.ilog2()).map(|power| (1 << power) + 1).collect(),
+            Self::Conjugation => vec![galois(2 * ring - 1, all)],
+            Self::SlotSums => rotations((0..ring.ilog2() - 1).map(|power| (1 << power, usable)).collect()),
+            Self::Totals => totals_elements(ring).map(Purpose::Automorphism).collect(),
             Self::Bootstrapping(slots) => {
-                let slots = bootstrap::working_slots(slots, ring);
-                let steps = Fourier::rotations(slots).chain(bootstrap::repeats(slots, ring));
-                steps.map(rotation).chain(Self::Conjugation.elements(ring)).collect()
+                let mut purposes = vec![
+                    Purpose::Relinearise,
+                    Purpose::ToSparse,
+                    Purpose::FromSparse,
+                    galois(2 * ring - 1, all),
+                ];
+                if let Some(profile) = parameters.profile {
+                    let slots = profile.working_slots(slots, ring);
+                    let trace = bootstrap::repeats(slots, ring).map(|step| (step, all));
+                    let steps: Vec<_> =
+                        rotations(trace.chain(Fourier::rotations(parameters, profile, slots)).collect());
+                    purposes.extend(steps);
+                }
+                purposes
             }
         }
-    }
-
-    pub fn purposes(self, ring: usize) -> Vec<Purpose> {
-        let others: &[Purpose] = match self {
-            Self::Products => &[Purpose::Relinearise],
-            Self::Bootstrapping(_) => &[Purpose::Relinearise, Purpose::ToSparse, Purpose::FromSparse],
-            _ => &[],
-        };
-        self.elements(ring).into_iter().map(Purpose::Automorphism).chain(others.iter().copied()).collect()
     }
 
     pub fn missing(self) -> Error {
         let (purpose, call) = match self {
             Self::Products => ("products of ciphertexts".into(), "products()".into()),
-            Self::Rotation(step) => (format!("a rotation by {step}"), format!("rotations([{step}])")),
+            Self::Rotation(step) | Self::RotationUpTo(step, _) => {
+                (format!("a rotation by {step}"), format!("rotations([{step}])"))
+            }
             Self::Conjugation => ("conjugation".into(), "conjugation()".into()),
             Self::SlotSums => ("slot sums".into(), "slot_sums()".into()),
             Self::Totals => ("totals".into(), "totals()".to_owned()),
@@ -114,16 +145,13 @@ impl KeySet {
 
     /// The bytes of memory that these keys take, with the tables of any bootstrapping.
     pub fn memory_bytes(&self, parameters: &Parameters) -> usize {
-        let tables = |need: &Need| match *need {
-            Need::Bootstrapping(slots) => {
-                let rows = parameters.primes().len() + parameters.base_primes + parameters.special_primes;
-                let ring = parameters.ring();
-                Fourier::words(bootstrap::working_slots(slots, ring), ring) * rows * size_of::<u64>()
+        let tables = |need: &Need| match (*need, parameters.profile) {
+            (Need::Bootstrapping(slots), Some(profile)) => {
+                Fourier::bytes(parameters, profile, profile.working_slots(slots, parameters.ring()))
             }
             _ => 0,
         };
-        let keys =
-            self.purposes(parameters.ring()).into_iter().map(Role::SwitchingKey).chain([Role::PublicKey]);
+        let keys = self.purposes(parameters).into_iter().map(Role::SwitchingKey).chain([Role::PublicKey]);
         keys.map(|role| memory_bytes(parameters, role)).chain(self.0.iter().map(tables)).sum()
     }
 
@@ -137,9 +165,24 @@ impl KeySet {
         self
     }
 
-    pub(crate) fn purposes(&self, ring: usize) -> BTreeSet<Purpose> {
-        self.0.iter().flat_map(|need| need.purposes(ring)).collect()
+    pub(crate) fn purposes(&self, parameters: &Parameters) -> BTreeSet<Purpose> {
+        let asked = BTreeSet::from_iter(self.0.iter().flat_map(|need| need.purposes(parameters)));
+        let mut kept = BTreeMap::new();
+        // Whole keys go first, and then trimmed ones from the largest down.
+        let (trimmed, whole): (Vec<_>, Vec<_>) =
+            asked.into_iter().rev().partition(|purpose| matches!(purpose, Purpose::Trimmed(..)));
+        for purpose in whole.into_iter().chain(trimmed) {
+            if key_for(&kept, purpose).is_none() {
+                kept.insert(purpose, ());
+            }
+        }
+        kept.into_keys().collect()
     }
+}
+
+/// Keys for rotations by these steps, each at no more than its level. Beside bootstrapping they are far smaller.
+pub fn rotations_up_to(steps: impl IntoIterator<Item = (i64, usize)>) -> KeySet {
+    KeySet::new().with(steps.into_iter().map(|(step, level)| Need::RotationUpTo(step, level)))
 }
 
 /// A public key, and the switching keys of a [`KeySet`]. They cannot decrypt. Clones are cheap.
@@ -157,8 +200,8 @@ impl EvaluationKeys {
 
     /// Whether they have every key of `set`.
     pub fn cover(&self, set: &KeySet) -> bool {
-        let purposes = set.purposes(self.public.context.parameters().ring());
-        purposes.iter().all(|purpose| self.switching.contains_key(purpose))
+        let purposes = set.purposes(self.public.context.parameters());
+        purposes.into_iter().all(|purpose| key_for(&self.switching, purpose).is_some())
     }
 }
 
@@ -171,7 +214,7 @@ impl From<PublicKey> for EvaluationKeys {
 impl LinearMap {
     /// The keys that it needs.
     pub fn keys(&self) -> KeySet {
-        KeySet::new().rotations(self.steps.rotations())
+        KeySet::new().rotations(self.steps.rotations().chain(self.paired.map(|step| step as i64)))
     }
 }
 
@@ -182,7 +225,7 @@ mod tests {
     /// Keys for bootstrapping are too large for a golden file.
     #[test]
     fn stored_keys_for_bootstrapping_still_cover_it() {
-        let ring = 1 << 16;
+        let parameters = &Parameters::bootstrappable(9, 40).unwrap();
         // The rotations that release 0.1 made keys for, by the number of slots.
         for (slots, steps) in [
             (16, "1 2 4 8 14 15 16 32 64 128 256 512 1024 2048 4096 8192 16384"),
@@ -194,9 +237,15 @@ mod tests {
             ),
         ] {
             let steps = steps.split_whitespace().map(|step| step.parse().unwrap());
-            let stored = KeySet::new().rotations(steps).conjugation().purposes(ring);
-            let mut needed = Need::Bootstrapping(slots).elements(ring).into_iter().map(Purpose::Automorphism);
-            assert!(needed.all(|purpose| stored.contains(&purpose)), "{slots} slots");
+            let elements = steps.map(|step| rotation_element(step, 1 << 16)).chain([(2 << 16) - 1]);
+            let stored = BTreeMap::from_iter(elements.map(|element| (Purpose::Automorphism(element), ())));
+            let missing = Need::Bootstrapping(slots).purposes(parameters).into_iter();
+            let missing = Vec::from_iter(missing.filter(|&purpose| key_for(&stored, purpose).is_none()));
+            assert_eq!(
+                missing,
+                [Purpose::Relinearise, Purpose::ToSparse, Purpose::FromSparse],
+                "{slots} slots"
+            );
         }
     }
 }

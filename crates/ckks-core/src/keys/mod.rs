@@ -7,8 +7,8 @@ pub(crate) mod secret;
 mod vetting;
 pub(crate) mod zero;
 
-pub use evaluation::{EvaluationKeys, KeySet};
-pub(crate) use evaluation::{Need, rotation_element};
+pub use evaluation::{EvaluationKeys, KeySet, rotations_up_to};
+pub(crate) use evaluation::{Need, key_for, rotation_element, totals_elements};
 pub use public::PublicKey;
 pub use secret::SecretKey;
 pub(crate) use secret::Unrounded;

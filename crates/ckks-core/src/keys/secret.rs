@@ -74,7 +74,7 @@ impl SecretKey {
         count: usize,
     ) -> Result<impl Iterator<Item = Result<Vec<(Purpose, Handle)>>>> {
         let (parameters, backend) = (self.context.parameters(), self.context.backend());
-        let mut purposes = set.purposes(parameters.ring());
+        let mut purposes = set.purposes(parameters);
         ensure!(
             purposes.is_empty() || !parameters.special().is_empty(),
             Error::Parameters,

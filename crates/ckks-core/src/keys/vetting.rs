@@ -5,7 +5,7 @@
 
 use ckks_ring::Prime;
 
-use crate::backend::{Handle, Role};
+use crate::backend::{Handle, Role, extent};
 use crate::{Context, EvaluationKeys, KeyId, PublicKey, Result};
 
 const BUCKETS: usize = 16;
@@ -45,7 +45,9 @@ fn require_uniform<'a>(context: &Context, keys: impl IntoIterator<Item = (&'a Ha
     let primes: Vec<_> = primes.collect();
     for (key, role) in keys {
         let residues = context.backend().export(key, role)?;
-        let rows = residues.polys.iter().flat_map(|poly| poly.iter().zip(&primes));
+        let (_, numbers) = extent(parameters, role);
+        let rows =
+            residues.polys.iter().flat_map(|poly| poly.iter().zip(numbers.iter().map(|&i| &primes[i])));
         let verdicts = fan_out::map(rows.collect::<Vec<_>>(), |(values, prime)| {
             let mut coefficients = values.clone();
             prime.inverse(&mut coefficients);

@@ -1,12 +1,14 @@
 //! Matrices that are not secret, held by their diagonals (Halevi and Shoup).
 
 mod steps;
+mod usage;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(crate) use steps::Steps;
+pub(crate) use steps::{Balance, FEW_KEYS, Steps};
+pub use usage::{Usage, map_rotations, repeating_map};
 
 use crate::backend::{Handle, Message, Slots, subring};
 use crate::memory::require_memory;
@@ -34,14 +36,18 @@ const KEPT_BYTES: usize = 3 << 29;
 pub struct LinearMap {
     pub(crate) slots: usize,
     pub(crate) rows: usize,
-    /// By offset: one period of the entries at row `i` and column `i + offset`. Never empty.
-    diagonals: BTreeMap<usize, Vec<Complex64>>,
+    diagonals: Diagonals,
     pub(crate) steps: Steps,
     pub(crate) norms: Norms,
+    /// If set, the input first gains its rotation by this step as its imaginary part.
+    pub(crate) paired: Option<usize>,
     /// Whether a second use is worth keeping its diagonals in NTT form for.
     is_reused: bool,
     latest: Mutex<Option<Arc<Encoded>>>,
 }
+
+/// By offset: one period of the entries at row `i` and column `i + offset`. Never empty.
+type Diagonals = BTreeMap<usize, Vec<Complex64>>;
 
 /// The largest, over the rows, of three measures of a row.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,7 +85,7 @@ impl LinearMap {
         slots: usize,
         entries: impl IntoIterator<Item = (usize, usize, T)>,
     ) -> Result<Self> {
-        Self::repeating(slots, slots, entries)
+        Self::repeating(slots, slots, FEW_KEYS, entries)
     }
 
     /// By `(offset, diagonal)`: slot `i` of the result gains `diagonal[i]` times slot `i + offset`.
@@ -99,42 +105,17 @@ impl LinearMap {
     pub(crate) fn repeating<T: Into<Complex64>>(
         slots: usize,
         period: usize,
+        balance: Balance,
         entries: impl IntoIterator<Item = (usize, usize, T)>,
     ) -> Result<Self> {
-        require_slots(slots)?;
-        let mut diagonals = BTreeMap::new();
-        let mut rows = 0;
-        for (row, column, value) in entries {
-            let value: Complex64 = value.into();
-            ensure!(
-                row < period && column < slots && value.is_finite(),
-                "the entry at row {row}, column {column} is not a finite number inside {slots} slots; \
-                     correct it, or use more slots"
-            );
-            rows = rows.max(row + 1);
-            if value != Complex64::ZERO {
-                let offset = (column + slots - row) % slots;
-                let count = diagonals.len();
-                diagonals.entry(offset).or_insert_with(|| vec![Complex64::ZERO; period])[row] += value;
-                if diagonals.len() > count && count.is_power_of_two() {
-                    require_memory(count * period * size_of::<Complex64>())?;
-                }
-            }
-        }
-        if diagonals.is_empty() {
-            diagonals.insert(0, vec![Complex64::ZERO; period]);
-        }
-        let steps = Steps::new(&diagonals.keys().copied().collect(), slots);
-        let norms = Norms::of(&diagonals, period);
-        Ok(Self {
-            slots,
-            rows: slots - period + rows,
-            diagonals,
-            steps,
-            norms,
-            is_reused: true,
-            latest: Mutex::new(None),
-        })
+        let (diagonals, rows) = gather(slots, period, entries)?;
+        let steps = Steps::new(&diagonals.keys().copied().collect(), slots, balance);
+        Ok(Self::assemble(slots, rows, diagonals, steps))
+    }
+
+    fn assemble(slots: usize, rows: usize, diagonals: Diagonals, steps: Steps) -> Self {
+        let norms = Norms::of(&diagonals);
+        Self { slots, rows, diagonals, steps, norms, paired: None, is_reused: true, latest: Mutex::new(None) }
     }
 
     /// How many of its diagonals are not all zero.
@@ -155,11 +136,12 @@ impl LinearMap {
         let parameters = context.parameters();
         let period = self.diagonals.values().next().map_or(self.slots, Vec::len);
         let words = self.diagonals() * subring(period, parameters.ring());
-        let rows = primes + parameters.special_primes;
+        let rows = parameters.basis(primes, false).len();
         let keep = self.is_reused && words * rows * 8 <= KEPT_BYTES;
         if !keep {
-            // Two rows for each diagonal, and a ciphertext for each giant step.
-            require_memory((2 * words + 2 * self.steps.giants.len() * rows * parameters.ring()) * 8)?;
+            // For each diagonal its coefficients and a row on each thread, and a ciphertext for each giant step.
+            let copies = 1 + rayon::current_num_threads().min(rows);
+            require_memory((copies * words + 2 * self.steps.giants.len() * rows * parameters.ring()) * 8)?;
         }
         let encode = |(giant, baby): (usize, usize)| {
             let mut values = self.diagonals[&((giant + self.steps.babies[baby]) % self.slots)].clone();
@@ -178,28 +160,44 @@ impl LinearMap {
     }
 }
 
-/// A matrix that repeats its first `period` rows, which makes it quicker to encode. One that is not reused takes
-/// far less memory.
-///
-/// # Errors
-/// As [`LinearMap::from_entries`].
-pub fn repeating_map(
+/// The diagonals of a matrix that repeats its first `period` rows, and how many rows it has.
+fn gather<T: Into<Complex64>>(
     slots: usize,
     period: usize,
-    is_reused: bool,
-    entries: impl IntoIterator<Item = (usize, usize, f64)>,
-) -> Result<LinearMap> {
-    Ok(LinearMap { is_reused, ..LinearMap::repeating(slots, period, entries)? })
-}
-
-/// The rotations that a map makes, if these are the offsets of its diagonals.
-pub fn map_rotations(offsets: &BTreeSet<usize>, slots: usize) -> Vec<i64> {
-    Steps::new(offsets, slots).rotations().collect()
+    entries: impl IntoIterator<Item = (usize, usize, T)>,
+) -> Result<(Diagonals, usize)> {
+    require_slots(slots)?;
+    let mut by_offset = vec![Vec::new(); slots];
+    let (mut rows, mut count) = (0, 0usize);
+    for (row, column, value) in entries {
+        let value: Complex64 = value.into();
+        ensure!(
+            row < period && column < slots && value.is_finite(),
+            "the entry at row {row}, column {column} is not a finite number inside {slots} slots; \
+                 correct it, or use more slots"
+        );
+        rows = rows.max(row + 1);
+        if value != Complex64::ZERO {
+            let diagonal = &mut by_offset[column.wrapping_sub(row) & (slots - 1)];
+            if diagonal.is_empty() {
+                if count.is_power_of_two() {
+                    require_memory(count * period * size_of::<Complex64>())?;
+                }
+                (*diagonal, count) = (vec![Complex64::ZERO; period], count + 1);
+            }
+            diagonal[row] += value;
+        }
+    }
+    if count == 0 {
+        by_offset[0] = vec![Complex64::ZERO; period];
+    }
+    let diagonals = by_offset.into_iter().enumerate().filter(|(_, diagonal)| !diagonal.is_empty());
+    Ok((diagonals.collect(), slots - period + rows))
 }
 
 impl Norms {
-    fn of(diagonals: &BTreeMap<usize, Vec<Complex64>>, period: usize) -> Self {
-        let mut rows = vec![Self::default(); period];
+    fn of(diagonals: &Diagonals) -> Self {
+        let mut rows = vec![Self::default(); diagonals.values().next().map_or(0, Vec::len)];
         for diagonal in diagonals.values() {
             for (row, square) in rows.iter_mut().zip(diagonal.iter().map(Complex64::norm_sqr)) {
                 let size = square.sqrt();

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The weight of a giant step, in baby steps. It takes as long as about four, because it needs its own
-/// ModUp, but it needs no key of its own.
-const GIANT_COST: usize = 2;
-/// Each baby step has a key, which on a large ring takes over a hundred megabytes.
-const MOST_BABIES: usize = 16;
+/// The weight of a giant step in baby steps, and the most of those. A giant step takes as long as about five, because it
+/// needs its own ModUp, but it needs no key of its own. A baby step does, which can take over a hundred megabytes.
+pub(crate) type Balance = (usize, usize);
+/// Stored keys depend on it.
+pub(crate) const FEW_KEYS: Balance = (2, 16);
 
 /// Each offset as a giant step plus a baby step, all modulo the number of slots.
 #[derive(Clone, Debug)]
@@ -27,18 +27,18 @@ pub(crate) struct Giant {
 
 impl Steps {
     /// The cheapest split at a power of two, with the baby steps either side of zero or all above it.
-    pub fn new(offsets: &BTreeSet<usize>, slots: usize) -> Self {
+    pub fn new(offsets: &BTreeSet<usize>, slots: usize, (giant_cost, most_babies): Balance) -> Self {
         let moduli = (0..=slots.ilog2()).map(|power| 1 << power);
         let splits = moduli.flat_map(|modulus| [0, modulus / 2].map(|below| (modulus, below)));
         let cost = |steps: &Self| {
             steps.babies.iter().filter(|&&baby| baby != 0).count()
-                + GIANT_COST * steps.giants.iter().filter(|giant| giant.gap != 0).count()
+                + giant_cost * steps.giants.iter().filter(|giant| giant.gap != 0).count()
         };
         let has_few_babies = |&(modulus, below): &(usize, usize)| {
             let mut babies = BTreeSet::new();
             offsets
                 .iter()
-                .all(|offset| !babies.insert((offset + below) % modulus) || babies.len() <= MOST_BABIES)
+                .all(|offset| !babies.insert((offset + below) % modulus) || babies.len() <= most_babies)
         };
         splits
             .filter(has_few_babies)

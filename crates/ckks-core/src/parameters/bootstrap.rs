@@ -1,11 +1,11 @@
 //! The primes and scales of bootstrapping. The circuit is in the evaluator; docs/reference/bootstrapping.md
 //! explains both.
 //!
-//! From the bottom, the chain has the prime that is raised, three for slots to coefficients, the caller's
+//! From the bottom, the chain has the prime that is raised, those for slots to coefficients, the caller's
 //! levels, eight for the modular reduction, and three for coefficients to slots.
 
 use std::f64::consts::TAU;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use ckks_ring::Modulus;
 
@@ -20,30 +20,123 @@ pub(crate) const SPARSE_PRIMES: usize = 2;
 /// The published estimate for that weight and modulus is for this ring.
 pub(crate) const LEAST_RING: usize = 1 << 16;
 
-/// The matrices in each of SlotsToCoeffs and CoeffsToSlots.
-pub(crate) const STAGES: usize = 3;
-/// Each stage must have a layer.
-const LEAST_SLOTS: usize = 16;
 pub(crate) const REDUCTION_LEVELS: usize = 8;
-const BASE_BITS: [u32; 1 + STAGES] = [48, 50, 45, 45];
-pub(crate) const UPPER_BITS: [u32; REDUCTION_LEVELS + STAGES] = [54, 58, 60, 60, 60, 60, 60, 60, 50, 50, 50];
-pub(crate) const SCALE_BITS: RangeInclusive<u32> = 30..=48;
-
-/// Values are divided by a power of two up to this, to bring them within 1.
-pub(crate) const LARGEST_BOUND: f64 = (1 << 20) as f64;
-/// The message ratio: the first prime over a value of 1. A larger one makes the sine more linear, and noisier.
-pub(crate) const RATIO: f64 = 8192.0;
+/// The primes that CoeffsToSlots spends.
+pub(crate) const TOP_PRIMES: usize = 3;
 /// ModRaise adds a multiple of the first prime: at most 16, since 33 terms are each below a half. The
 /// cosine's shift adds a quarter.
 pub(crate) const SPAN: f64 = 16.3;
-/// A value `x` comes out of the sine as `x - CUBIC x^3`.
-pub(crate) const CUBIC: f64 = (TAU / RATIO) * (TAU / RATIO) / 6.0;
 /// How far past 1 a divided value may be, for the sake of its own error.
 pub(crate) const SLACK: f64 = 1.01;
 
-/// The slots that bootstrapping works on, for a ciphertext of `slots`.
-pub(crate) fn working_slots(slots: usize, ring: usize) -> usize {
-    slots.clamp(LEAST_SLOTS, ring / 2).next_power_of_two()
+/// One balance of precision against time. Stored keys depend on every field but the degree.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Profile {
+    /// The constructor that gives it.
+    name: &'static str,
+    base_bits: &'static [u32],
+    pub upper_bits: [u32; REDUCTION_LEVELS + TOP_PRIMES],
+    pub scale_bits: RangeInclusive<u32>,
+    most_digit_primes: usize,
+    /// The matrices in each of SlotsToCoeffs and CoeffsToSlots. Two of them may share a prime.
+    pub stages: usize,
+    /// The weight of a giant step in those, and the most baby steps.
+    pub balance: (usize, usize),
+    bound_bits: i32,
+    ratio_bits: i32,
+    /// The degree of the cosine's series in the square of the angle.
+    pub degree: usize,
+}
+
+/// Its cosine errs by 2^-46.
+pub(crate) const PRECISE: Profile = Profile {
+    name: "bootstrappable",
+    base_bits: &[48, 50, 45, 45],
+    upper_bits: [54, 58, 60, 60, 60, 60, 60, 60, 50, 50, 50],
+    scale_bits: 30..=48,
+    most_digit_primes: 8,
+    stages: 3,
+    balance: (2, 16),
+    bound_bits: 20,
+    ratio_bits: 13,
+    degree: 27,
+};
+
+/// Its cosine errs by 2^-30, and every prime takes the fastest kernels.
+pub(crate) const FAST: Profile = Profile {
+    name: "bootstrappable_fast",
+    base_bits: &[50, 50, 50],
+    upper_bits: [50, 46, 46, 46, 48, 50, 50, 50, 50, 50, 50],
+    scale_bits: 30..=36,
+    most_digit_primes: 16,
+    stages: 4,
+    balance: (5, 8),
+    bound_bits: 16,
+    ratio_bits: 9,
+    degree: 23,
+};
+
+/// By their number in a stream.
+pub(crate) const PROFILES: [Option<&Profile>; 3] = [None, Some(&PRECISE), Some(&FAST)];
+
+impl Profile {
+    /// Values are divided by a power of two up to this, to bring them within 1.
+    pub fn largest_bound(&self) -> f64 {
+        2f64.powi(self.bound_bits)
+    }
+
+    /// The message ratio: the first prime over a value of 1. A larger one makes the sine more linear, and noisier.
+    pub fn ratio(&self) -> f64 {
+        2f64.powi(self.ratio_bits)
+    }
+
+    /// A value `x` comes out of the sine as `x - cubic x^3`.
+    pub fn cubic(&self) -> f64 {
+        (TAU / self.ratio()).powi(2) / 6.0
+    }
+
+    /// The slots that it works on, for a ciphertext of `slots`. Each stage must have a layer.
+    pub fn working_slots(&self, slots: usize, ring: usize) -> usize {
+        slots.clamp(2 << self.stages, ring / 2).next_power_of_two()
+    }
+
+    /// The layers of the transform in each stage. The last gets more, as half of its diagonals coincide, and the first
+    /// fewer, as complex values go through it twice.
+    pub fn layers(&self, slots: usize) -> impl Iterator<Item = Range<u32>> + use<> {
+        let (bits, stages) = (slots.ilog2(), self.stages as u32);
+        let start = move |stage: u32| if stage == stages { bits } else { stage * (bits - 1) / stages };
+        (0..stages).map(move |stage| start(stage)..start(stage + 1))
+    }
+
+    /// The geometric mean of the periods after which the stages' diagonals repeat.
+    pub fn mean_period(&self, slots: usize) -> f64 {
+        (self.layers(slots).map(|layers| f64::from(layers.end)).sum::<f64>() / self.stages as f64).exp2()
+    }
+
+    fn spec(&'static self, ring: usize, depth: usize, scale_bits: u32) -> ParameterSpec {
+        let levels = vec![scale_bits; depth.min(MAX_PRIMES)];
+        let data = [self.base_bits, &levels, &self.upper_bits].concat();
+        let room = Security::Bits128.max_log_qp(ring.max(LEAST_RING));
+        let spare = room.saturating_sub(data.iter().fold(0, |sum, &bits| bits.saturating_add(sum)));
+        let special = |width: usize| (widest_digit(&data, width) / u64::from(FAST_PRIME_BITS)) as usize + 1;
+        let widths = 2..=self.most_digit_primes.min(data.len());
+        let fitting = widths.filter(|&width| special(width) <= (spare / FAST_PRIME_BITS) as usize);
+        let key_rows = |&width: &usize| data.len().div_ceil(width) * (data.len() + special(width));
+        let digit_primes = fitting.min_by_key(key_rows).unwrap_or(2);
+        ParameterSpec {
+            base: self.base_bits.to_vec(),
+            levels,
+            special: vec![FAST_PRIME_BITS; special(digit_primes).min(MAX_PRIMES)],
+            digit_primes,
+            profile: Some(self),
+            ..ParameterSpec::new(ring, &[], scale_bits)
+        }
+    }
+
+    fn smallest(&'static self, depth: usize, scale_bits: u32) -> Result<Parameters> {
+        let on = |ring| self.spec(ring, depth, scale_bits).build();
+        on(LEAST_RING).or_else(|_| on(1 << LOG_RINGS.end()))
+    }
 }
 
 /// The rotations that sum the repeats of a sparse pattern.
@@ -55,17 +148,12 @@ impl ParameterSpec {
     /// Sizes that allow [`Evaluator::bootstrap`](crate::Evaluator::bootstrap), with `depth` products between
     /// two bootstraps. Secure ones need a ring of 2^16 or more.
     pub fn bootstrappable(ring: usize, depth: usize, scale_bits: u32) -> Self {
-        let levels = vec![scale_bits; depth.min(MAX_PRIMES)];
-        let data = [&BASE_BITS[..], &levels, &UPPER_BITS].concat();
-        let room = Security::Bits128.max_log_qp(ring.max(LEAST_RING));
-        let spare = room.saturating_sub(data.iter().fold(0, |sum, &bits| bits.saturating_add(sum)));
-        let special = |width: usize| (widest_digit(&data, width) / u64::from(FAST_PRIME_BITS)) as usize + 1;
-        let fitting = (2..=8).filter(|&width| special(width) <= (spare / FAST_PRIME_BITS) as usize);
-        let key_rows = |&width: &usize| data.len().div_ceil(width) * (data.len() + special(width));
-        let digit_primes = fitting.min_by_key(key_rows).unwrap_or(2);
-        let special = vec![FAST_PRIME_BITS; special(digit_primes).min(MAX_PRIMES)];
-        let plain = Self::new(ring, &[], scale_bits);
-        Self { base: BASE_BITS.to_vec(), levels, special, digit_primes, bootstrapping: true, ..plain }
+        PRECISE.spec(ring, depth, scale_bits)
+    }
+
+    /// The same, with the profile of [`Parameters::bootstrappable_fast`].
+    pub fn bootstrappable_fast(ring: usize, depth: usize, scale_bits: u32) -> Self {
+        FAST.spec(ring, depth, scale_bits)
     }
 }
 
@@ -77,30 +165,36 @@ impl Parameters {
     /// The smallest 128-bit parameters that allow [`Evaluator::bootstrap`](crate::Evaluator::bootstrap), with
     /// `depth` products between two bootstraps, at a scale of 2^30 to 2^48.
     pub fn bootstrappable(depth: usize, scale_bits: u32) -> Result<Self> {
-        let on = |ring| ParameterSpec::bootstrappable(ring, depth, scale_bits).build();
-        on(LEAST_RING).or_else(|_| on(1 << LOG_RINGS.end()))
+        PRECISE.smallest(depth, scale_bits)
     }
 
-    pub(crate) fn require_bootstrapping(&self) -> Result<()> {
+    /// As [`Parameters::bootstrappable`], at a scale of 2^30 to 2^36. A bootstrap is quicker, but keeps 16 bits in place
+    /// of 24, and takes bounds only up to 2^16.
+    pub fn bootstrappable_fast(depth: usize, scale_bits: u32) -> Result<Self> {
+        FAST.smallest(depth, scale_bits)
+    }
+
+    pub(crate) fn require_bootstrapping(&self) -> Result<&'static Profile> {
         let reason =
             "they cannot bootstrap; use `Parameters::bootstrappable`, on the native backend and not on SEAL";
-        if self.can_bootstrap() { Ok(()) } else { Err(Error::Parameters(reason.into())) }
+        self.profile.ok_or_else(|| Error::Parameters(reason.into()))
     }
 
     /// Checks that the primes are laid out for bootstrapping. The error bound rests on their sizes.
-    pub(crate) fn require_bootstrapping_layout(&self) -> Result<()> {
+    pub(crate) fn require_layout_of(&self, profile: &Profile) -> Result<()> {
         let bits: Vec<u32> = self.primes().iter().map(|&q| Modulus(q).bits()).collect();
         let (data, special) = bits.split_at(self.data_primes());
-        let levels = data.strip_prefix(&BASE_BITS).and_then(|rest| rest.strip_suffix(&UPPER_BITS));
-        let reason = if !SCALE_BITS.contains(&self.scale_bits) {
-            "a scale of 30 to 48 bits"
+        let levels =
+            data.strip_prefix(profile.base_bits).and_then(|rest| rest.strip_suffix(&profile.upper_bits));
+        let reason = if !profile.scale_bits.contains(&self.scale_bits) {
+            format!("a scale of {} to {} bits", profile.scale_bits.start(), profile.scale_bits.end())
         } else if levels.is_none_or(|levels| levels.iter().any(|&bits| bits != self.scale_bits))
-            || self.base_primes != BASE_BITS.len()
+            || self.base_primes != profile.base_bits.len()
             || self.scaling() != crate::Scaling::Flexible
             || special.iter().any(|&bits| bits != FAST_PRIME_BITS)
             || special.len() as u64 * u64::from(FAST_PRIME_BITS) <= widest_digit(data, self.digit_primes)
         {
-            "the primes and the scaling that `ParameterSpec::bootstrappable` gives"
+            format!("the primes and the scaling that `ParameterSpec::{}` gives", profile.name)
         } else {
             return Ok(());
         };
@@ -113,21 +207,23 @@ impl Parameters {
     }
 
     /// The levels of EvalMod. Their last scale is chosen so that the result comes out at the usual scale.
-    pub(crate) fn for_reduction(&self) -> Self {
+    pub(crate) fn for_reduction(&self, profile: &Profile) -> Self {
         // Making up for three quarters of the cubic term leaves the least error, T_3 / 4.
-        let scale = self.scale(self.depth()) * RATIO / TAU * (1.0 + 0.75 * CUBIC);
+        let scale = self.scale(self.depth()) * profile.ratio() / TAU * (1.0 + 0.75 * profile.cubic());
         self.above_depth(REDUCTION_LEVELS, scale)
     }
 
-    /// The scales of the diagonals, to coefficients and back, that give each way its exact gain.
-    pub(crate) fn fourier_scales(&self) -> [f64; 2] {
+    /// The product of the stages' scales, to coefficients and back, that gives each way its exact gain.
+    pub(crate) fn fourier_gains(&self, profile: &Profile) -> [f64; 2] {
         let primes = self.primes();
         let data = self.data_primes();
         let product = |primes: &[u64]| primes.iter().map(|&q| q as f64).product::<f64>();
         // Taking a real part doubles it, and the way back gains N/2.
-        let down = product(&primes[..=STAGES]) / (RATIO * 2.0 * LARGEST_BOUND * self.scale(0));
-        let up = product(&primes[data - STAGES..data]) * self.for_reduction().scale(REDUCTION_LEVELS)
+        let down = product(&primes[..self.base_primes])
+            / (profile.ratio() * 2.0 * profile.largest_bound() * self.scale(0));
+        let up = product(&primes[data - TOP_PRIMES..data])
+            * self.for_reduction(profile).scale(REDUCTION_LEVELS)
             / (primes[0] as f64 * SPAN * self.ring() as f64);
-        [down.cbrt(), up.cbrt()]
+        [down, up]
     }
 }

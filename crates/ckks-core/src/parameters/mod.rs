@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
 
-use self::bootstrap::UPPER_BITS;
+use self::bootstrap::Profile;
 use crate::security::LOG_RINGS;
 use crate::{Error, Result, Scaling, Security};
 
@@ -45,8 +45,8 @@ pub struct ParameterSpec {
     pub security: Security,
     /// How the scale is kept from level to level.
     pub scaling: Scaling,
-    /// Whether the primes of bootstrapping come above the levels.
-    pub(crate) bootstrapping: bool,
+    /// The kind of bootstrapping whose primes come above the levels.
+    pub(crate) profile: Option<&'static Profile>,
 }
 
 impl ParameterSpec {
@@ -63,7 +63,7 @@ impl ParameterSpec {
             digit_primes: 1,
             security: Security::default(),
             scaling: Scaling::default(),
-            bootstrapping: false,
+            profile: None,
         }
     }
 
@@ -82,7 +82,7 @@ impl ParameterSpec {
 
     pub(crate) fn build_unchecked(&self) -> Result<Parameters> {
         let extra = self.scaling.extra_prime_bits();
-        let above = if self.bootstrapping { &UPPER_BITS } else { extra.as_slice() };
+        let above = self.profile.map_or(extra.as_slice(), |profile| &profile.upper_bits);
         let sizes = [&self.base[..], &self.levels, above, &self.special].concat();
         check_sizes(self.ring, &sizes)?;
         // Like SEAL, give the largest prime of each size to its last use.
@@ -97,9 +97,9 @@ impl ParameterSpec {
                 ))
             })?;
         }
-        let Self { ring, scale_bits, digit_primes, scaling, bootstrapping, .. } = *self;
+        let Self { ring, scale_bits, digit_primes, scaling, profile, .. } = *self;
         let counts = [self.base.len(), self.special.len(), digit_primes];
-        Parameters::assemble(ring, scale_bits, primes, counts, scaling)?.with_bootstrapping(bootstrapping)
+        Parameters::assemble(ring, scale_bits, primes, counts, scaling)?.with_bootstrapping(profile)
     }
 }
 
@@ -115,7 +115,7 @@ pub struct Parameters {
     pub(crate) digit_primes: usize,
     scaling: Scaling,
     scales: Vec<f64>,
-    bootstrapping: bool,
+    pub(crate) profile: Option<&'static Profile>,
     /// How many ternary shares add up to the secret. It changes only the estimates of noise, and is never stored.
     pub(crate) parties: usize,
 }
@@ -190,18 +190,18 @@ impl Parameters {
             digit_primes,
             scaling,
             scales,
-            bootstrapping: false,
+            profile: None,
             parties: 1,
         })
     }
 
-    /// With `bootstrapping`, sets the top levels aside for it.
-    pub(crate) fn with_bootstrapping(mut self, bootstrapping: bool) -> Result<Self> {
-        if bootstrapping {
-            self.require_bootstrapping_layout()?;
-            self.scales.truncate(self.scales.len() - UPPER_BITS.len());
+    /// With a profile, sets the top levels aside for it.
+    pub(crate) fn with_bootstrapping(mut self, profile: Option<&'static Profile>) -> Result<Self> {
+        if let Some(profile) = profile {
+            self.require_layout_of(profile)?;
+            self.scales.truncate(self.scales.len() - profile.upper_bits.len());
         }
-        Ok(Self { bootstrapping, ..self })
+        Ok(Self { profile, ..self })
     }
 
     pub(crate) fn shared_by(self, parties: usize) -> Self {
@@ -256,9 +256,9 @@ impl Parameters {
         self.depth() + usize::from(self.scaling.extra_prime_bits().is_some())
     }
 
-    /// Whether they came from [`Parameters::bootstrappable`].
+    /// Whether they came from [`Parameters::bootstrappable`] or [`Parameters::bootstrappable_fast`].
     pub fn can_bootstrap(&self) -> bool {
-        self.bootstrapping
+        self.profile.is_some()
     }
 
     /// The bits of all primes together.

@@ -1,7 +1,7 @@
 //! What a plan will cost, from its counts.
 
 use super::Plan;
-use crate::backend::{Purpose, Role, extent};
+use crate::backend::{Purpose, Role, packed_bytes};
 use crate::cost::calibration::Calibration;
 use crate::cost::{Prediction, Source};
 use crate::operation::{Counts, Operation};
@@ -10,7 +10,7 @@ use crate::{DryRun, Engine, KeySet, Parameters, Result};
 impl Plan {
     /// The bytes of a ciphertext that the secret key encrypts; the public key's take twice that.
     pub fn ciphertext_bytes(&self) -> usize {
-        self.parameters.packed_bytes(extent(&self.parameters, Role::Ciphertext).1)
+        packed_bytes(&self.parameters, Role::Ciphertext) / 2
     }
 
     /// The bytes of the evaluation keys, as they are sent.
@@ -34,10 +34,9 @@ impl DryRun {
 
 /// The bytes of evaluation keys, as they are sent.
 pub fn key_bytes(parameters: &Parameters, keys: &KeySet) -> usize {
-    let keys = keys.purposes(parameters.ring()).into_iter().map(Role::SwitchingKey);
-    let extents = keys.chain([Role::PublicKey]).map(|role| extent(parameters, role));
+    let keys = keys.purposes(parameters).into_iter().map(Role::SwitchingKey);
     // Every second polynomial is sent as a seed.
-    extents.map(|(polys, primes)| polys / 2 * parameters.packed_bytes(primes)).sum()
+    keys.chain([Role::PublicKey]).map(|role| packed_bytes(parameters, role) / 2).sum()
 }
 
 fn predict(
@@ -46,7 +45,7 @@ fn predict(
     mut counts: Counts,
     engine: Engine,
 ) -> Result<(Prediction, Source)> {
-    for purpose in keys.purposes(parameters.ring()) {
+    for purpose in keys.purposes(parameters) {
         let operation = match purpose {
             Purpose::ToSparse => continue,
             Purpose::FromSparse => Operation::PublicKey,

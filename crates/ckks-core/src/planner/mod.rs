@@ -5,7 +5,7 @@ pub(crate) mod cost;
 mod explanation;
 
 use crate::operation::Counts;
-use crate::parameters::bootstrap::SCALE_BITS;
+use crate::parameters::bootstrap::PRECISE;
 use crate::parameters::{FAST_PRIME_BITS, split_bits};
 use crate::security::LOG_RINGS;
 use crate::{Ciphertext, DryRun, Error, KeySet, ParameterSpec, Parameters, Result, Scaling, Security};
@@ -155,7 +155,7 @@ impl Planner {
         let search = Search { planner: self, tolerance: 0.0, circuit: &|run| circuit(run).map(Into::into) };
         match search.quietest(least_ring.max(1 << 13)) {
             Err(Error::TooDeep { .. }) if self.bootstrap => {
-                Ok(search.bootstrapped_at(*SCALE_BITS.end())?.outcome)
+                Ok(search.bootstrapped_at(*PRECISE.scale_bits.end())?.outcome)
             }
             other => Ok(other?.0),
         }

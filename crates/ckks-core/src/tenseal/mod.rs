@@ -111,8 +111,10 @@ impl ClientContext {
             evaluator.public =
                 Some(PublicKey { context: context.clone(), id: key, handle, is_unseeded: true });
         }
-        let (products, rotations): (Vec<_>, Vec<_>) =
-            wanted.purposes(chain.ring).into_iter().partition(|&purpose| purpose == Purpose::Relinearise);
+        let (products, rotations): (Vec<_>, Vec<_>) = wanted
+            .purposes(context.parameters())
+            .into_iter()
+            .partition(|&purpose| purpose == Purpose::Relinearise);
         let mut switching = BTreeMap::new();
         for (bytes, purposes, place, call) in [
             (&public.relinearisation, products, "the relinearisation key", "generate_relin_keys"),

@@ -187,7 +187,8 @@ impl Frames for EvaluationKeys {
             let most = parameters.ring() * parameters.special_primes.min(1);
             let count = Input(payload).count("the number of keys", most)?;
             let each = memory_bytes(parameters, Role::SwitchingKey(Purpose::Relinearise));
-            if count.saturating_mul(each) > limit {
+            // The keys of bootstrapping differ in size, so they are counted as they come.
+            if count.saturating_mul(each) > limit && !parameters.can_bootstrap() {
                 let reason =
                     format!("{count} keys of {each} bytes are past the limit of {limit} bytes; send fewer");
                 return Err(Error::Argument(reason).into());
@@ -195,22 +196,40 @@ impl Frames for EvaluationKeys {
             Ok(count)
         })?;
         let public = PublicKey::read_frames(reader)?;
-        let mut switching = BTreeMap::new();
+        let (mut switching, mut held) = (BTreeMap::new(), 0);
         for _ in 0..count {
             let (purpose, handle) = reader.parse(Kind::SwitchingKey, |payload, context, _| {
                 let mut input = Input(payload);
-                let purpose = match input.count("a Galois element", 2 * context.parameters().ring())? {
-                    0 => Purpose::Relinearise,
-                    2 if context.parameters().can_bootstrap() => Purpose::ToSparse,
-                    4 if context.parameters().can_bootstrap() => Purpose::FromSparse,
-                    element if element % 2 == 1 => Purpose::Automorphism(element),
-                    _ => return Err(Fault::damaged("a Galois element is even")),
-                };
+                let purpose = take_purpose(&mut input, context.parameters())?;
+                held += memory_bytes(context.parameters(), Role::SwitchingKey(purpose));
+                if held > limit {
+                    let reason = format!("the keys are past the limit of {limit} bytes; send fewer");
+                    return Err(Error::Argument(reason).into());
+                }
                 Ok((purpose, take_residues(input, context, Role::SwitchingKey(purpose), None)?))
             })?;
             switching.insert(purpose, handle);
         }
         Ok(Self { public, switching: Arc::new(switching) })
+    }
+}
+
+fn take_purpose(input: &mut Input<'_>, parameters: &Parameters) -> Result<Purpose, Fault> {
+    let element = |input: &mut Input<'_>| input.count("a Galois element", 2 * parameters.ring());
+    match element(input)? {
+        0 => Ok(Purpose::Relinearise),
+        2 if parameters.can_bootstrap() => Ok(Purpose::ToSparse),
+        4 if parameters.can_bootstrap() => Ok(Purpose::FromSparse),
+        6 if parameters.can_bootstrap() => {
+            let element = element(input)?;
+            let primes = parameters.primes_at(
+                input.count("a key's level", parameters.data_primes() - parameters.base_primes - 1)?,
+            );
+            ensure!(element % 2 == 1, Fault::Damaged, "a Galois element is even");
+            Ok(Purpose::Trimmed(element, primes))
+        }
+        element if element % 2 == 1 => Ok(Purpose::Automorphism(element)),
+        _ => Err(Fault::damaged("a Galois element is even")),
     }
 }
 
@@ -221,13 +240,14 @@ fn write_switching_key(
     key: &Handle,
 ) -> Result<()> {
     let mut out = Vec::new();
-    let number = match purpose {
-        Purpose::Relinearise => 0,
-        Purpose::ToSparse => 2,
-        Purpose::FromSparse => 4,
-        Purpose::Automorphism(element) => element,
+    let numbers: &[usize] = match purpose {
+        Purpose::Relinearise => &[0],
+        Purpose::ToSparse => &[2],
+        Purpose::FromSparse => &[4],
+        Purpose::Trimmed(element, primes) => &[6, element, primes - context.parameters().base_primes],
+        Purpose::Automorphism(element) => &[element],
     };
-    put_counts(&mut out, &[number]);
+    put_counts(&mut out, numbers);
     put_residues(&mut out, context, key, Role::SwitchingKey(purpose))?;
     writer.frame(Kind::SwitchingKey, &out)
 }
@@ -242,7 +262,7 @@ pub fn write_new_keys(
     set: &crate::KeySet,
 ) -> Result<()> {
     let (context, groups) = (secret.context(), secret.switching_keys(set, rayon::current_num_threads())?);
-    let count = set.purposes(context.parameters().ring()).len();
+    let count = set.purposes(context.parameters()).len();
     writer.frame(Kind::EvaluationKeys, &(count as u32).to_le_bytes())?;
     writer.write(&secret.public_key()?)?;
     for group in groups {

@@ -6,8 +6,9 @@ use zeroize::Zeroizing;
 
 use super::Fault;
 use crate::backend::random::uniform;
-use crate::backend::{Handle, Message, Poly, Residues, Role, Slots, extent};
+use crate::backend::{Handle, Message, Poly, Residues, Role, Slots, extent, packed_bytes};
 use crate::parameters::MAX_PRIMES;
+use crate::parameters::bootstrap::PROFILES;
 use crate::{Context, Parameters, Result, Scaling};
 
 pub(super) const MAX_PARAMETER_BYTES: usize = 28 + 8 * MAX_PRIMES;
@@ -73,7 +74,8 @@ pub(super) fn parameter_bytes(parameters: &Parameters) -> Vec<u8> {
     let Parameters { scale_bits, base_primes, special_primes, digit_primes, .. } = *parameters;
     put_counts(&mut out, &[parameters.ring(), scale_bits as usize]);
     put_counts(&mut out, &[base_primes, special_primes, digit_primes]);
-    put_counts(&mut out, &[parameters.scaling() as usize, usize::from(parameters.can_bootstrap())]);
+    let profile = PROFILES.iter().position(|&profile| profile == parameters.profile).unwrap_or(0);
+    put_counts(&mut out, &[parameters.scaling() as usize, profile]);
     out.extend(parameters.primes().iter().flat_map(|q| q.to_le_bytes()));
     out
 }
@@ -84,10 +86,10 @@ pub(super) fn parse_parameters(bytes: &[u8]) -> Result<Parameters, Fault> {
     let scale_bits = input.u32()?;
     let counts = [input.u32()?, input.u32()?, input.u32()?].map(|count| count as usize);
     let scaling = Scaling::ALL[input.count("the scaling technique", Scaling::ALL.len() - 1)?];
-    let bootstrapping = input.count("the flag for bootstrapping", 1)? == 1;
+    let profile = PROFILES[input.count("the profile of bootstrapping", PROFILES.len() - 1)?];
     let primes = (0..input.0.len() / 8).map(|_| input.u64()).collect::<Result<_, _>>()?;
     input.end()?;
-    Ok(Parameters::assemble(ring, scale_bits, primes, counts, scaling)?.with_bootstrapping(bootstrapping)?)
+    Ok(Parameters::assemble(ring, scale_bits, primes, counts, scaling)?.with_bootstrapping(profile)?)
 }
 
 pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
@@ -97,8 +99,7 @@ pub(super) fn digest(parameter_bytes: &[u8]) -> [u8; 16] {
 
 /// The most bytes that the residues of an object can take.
 pub(super) fn max_residue_bytes(parameters: &Parameters, role: Role) -> usize {
-    let (polys, primes) = extent(parameters, role);
-    36 + polys * parameters.packed_bytes(primes)
+    36 + packed_bytes(parameters, role)
 }
 
 pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle, role: Role) -> Result<()> {
@@ -109,8 +110,11 @@ pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle
     out.reserve_exact(max_residue_bytes(context.parameters(), role));
     put_counts(out, &[usize::from(residues.seed.is_some())]);
     out.extend(residues.seed.iter().flatten());
+    let (_, primes) = extent(context.parameters(), role);
     for poly in residues.polys.iter().step_by(if residues.seed.is_some() { 2 } else { 1 }) {
-        put_poly(out, poly, context.parameters());
+        for (row, &i) in poly.iter().zip(&primes) {
+            pack(out, row, Modulus(context.parameters().primes()[i]).bits());
+        }
     }
     Ok(())
 }
@@ -135,8 +139,8 @@ pub(super) fn take_residues(
 ) -> Result<Handle, Fault> {
     let parameters = context.parameters();
     let ring = parameters.ring();
-    let (count, most) = extent(parameters, role);
-    let primes = &parameters.primes()[..level.map_or(most, |level| parameters.primes_at(level))];
+    let (count, mut primes) = extent(parameters, role);
+    primes.truncate(level.map_or(usize::MAX, |level| parameters.primes_at(level)));
     if context.backend().is_outline() {
         let nothing = Slots::Real(Vec::new().into());
         let message = Message { values: &nothing, slots: 1, bound: 0.0, scale: 1.0, primes: primes.len() };
@@ -145,11 +149,11 @@ pub(super) fn take_residues(
     let seed = (input.count("the number of seeds", 1)? == 1).then(|| input.bytes()).transpose()?;
     let mut polys = Vec::with_capacity(count);
     for poly in 0..count {
-        let row = |(index, &q): (usize, &u64)| match &seed {
+        let mut row = |index: usize, q: u64| match &seed {
             Some(seed) if poly % 2 == 1 => Ok(uniform(seed, poly, index, q, ring)),
             _ => input.row(q, ring, role == Role::SecretKey),
         };
-        polys.push(primes.iter().enumerate().map(row).collect::<Result<_, _>>()?);
+        polys.push(primes.iter().map(|&i| row(i, parameters.primes()[i])).collect::<Result<_, _>>()?);
     }
     input.end()?;
     Ok(context.backend().import(Residues { polys, seed }, role)?)

@@ -4,20 +4,27 @@ fn small(depth: usize, scale_bits: u32) -> Parameters {
     danger::insecure_parameters(&ParameterSpec::bootstrappable(1024, depth, scale_bits)).unwrap()
 }
 
+fn fast(depth: usize, scale_bits: u32) -> Parameters {
+    danger::insecure_parameters(&ParameterSpec::bootstrappable_fast(1024, depth, scale_bits)).unwrap()
+}
+
 fn bootstrapping(parameters: &Parameters, slots: usize) -> Vec<Rig> {
     rigs_on(vec![Engine::Native], parameters, &KeySet::new().bootstrapping(slots)).collect()
 }
 
 #[test]
 fn complex_values_come_back_at_full_and_at_sparse_slots() {
-    for (slots, scale_bits) in [(512, 40), (256, 30), (32, 48), (16, 40), (1, 40)] {
+    let precise = [(512, 40), (256, 30), (32, 48), (16, 40), (1, 40)]
+        .map(|(slots, bits)| (slots, small(2, bits), if bits == 30 { 1e-4 } else { 1e-6 }));
+    let quick = [(512, 32), (256, 30), (64, 36), (1, 32)].map(|(slots, bits)| (slots, fast(2, bits), 2e-4));
+    for (slots, parameters, most) in precise.into_iter().chain(quick) {
         let values: Vec<_> =
             sample(1, 2 * slots).chunks(2).map(|z| Complex64::new(z[0], z[1]) * 0.7).collect();
-        for rig in bootstrapping(&small(2, scale_bits), slots) {
+        for rig in bootstrapping(&parameters, slots) {
             let a = rig.secret.encrypt(&Values::complex(&values, 1.0).with_slots(slots).at_level(0)).unwrap();
             let b = rig.eval.bootstrap(&a).unwrap();
             assert_eq!((b.level(), b.slots()), (2, slots));
-            assert!(b.error_bound() < if scale_bits == 30 { 1e-4 } else { 1e-6 }, "{}", b.error_bound());
+            assert!(b.error_bound() < most, "{}", b.error_bound());
             for (got, want) in rig.secret.decrypt_complex(&b).unwrap().iter().zip(&values) {
                 assert!((got - want).norm() <= b.error_bound(), "{slots} slots: {got} for {want}");
             }
@@ -37,6 +44,55 @@ fn large_and_constant_values_keep_their_relative_precision() {
         rig.check(rig.eval.bootstrap_real(&compacted), &[900.0], 1.0);
         refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 2e6)), &["2.000e6", "1048576", "scale them down"]);
     }
+}
+
+#[test]
+fn the_fast_profile_keeps_16_bits_of_any_bound_that_it_takes() {
+    for rig in bootstrapping(&fast(2, 36), 512) {
+        for (values, bound) in [(vec![1.0; 512], 1.0), (sample(3, 512), 1.0), (vec![-65536.0, 3.0], 65536.0)]
+        {
+            rig.check(rig.eval.bootstrap(&rig.encrypt(&values, bound)), &values, 2f64.powi(-15) * bound);
+        }
+        refused(rig.eval.bootstrap(&rig.encrypt(&[1.0], 1e5)), &["65536", "scale them down"]);
+    }
+    refused(Parameters::bootstrappable_fast(3, 40), &["30 to 36"]);
+    let secure = Parameters::bootstrappable_fast(14, 32).unwrap();
+    assert_eq!((secure.ring(), secure.depth(), secure.security()), (1 << 16, 14, Some(Security::Bits128)));
+}
+
+#[test]
+fn a_series_deeper_than_the_levels_is_bootstrapped_on_the_way() {
+    let (x, series) =
+        (sample(4, 16), Chebyshev::interpolate(|x| (3.0 * x).sin() + x * x, -1.0..=1.0, 15).unwrap());
+    for rig in bootstrapping(&small(2, 40), 16) {
+        let a = rig.secret.encrypt(&Values::new(&x, 1.0).with_slots(16)).unwrap();
+        refused(rig.eval.polynomial(&a, &series), &["depth"]);
+        let want = zip(&x, &x, |x, _| (3.0 * x).sin() + x * x);
+        rig.check(rig.eval.bootstrapping_when_needed().polynomial(&a, &series), &want, 1e-5);
+    }
+}
+
+#[test]
+fn a_trimmed_key_is_small_and_serves_only_up_to_its_level() {
+    use wire::Stored;
+    let secret = SecretKey::generate(&Context::new(fast(12, 32), Engine::Native).unwrap()).unwrap();
+    let bytes = |set| secret.evaluation_keys(&set).unwrap().to_bytes().unwrap();
+    let trimmed = bytes(internal::rotations_up_to([(1, 1), (2, 0), (2, 12)]));
+    let [none, whole] = [KeySet::new(), KeySet::new().rotations([1, 2])].map(|set| bytes(set).len());
+    assert!(trimmed.len() - none < (whole - none) * 3 / 4);
+    let keys = EvaluationKeys::from_bytes(&trimmed, secret.context()).unwrap();
+    keys.vet().unwrap();
+    assert!(
+        keys.cover(&internal::rotations_up_to([(1, 0), (2, 5)]))
+            && !keys.cover(&KeySet::new().rotations([1]))
+    );
+    let rig = Rig { eval: Evaluator::new(keys), secret };
+    let at = |level| {
+        rig.secret.encrypt(&Values::new(&[1.0, 2.0, 3.0, 4.0], 4.0).with_slots(4).at_level(level)).unwrap()
+    };
+    (0..=1).for_each(|level| rig.check(rig.eval.rotate(&at(level), 1), &[2.0, 3.0, 4.0, 1.0], 1e-5));
+    (0..=12).for_each(|level| rig.check(rig.eval.rotate(&at(level), 2), &[3.0, 4.0, 1.0, 2.0], 1e-5));
+    refused(rig.eval.rotate(&at(2), 1), &["a rotation by 1"]);
 }
 
 #[test]

@@ -24,6 +24,33 @@ fn a_series_takes_the_least_depth() {
 }
 
 #[test]
+fn a_series_keeps_its_precision_on_uneven_primes_and_at_any_scaling() {
+    let uneven = [[30, 30, 30, 60, 60, 60], [60, 60, 60, 30, 30, 30], [50; 6]]
+        .map(|levels| (levels, Scaling::Flexible));
+    let fixed =
+        [Scaling::FixedAuto, Scaling::FixedManual, Scaling::FlexibleExt].map(|scaling| ([36; 6], scaling));
+    for (levels, scaling) in uneven.into_iter().chain(fixed) {
+        let mut spec = ParameterSpec::new(1024, &[&[60][..], &levels, &[60]].concat(), 36);
+        spec.scaling = scaling;
+        for rig in rigs(&danger::insecure_parameters(&spec).unwrap(), &KeySet::new().products()) {
+            // All terms, the even ones and the odd ones.
+            for lacks in [2, 1, 0] {
+                let term = |(k, c): (usize, f64)| if k % 2 == lacks { 0.0 } else { c / (1 + k * k) as f64 };
+                let series =
+                    Chebyshev::new(sample(5, 60).into_iter().enumerate().map(term).collect(), -1.0..=1.0)
+                        .unwrap();
+                let x = sample(6, 512);
+                rig.check(
+                    rig.eval.polynomial(&rig.encrypt(&x, 1.0), &series),
+                    &zip(&x, &x, |x, _| series.at(x)),
+                    1e-4,
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn a_fit_holds_on_any_interval() {
     for (rig, (low, high)) in
         [(2.0, 10.0), (-3.0, 5.0)].into_iter().flat_map(|ends| rigs_of_depth(6).map(move |rig| (rig, ends)))

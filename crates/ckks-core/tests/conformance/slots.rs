@@ -74,3 +74,21 @@ fn totals_hold_each_sum_and_its_precision() {
         refused(rig.eval.totals(&[wide]), &["range"]);
     }
 }
+
+/// Low levels leave out some special primes.
+#[test]
+fn a_key_switch_adds_only_the_noise_of_rounding_at_every_level() {
+    let mut spec = ParameterSpec::new(1024, &[], 30);
+    (spec.base, spec.levels, spec.special, spec.digit_primes) = (vec![40], vec![30; 9], vec![45; 5], 6);
+    let keys = KeySet::new().products().rotations([1]);
+    for rig in rigs_on(vec![Engine::Native], &danger::insecure_parameters(&spec).unwrap(), &keys) {
+        let x = sample(1, 512);
+        let rotated = [&x[1..], &x[..1]].concat();
+        for level in 1..=9 {
+            let a = rig.secret.encrypt(&Values::new(&x, 1.0).at_level(level)).unwrap();
+            rig.check(rig.eval.rotate(&a, 1), &rotated, 3e-6);
+            rig.check(rig.eval.rotate_many(&a, &[1]).map(|mut all| all.remove(0)), &rotated, 3e-6);
+            rig.check(rig.eval.mul(&a, &a), &zip(&x, &x, |x, y| x * y), 3e-6);
+        }
+    }
+}

@@ -64,6 +64,20 @@ impl Simd for Avx2 {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_add(index).cast()) }
     }
 
+    /// An automorphism keeps each half of a block together.
+    #[inline(always)]
+    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
+        for half in [0, 4] {
+            let (source, order) = (self.load(&words[order[half] as usize & 4..]), self.load(&order[half..]));
+            // SAFETY: `self` proves that the CPU has AVX2.
+            let moved = unsafe {
+                let low = _mm256_shuffle_epi32::<0xa0>(_mm256_add_epi64(order, order));
+                _mm256_permutevar8x32_epi32(source, _mm256_add_epi64(low, self.splat(1 << 32)))
+            };
+            self.store(&mut out[half..], moved);
+        }
+    }
+
     lanewise! {
         fn zip(a, b) -> (__m256i, __m256i) = {
             let (even, odd) = (opaque(_mm256_unpacklo_epi64(a, b)), opaque(_mm256_unpackhi_epi64(a, b)));

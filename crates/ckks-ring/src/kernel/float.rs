@@ -13,7 +13,7 @@ use super::simd::Fused;
 pub const MAX_BITS: u32 = 50;
 
 /// Adding this rounds a float of magnitude up to 2^51 to an integer, which its low bits then hold.
-const ROUNDER: f64 = (3u64 << 51) as f64;
+pub(super) const ROUNDER: f64 = (3u64 << 51) as f64;
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
 #[derive(Clone, Copy)]

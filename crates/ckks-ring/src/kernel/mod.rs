@@ -7,7 +7,7 @@
 //! | `neon` | [`float`], 2 lanes | [`integer`], scalar |
 //! | `portable` | [`integer`], scalar | [`integer`], scalar |
 //!
-//! Sums of products on doubles are in [`float_sums`]. Where the CPU has it, [`ifma`] takes over the
+//! Sums of products on doubles are in [`float_sums`] and [`conversion`]. Where the CPU has it, [`ifma`] takes over the
 //! transforms of primes below 2^49, the products of primes below 2^50, and all multiples by constants.
 
 pub(crate) mod arithmetic;
@@ -16,6 +16,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 pub(crate) mod complex;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
+mod conversion;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 pub(crate) mod float;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
@@ -37,6 +39,8 @@ pub(crate) mod doubles {
     pub use super::float::Float;
     pub use super::float_sums::FloatSums;
 }
+
+use crate::Row;
 
 const VARIABLE: &str = "TACIT_KERNEL";
 
@@ -177,6 +181,33 @@ impl Kernel {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512(_, None) => "avx512f",
             _ => self.name(),
+        }
+    }
+
+    /// [`conversion::convert`] for primes that are all wide or all narrow, if this kernel does those on doubles.
+    #[allow(unused, reason = "some targets have no such kernel")]
+    pub(crate) fn convert(self, wanted: &[conversion::Wanted<'_>], len: usize) -> Option<Vec<Row>> {
+        use conversion::{Narrow, Wide, convert};
+        macro_rules! on {
+            ($simd:ident, $adder:ident, $tile:literal) => {
+                Some($simd.enable(
+                    #[inline(always)]
+                    || convert::<_, $adder, $tile>($simd, wanted, len),
+                ))
+            };
+        }
+        match (self.0, wanted.first()?.0.bits() <= float::MAX_BITS) {
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(s, None), true) => on!(s, Narrow, 8),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512(s, None), false) => on!(s, Wide, 8),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2(s), true) => on!(s, Narrow, 4),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2(s), false) => on!(s, Wide, 4),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon(s), true) => Some(convert::<_, Narrow, 8>(s, wanted, len)),
+            _ => None,
         }
     }
 

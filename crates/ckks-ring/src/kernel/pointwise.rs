@@ -85,6 +85,9 @@ fn dot_by_tiles<M: Summation, const TILE: usize>(
         for (x, y) in pairs {
             let (x, y) = (&x[at..][..out.len()], &y[at..][..out.len()]);
             for (k, sum) in tile.with_room_for(1).iter_mut().enumerate() {
+                if (k * lanes).is_multiple_of(8) {
+                    s.prefetch(y, k * lanes + 4 * BLOCK_WORDS);
+                }
                 *sum = m.add_product(*sum, s.load(&x[k * lanes..]), s.load(&y[k * lanes..]));
             }
         }

@@ -151,25 +151,36 @@ impl Trial<'_> {
         Ok(ladder)
     }
 
-    /// The largest error of an output, over the noise that one rescaling adds to a slot.
-    pub fn noise_gain(&self, activations: &[Activation]) -> f64 {
+    /// The largest error of an output, over the noise that one rescaling adds to a slot, and over that of one bootstrap.
+    pub fn noise_gains(&self, activations: &[Activation]) -> [f64; 2] {
         let layers = &self.network.layers;
         // A fold adds up the noise of every repeat.
         let folded = |affine: &crate::affine::Affine| {
             let longest = affine.parts.values().map(|matrix| matrix.columns).max().unwrap_or(1);
             2.0 * (1.0 + longest as f64 / affine.len() as f64).sqrt()
         };
+        let rescaling = self.carried(0.25, |layer, x| {
+            let degree = activations[layer].steepest() as f64;
+            // An error in T_2 counts most where the series is steepest in that, which is at a kink.
+            let after = 1.0 + degree.log2().max(1.0) / 2.0 + (degree / 8.0).min(0.5 / x.abs());
+            [folded(&layers[layer].affine), after]
+        });
+        let bootstrapping = self.carried(0.0, |_, _| [1.0, 0.0]);
+        // Noise has long tails, and decryption rounds to 48 times it or less.
+        [8.0 * rescaling.hypot(folded(&self.network.output)) + 34.0, 8.0 * bootstrapping]
+            .map(|gain| gain * self.unit * self.slope)
+    }
+
+    /// The noise in the scores, from so much in the inputs, and from `sizes` before and after each activation.
+    fn carried(&self, input: f64, sizes: impl Fn(usize, f64) -> [f64; 2] + Sync) -> f64 {
         let noise =
             |seed: (usize, u64)| PROBE * (FixedState::default().hash_one(seed) as i64 as f64 / 2f64.powi(62));
         let noisy = |x: &mut f64, index: usize, size: f64| *x += size * noise((index, x.to_bits()));
         let mut inputs: Vec<Vec<f64>> = self.probes().iter().map(|input| input.to_vec()).collect();
-        inputs.iter_mut().flatten().enumerate().for_each(|(index, x)| noisy(x, index, 0.25));
+        inputs.iter_mut().flatten().enumerate().for_each(|(index, x)| noisy(x, index, input));
         let got = self.network.outputs(&Vec::from_iter(inputs.iter().map(Vec::as_slice)), |layer, values| {
-            let before = folded(&layers[layer].affine);
-            let degree = activations[layer].steepest() as f64;
             for (index, x) in values.as_flattened_mut().iter_mut().enumerate() {
-                // An error in T_2 counts most where the series is steepest in that, which is at a kink.
-                let after = 1.0 + degree.log2().max(1.0) / 2.0 + (degree / 8.0).min(0.5 / x.abs());
+                let [before, after] = sizes(layer, *x);
                 noisy(x, index, before);
                 *x = self.exact(layer).at(*x);
                 noisy(x, index, after);
@@ -177,17 +188,15 @@ impl Trial<'_> {
         });
         let want = self.network.outputs(self.probes(), |layer, values| self.exact(layer).apply(values));
         let pairs = got.iter().flatten().zip(want.iter().flatten());
-        let carried = mean_square(pairs.map(|(got, want)| (got - want) / PROBE)).sqrt();
-        // Noise has long tails, and decryption rounds to 48 times it or less.
-        (8.0 * carried.hypot(folded(&self.network.output)) + 34.0) * self.unit * self.slope
+        mean_square(pairs.map(|(got, want)| (got - want) / PROBE)).sqrt()
     }
 }
 
-/// Which layers an input can take out of their intervals, and how large a score can be if it takes none.
-pub fn escapes(network: &Network<Activation>, inputs: usize) -> (Vec<bool>, f64) {
-    let mut escapes = Vec::new();
+/// How large each layer's values can be, and how large a score, if no layer before has left its interval.
+pub fn reaches(network: &Network<Activation>, inputs: usize) -> (Vec<f64>, f64) {
+    let mut reaches = Vec::new();
     let scores = network.bounds(vec![[-1.0, 1.0]; inputs], |layer, bounds| {
-        escapes.push(!bounds.iter().all(|&bound| reach(bound) <= 0.999));
+        reaches.push(bounds.iter().map(|&bound| reach(bound).abs()).max_by(f64::total_cmp).unwrap_or(0.0));
         let activation = &network.layers[layer].activation;
         let plain = activation.plain();
         // A series ripples between the samples by about its last terms.
@@ -200,7 +209,7 @@ pub fn escapes(network: &Network<Activation>, inputs: usize) -> (Vec<bool>, f64)
             *bound = [low - ripple, high + ripple];
         }
     });
-    (escapes, scores.into_iter().map(reach).fold(0.0, f64::max))
+    (reaches, scores.into_iter().map(reach).fold(0.0, f64::max))
 }
 
 fn mean_square(values: impl Iterator<Item = f64>) -> f64 {

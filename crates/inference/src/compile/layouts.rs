@@ -186,7 +186,7 @@ fn rate(
     };
     let (work, maps) = sampled(SAMPLES / 16).and_then(|_| sampled(SAMPLES))?;
     let mut rotations: Vec<i64> = packing.fold(period, packing.span(target, affine)).collect();
-    rotations.extend(maps.iter().flat_map(|offsets| map_rotations(offsets, packing.slots())));
+    rotations.extend(maps.iter().flat_map(|offsets| map_rotations(offsets, packing.slots(), false)));
     let work = work + 3 * rotations.len();
     let rotations = BTreeSet::from_iter(rotations);
     Some((work + KEY * rotations.difference(keys).count(), rotations)).filter(|(cost, _)| *cost < bar)

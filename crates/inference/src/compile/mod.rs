@@ -28,6 +28,8 @@ const LINEAR_TOLERANCE: f64 = 2e-6;
 const CALIBRATION: (usize, usize, usize) = (1 << 33, 64, 50_000);
 /// One row that overflows has its whole batch sent again. So wider intervals are worth this many times the cost.
 const WORTH: f64 = 3.0;
+/// The largest batch that can be asked for leaves 16 places on the smallest ring.
+const MAX_BATCH: usize = 128;
 
 /// What a model's owner can choose.
 #[derive(Clone, Debug)]
@@ -41,17 +43,19 @@ pub struct Options {
     pub mean: Vec<f64>,
     /// What it then divided them by.
     pub std: Vec<f64>,
+    /// How many inputs are computed together: a power of two. Unless it is set, images go alone and rows fill the slots.
+    pub batch: Option<usize>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tolerance: 0.005, margin: 1.4, mean: Vec::new(), std: Vec::new() }
+        Self { tolerance: 0.005, margin: 1.4, mean: Vec::new(), std: Vec::new(), batch: None }
     }
 }
 
 impl Options {
     fn check(&self) -> Result<()> {
-        let Self { tolerance, margin, mean, std } = self;
+        let Self { tolerance, margin, mean, std, batch } = self;
         let (text, setting) = if !(1e-9..=0.5).contains(tolerance) {
             (
                 format!("the tolerance is {tolerance}; give a share of the outputs' range, from 1e-9 to 0.5"),
@@ -66,6 +70,8 @@ impl Options {
                 format!("the pixels' deviation is {std:?}; give numbers from 0.001 to 1, not to 255"),
                 Setting::Std,
             )
+        } else if let Some(batch) = batch.filter(|&batch| !batch.is_power_of_two() || batch > MAX_BATCH) {
+            (format!("the batch is {batch}; use a power of two up to {MAX_BATCH}"), Setting::Batch)
         } else {
             return Ok(());
         };
@@ -114,9 +120,9 @@ pub fn compile(onnx: &Onnx, calibration: &Inputs, options: &Options) -> Result<M
         return Err(onnx.refusal("its outputs on the calibration inputs are not all finite; check both"));
     }
     let inputs: Vec<Vec<f64>> = rows.iter().flat_map(|row| domain.normalise(row)).collect();
-    let is_batched = domain.features.is_some() || domain::are_features(&domain.shape);
-    let compiler =
-        Compiler { onnx, imported, domain, survey, inputs, is_batched, tolerance: options.tolerance };
+    let are_rows = domain.features.is_some() || domain::are_features(&domain.shape);
+    let batch = options.batch.or((!are_rows).then_some(1));
+    let compiler = Compiler { onnx, imported, domain, survey, inputs, batch, tolerance: options.tolerance };
 
     let (cost, narrowest) = compiler.with_margin(options.margin)?;
     // An infinite margin leaves only proved intervals, and then no input can overflow.
@@ -124,7 +130,7 @@ pub fn compile(onnx: &Onnx, calibration: &Inputs, options: &Options) -> Result<M
     let wider = provable
         .into_iter()
         .chain([3.0 * options.margin])
-        .filter(|_| is_batched && narrowest.interface.has_alarm);
+        .filter(|_| batch.is_none() && narrowest.interface.has_alarm);
     let affordable =
         wider.flat_map(|margin| compiler.with_margin(margin)).find(|(wider, _)| *wider <= WORTH * cost);
     Ok(affordable.map_or(narrowest, |(_, model)| model))
@@ -137,7 +143,7 @@ struct Compiler<'a> {
     survey: Survey,
     /// The calibration inputs, normalised.
     inputs: Vec<Vec<f64>>,
-    is_batched: bool,
+    batch: Option<usize>,
     tolerance: f64,
 }
 
@@ -171,22 +177,23 @@ impl Compiler<'_> {
             })?;
         // Near zero, a series of degree d grows an error in T_2 by d^2 / 4.
         let steepest = activations.iter().map(|activation| activation.steepest().pow(2)).max().unwrap_or(1);
-        let precision =
-            (trial.noise_gain(&activations) / (tolerance - spent)).max(2.0 * steepest as f64).log2();
+        let [rescaling, bootstrapping] =
+            trial.noise_gains(&activations).map(|gain| gain / (tolerance - spent));
 
         let polynomial =
             |(Layer { name, shape, affine, .. }, activation)| Layer { name, shape, affine, activation };
         let layers = normalised.layers.into_iter().zip(activations).map(polynomial).collect();
         let network = Network { layers, output: normalised.output };
-        let (escapes, largest) = degrees::escapes(&network, domain.len());
+        let (reaches, largest) = degrees::reaches(&network, domain.len());
         // A score past its bound would spoil a batch, but only says of one picture that it is unlike the others.
-        let bound = largest.clamp(4.0, if self.is_batched { 4096.0 } else { 4.0 }).log2().ceil().exp2();
+        let bound = largest.clamp(4.0, if self.batch != Some(1) { 4096.0 } else { 4.0 }).log2().ceil().exp2();
         let needs = Needs {
             network: &network,
             input: &domain.shape,
-            is_batched: self.is_batched,
-            escapes: &escapes,
-            precision,
+            batch: self.batch,
+            reaches: &reaches,
+            rescaling: rescaling.max(2.0 * steepest as f64),
+            bootstrapping,
             capacity: (2.0 * network.output.norm()).max(32.0 * bound),
         };
         let schedule = needs.cheapest().ok_or_else(|| {

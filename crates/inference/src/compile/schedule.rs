@@ -1,13 +1,13 @@
 //! The parameters, the packing and the places of bootstraps that cost least.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use ckks_core::internal::map_rotations;
+use ckks_core::internal::{bootstrapping_limits, map_rotations};
 use ckks_core::{ParameterSpec, Security};
 
 use super::layouts::pack;
 use crate::activation::Activation;
-use crate::interface::{Keys, Sizes};
+use crate::interface::{Chain, Keys, Sizes};
 use crate::model::{ALARM_DEPTH, Step};
 use crate::network::Network;
 use crate::packing::Packing;
@@ -16,8 +16,10 @@ const RINGS: [usize; 5] = [1 << 12, 1 << 13, 1 << 14, 1 << 15, 1 << 16];
 /// Primes up to this width take the fastest kernels.
 const FAST_BITS: u32 = 50;
 const MAX_BOOTSTRAPPED_DEPTH: u8 = 20;
-/// The primes that bootstrapping puts above the levels, and its work in key switches up there.
-const BOOTSTRAP: (usize, f64) = (11, 50.0);
+/// The primes that bootstrapping puts above the levels, and its work in key switches up there: fast, and precise.
+const BOOTSTRAP: (usize, [f64; 2]) = (11, [28.0, 42.0]);
+/// The most of the variance that is allowed for noise which fast bootstraps may take.
+const BOOTSTRAPS_SHARE: f64 = 0.9;
 const MAX_KEY_BYTES: usize = 12 << 30;
 const MAX_KEPT_BYTES: usize = 1 << 30;
 /// Keys are made, sent and held. A gigabyte of them counts as this many seconds of each batch.
@@ -27,12 +29,13 @@ const KEY_SECONDS: f64 = 0.3;
 pub struct Needs<'a> {
     pub network: &'a Network<Activation>,
     pub input: &'a [usize],
-    /// Whether many inputs share a ciphertext.
-    pub is_batched: bool,
-    /// For each layer, whether an input can leave its interval.
-    pub escapes: &'a [bool],
-    /// The bits by which a value of 1 must exceed the noise of a rescaling.
-    pub precision: f64,
+    /// How many inputs share a ciphertext, unless the cost is to decide.
+    pub batch: Option<usize>,
+    /// For each layer, how large an input can make its values.
+    pub reaches: &'a [f64],
+    /// The noise of a rescaling times this must stay below 1, and so must that of a bootstrap times the next.
+    pub rescaling: f64,
+    pub bootstrapping: f64,
     /// The largest magnitude that the last level must hold.
     pub capacity: f64,
 }
@@ -55,7 +58,8 @@ struct Work {
     diagonals: usize,
     /// After how many slots they repeat.
     period: usize,
-    rotations: Vec<i64>,
+    /// Without a bootstrap after them, and with one.
+    rotations: [Vec<i64>; 2],
 }
 
 impl Needs<'_> {
@@ -66,17 +70,7 @@ impl Needs<'_> {
             RINGS.into_iter().map(|ring| self.levelled(ring, depth)).filter(|sizes| !sizes.is_empty());
         let mut choices: Vec<Vec<Sizes>> = fitting.take(2).collect();
         if depth > MAX_BOOTSTRAPPED_DEPTH.into() {
-            let ring = RINGS[RINGS.len() - 1];
-            let scale_bits = self.scale_bits(ring).max(30);
-            let sizes = |depth| Sizes {
-                ring,
-                scale_bits,
-                depth,
-                base: Vec::new(),
-                special: Vec::new(),
-                digit_primes: 0,
-            };
-            choices.push((2..=MAX_BOOTSTRAPPED_DEPTH).map(sizes).collect());
+            choices.push((2..=MAX_BOOTSTRAPPED_DEPTH).flat_map(|depth| self.bootstrapped(depth)).collect());
         }
         let mut schedules = Vec::new();
         for sizes in choices {
@@ -89,9 +83,29 @@ impl Needs<'_> {
         schedules.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost))
     }
 
-    fn scale_bits(&self, ring: usize) -> u32 {
+    /// The scale at which rescalings take this `share` of the variance that is allowed.
+    fn scale_bits(&self, ring: usize, share: f64) -> u32 {
         // A rescaling adds about N / 4 to a slot. Below ten bits more than the ring's, primes run short.
-        (self.precision + (ring as f64 / 4.2).log2()).ceil().clamp(f64::from(ring.ilog2() + 10), 99.0) as u32
+        let least = self.rescaling / share.sqrt() * ring as f64 / 4.2;
+        least.log2().ceil().clamp(f64::from(ring.ilog2() + 10), 99.0) as u32
+    }
+
+    /// The ways to hold `depth` levels between bootstraps.
+    fn bootstrapped(&self, depth: u8) -> impl Iterator<Item = Sizes> {
+        let ring = RINGS[RINGS.len() - 1];
+        let sizes = move |scale_bits, chain| Sizes { ring, scale_bits, depth, chain };
+        let least = self.scale_bits(ring, 1.0).max(30);
+        let suffices = |fast: &Sizes| {
+            fast.spec().build().and_then(|fast| bootstrapping_limits(&fast)).is_ok_and(|(noise, wrap)| {
+                let share = (noise * self.bootstrapping).powi(2);
+                // A value that the sine wraps round would pass the alarm.
+                self.reaches.iter().all(|&reach| reach < wrap)
+                    && share <= BOOTSTRAPS_SHARE
+                    && self.scale_bits(ring, 1.0 - share) <= fast.scale_bits
+            })
+        };
+        let fast = (least..least + 3).map(|bits| sizes(bits, Chain::FastBootstrapping)).find(suffices);
+        fast.into_iter().chain([sizes(least, Chain::PreciseBootstrapping)])
     }
 
     /// The ways to hold `depth` levels on a ring, with digits of one prime or more.
@@ -100,7 +114,7 @@ impl Needs<'_> {
             let count = bits.div_ceil(FAST_BITS);
             Vec::from_iter((0..count).map(|at| (bits + at) / count))
         };
-        let scale_bits = self.scale_bits(ring);
+        let scale_bits = self.scale_bits(ring, 1.0);
         let base = split(scale_bits + self.capacity.log2().ceil().min(200.0) as u32 + 2);
         let data = [&base[..], &vec![scale_bits; depth]].concat();
         let sizes = |digit_primes: usize| {
@@ -108,14 +122,19 @@ impl Needs<'_> {
             let special = split(data.chunks(digit_primes).map(|digit| digit.iter().sum::<u32>()).max()? + 3);
             let fits = data.iter().chain(&special).sum::<u32>() <= Security::Bits128.max_log_qp(ring);
             let depth = depth.try_into().ok().filter(|_| fits)?;
-            Some(Sizes { ring, scale_bits, depth, base: base.clone(), special, digit_primes })
+            Some(Sizes {
+                ring,
+                scale_bits,
+                depth,
+                chain: Chain::Levelled { base: base.clone(), special, digit_primes },
+            })
         };
         (1..=data.len().min(16)).filter_map(sizes).collect()
     }
 
     fn packings(&self, slots: usize) -> Vec<Packing> {
-        if !self.is_batched {
-            return vec![pack(self.network, self.input, slots, 1)];
+        if let Some(batch) = self.batch {
+            return vec![pack(self.network, self.input, slots / batch, batch)];
         }
         let sizes = self.network.affines().map(|affine| affine.len()).chain([self.input.iter().product()]);
         let widest = sizes.max().unwrap_or(1).next_power_of_two().min(slots);
@@ -128,7 +147,8 @@ impl Needs<'_> {
         let layers = &self.network.layers;
         let mut steps = vec![Step::default(); layers.len()];
         let mut left = vec![top.unwrap_or(usize::MAX)];
-        for ((step, layer), &escapes) in steps.iter_mut().zip(layers).zip(self.escapes) {
+        for ((step, layer), reach) in steps.iter_mut().zip(layers).zip(self.reaches) {
+            let escapes = !(..=0.999).contains(reach);
             // A square holds everywhere, but a bootstrap does not.
             step.is_watched = escapes && (top.is_some() || !matches!(layer.activation, Activation::Square));
             step.start = if step.is_watched { ALARM_DEPTH } else { 0 };
@@ -151,9 +171,11 @@ impl Needs<'_> {
     fn work(&self, packing: &Packing) -> Vec<Work> {
         fan_out::map(self.network.affines().zip(1..), |(affine, target)| {
             let maps = packing.diagonals(target, affine, 0..affine.len());
-            let mut rotations: Vec<i64> =
-                packing.fold(packing.period(target), packing.span(target, affine)).collect();
-            rotations.extend(maps.iter().flat_map(|offsets| map_rotations(offsets, packing.slots())));
+            let rotations = [false, true].map(|bootstraps| {
+                let steps =
+                    maps.iter().flat_map(|offsets| map_rotations(offsets, packing.slots(), bootstraps));
+                packing.fold(packing.period(target), packing.span(target, affine)).chain(steps).collect()
+            });
             Work {
                 maps: maps.len(),
                 diagonals: maps.iter().map(BTreeSet::len).sum(),
@@ -165,11 +187,18 @@ impl Needs<'_> {
 
     fn schedule(&self, sizes: &Sizes, packing: &Packing, work: &[Work]) -> Option<Schedule> {
         let spec = sizes.spec();
-        let (steps, level) = self.steps(sizes.base.is_empty().then_some(sizes.depth.into()))?;
+        let is_levelled = matches!(sizes.chain, Chain::Levelled { .. });
+        let (steps, level) = self.steps((!is_levelled).then_some(sizes.depth.into()))?;
+        let stages = || work.iter().zip(steps.iter().chain([&Step::OUTPUT]));
         let watched = (0..steps.len()).filter(|&layer| steps[layer].is_watched);
         let alarm = packing.fold(1, watched.map(|layer| packing.period(layer + 1)).max().unwrap_or(1));
-        let rotations: BTreeSet<i64> =
-            work.iter().flat_map(|work| work.rotations.clone()).chain(alarm).collect();
+        let mut rotations = BTreeMap::from_iter(alarm.map(|by| (by, 0)));
+        for (work, step) in stages() {
+            for &by in &work.rotations[usize::from(step.bootstraps)] {
+                let level = rotations.entry(by).or_default();
+                *level = step.level.max(*level);
+            }
+        }
         let keys = Keys {
             products: !steps.is_empty(),
             rotations: rotations.into_iter().collect(),
@@ -177,20 +206,20 @@ impl Needs<'_> {
         };
         let key_bytes = keys.set().memory_bytes(&spec.build().ok()?);
 
-        let levels = || steps.iter().map(|step| step.level).chain([1]);
-        let rows = |level: usize| spec.base.len() + level + spec.special.len();
         let (mut used, mut encoded) = (0.0, 0.0);
-        for (work, level) in work.iter().zip(levels()) {
-            let rows = (work.diagonals * rows(level)) as f64;
+        for (work, step) in stages() {
+            // Before a bootstrap, two diagonals make one.
+            let rows = (work.diagonals >> usize::from(step.bootstraps)) as f64 * basis(&spec, step.level);
             used += rows;
             // A diagonal that repeats is encoded in a subring.
             encoded += rows * (2.0 * work.period as f64 / spec.ring as f64);
         }
         let keeps_weights = encoded * (spec.ring * size_of::<u64>()) as f64 <= MAX_KEPT_BYTES as f64;
         let mut transforms = 0.3 * used + if keeps_weights { 0.0 } else { 1.2 * encoded };
-        for (work, level) in work.iter().zip(levels()) {
-            transforms += 0.7 * work.rotations.len() as f64 * switch(&spec, level)
-                + (4 * work.maps * rows(level)) as f64;
+        for (work, step) in stages() {
+            let rotations = work.rotations[usize::from(step.bootstraps)].len() as f64;
+            transforms += 0.7 * rotations * switch(&spec, step.level)
+                + 4.0 * work.maps as f64 * basis(&spec, step.level);
         }
         for (index, (step, layer)) in steps.iter().zip(&self.network.layers).enumerate() {
             let depth = layer.activation.depth();
@@ -198,7 +227,8 @@ impl Needs<'_> {
             let alarm =
                 if step.is_watched { ALARM_DEPTH as f64 * switch(&spec, ALARM_DEPTH / 2) } else { 0.0 };
             let bootstrap = if step.bootstraps {
-                BOOTSTRAP.1 * switch(&spec, spec.levels.len() + BOOTSTRAP.0)
+                BOOTSTRAP.1[usize::from(matches!(sizes.chain, Chain::PreciseBootstrapping))]
+                    * switch(&spec, spec.levels.len() + BOOTSTRAP.0)
             } else {
                 0.0
             };
@@ -219,9 +249,13 @@ impl Needs<'_> {
     }
 }
 
+/// About how many rows a key switch at `level` works on. A short digit leaves out some special primes.
+fn basis(spec: &ParameterSpec, level: usize) -> f64 {
+    let primes = spec.base.len() + level;
+    (primes + (spec.special.len() * primes.min(spec.digit_primes)).div_ceil(spec.digit_primes)) as f64
+}
+
 /// The work of a key switch at `level`, in transforms of one row.
 fn switch(spec: &ParameterSpec, level: usize) -> f64 {
-    let primes = spec.base.len() + level;
-    let rows = (primes + spec.special.len()) as f64;
-    rows * (1.4 * primes.div_ceil(spec.digit_primes) as f64 + 3.0)
+    basis(spec, level) * (1.4 * (spec.base.len() + level).div_ceil(spec.digit_primes) as f64 + 3.0)
 }

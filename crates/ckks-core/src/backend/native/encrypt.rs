@@ -4,7 +4,7 @@ use ckks_ring::{Embedding, Lift, Row};
 
 use super::{Native, transposed};
 use crate::backend::random::{Sampler, derived_key, random_bytes, uniform};
-use crate::backend::{Handle, Message, Poly, Purpose, Residues, Slots};
+use crate::backend::{Handle, Message, Poly, Purpose, Residues, Role, Slots, extent};
 use crate::{Error, Result};
 
 impl Native {
@@ -50,14 +50,15 @@ impl Native {
         &self,
         secret: &Poly,
         seed: [u8; 32],
-        primes: usize,
+        primes: impl IntoIterator<Item = usize>,
         messages: Vec<Lift>,
         extra: impl Fn(usize, usize) -> Option<Row> + Sync,
     ) -> Result<Handle> {
         let zero = Row::zeroed(self.parameters.ring());
+        let primes = Vec::from_iter(primes);
         let pair = |(number, message): (usize, Lift)| {
             let message = -message;
-            transposed(self.each(primes, |i| {
+            transposed(self.map(primes.clone(), 1, |i| {
                 let prime = &self.primes[i];
                 let a = uniform(&seed, 2 * number + 1, i, prime.modulus().0, prime.degree());
                 // Without `extra` the row ends as `-b`, which is public, so it needs no wiping.
@@ -77,7 +78,7 @@ impl Native {
         let seed = *derived_key("the seed of a public key", &secret[0]);
         let noise_key = derived_key("the noise of a public key", &secret[0]);
         let noise = Sampler::keyed(&noise_key, self.parameters.ring(), self.kernel).noise();
-        self.encrypt_symmetric(secret, seed, self.parameters.public_key_primes(), vec![noise], |_, _| None)
+        self.encrypt_symmetric(secret, seed, 0..self.parameters.public_key_primes(), vec![noise], |_, _| None)
     }
 
     /// A hybrid switching key. For each digit, it encrypts `P` times the source secret modulo that digit's
@@ -87,15 +88,19 @@ impl Native {
         ensure!(!is_sparse, "a sparse secret's keys come as a pair; use `raising_keys`");
         let parameters = &self.parameters;
         let mut sampler = self.sampler()?;
-        let noises = (0..parameters.digits()).map(|_| sampler.noise()).collect();
-        self.encrypt_symmetric(secret, random_bytes()?, self.primes.len(), noises, |digit, i| {
+        let (polys, primes) = extent(parameters, Role::SwitchingKey(purpose));
+        let noises = (0..polys / 2).map(|_| sampler.noise()).collect();
+        self.encrypt_symmetric(secret, random_bytes()?, primes, noises, |digit, i| {
             (i < parameters.data_primes() && i / parameters.digit_primes == digit).then(|| {
                 let prime = &self.primes[i];
                 let source = match purpose {
-                    Purpose::Automorphism(element) => self.permutation(element).apply(&secret[i]).secret(),
+                    Purpose::Automorphism(element) | Purpose::Trimmed(element, _) => {
+                        self.permutation(element).apply(&secret[i]).secret()
+                    }
                     _ => prime.dot(&[(&secret[i], &secret[i])]).secret(),
                 };
-                prime.combine(&[prime.term(&source, self.special_product(prime))], 0).secret()
+                let special = prime.modulus().product(parameters.special().iter().copied());
+                prime.combine(&[prime.term(&source, special)], 0).secret()
             })
         })
     }

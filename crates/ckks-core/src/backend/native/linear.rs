@@ -9,7 +9,6 @@ use std::vec::IntoIter;
 
 use ckks_ring::{Automorphism, Lift, Row};
 
-use super::switch::permuted;
 use super::{Native, polys, transposed, unseeded};
 use crate::Result;
 use crate::backend::{Handle, Message, Move, Poly, Schedule, subring};
@@ -17,7 +16,7 @@ use crate::backend::{Handle, Message, Move, Poly, Schedule, subring};
 /// A plaintext over the extended basis, which includes the special primes. Its rows are only as long as its subring.
 enum Diagonal {
     Coefficients(Lift),
-    /// In the order of [`Native::basis`].
+    /// In the order of that basis.
     Rows(Poly),
 }
 
@@ -29,7 +28,7 @@ impl Native {
         let embedding = self.embedding_of(subring(message.slots, self.parameters.ring()));
         let coefficients = embedding.coefficients(|j| message.slot(j), message.scale);
         let lift = Lift::from_reals(coefficients, message.bound * message.scale, self.kernel);
-        let basis = self.basis(message.primes);
+        let basis = self.parameters.basis(message.primes, false);
         Handle::new(match keep {
             true => Diagonal::Rows(basis.into_iter().map(|i| lift.residues(&self.primes[i])).collect()),
             false => Diagonal::Coefficients(lift),
@@ -38,7 +37,7 @@ impl Native {
 
     pub(super) fn double_hoisted(&self, a: &[Poly], schedule: &Schedule) -> Result<Handle> {
         let primes = a[0].len();
-        let basis = self.basis(primes);
+        let basis = self.parameters.basis(primes, false);
         let mut parts = self.baby_sums(a, schedule, &basis)?;
         let mut sum: Vec<[Row; 2]> = Vec::new();
         for giant in &schedule.giants {
@@ -58,43 +57,39 @@ impl Native {
                 rows
             });
         }
-        Ok(unseeded(
-            self.map(transposed(sum), basis.len(), |poly| self.mod_down(poly, &basis, primes - 1, None)),
-        ))
+        let kept = primes - usize::from(schedule.rescales);
+        Ok(unseeded(self.map(transposed(sum), basis.len(), |poly| self.mod_down(poly, &basis, kept, None))))
     }
 
-    /// For each prime, each giant step's sum of terms. A prime's baby steps stay in cache for all of them.
-    fn baby_sums(&self, a: &[Poly], schedule: &Schedule, basis: &[usize]) -> Result<Vec<IntoIter<[Row; 2]>>> {
+    /// For each prime, each giant step's sum of terms.
+    fn baby_sums<'a>(
+        &self,
+        a: &[Poly],
+        schedule: &'a Schedule,
+        basis: &[usize],
+    ) -> Result<Vec<IntoIter<[Row; 2]>>> {
         let babies = schedule.babies.iter().map(|baby| self.resolve(baby)).collect::<Result<Vec<_>>>()?;
         let at_prime = |place: usize, extended: Vec<Cow<'_, Row>>| {
             let i = basis[place];
             let prime = &self.primes[i];
-            let special = self.special_product(prime);
+            let special = self.special_product(prime, basis);
             let times_special = [0, 1].map(|k| match a[k].get(i) {
                 Some(row) => prime.combine(&[prime.term(row, special)], 0),
                 None => Row::zeroed(prime.degree()),
             });
-            let image = |baby: &KeyedMove<'_>| {
-                let Some((permutation, key)) = baby else { return Cow::Borrowed(&times_special) };
-                let mut rows = self.key_products(&permuted(&extended, permutation), key, i);
-                prime.add_assign(&mut rows[0], &permutation.apply(&times_special[0]));
-                Cow::Owned(rows)
+            let row = |(baby, diagonal): &'a (usize, Handle)| match diagonal.get()? {
+                Diagonal::Coefficients(lift) => Ok((*baby, Cow::Owned(lift.residues(prime)))),
+                Diagonal::Rows(rows) => Ok((*baby, Cow::Borrowed(&rows[place]))),
             };
-            let images: Vec<_> = babies.iter().map(image).collect();
-            let mut sums = Vec::with_capacity(schedule.giants.len());
-            for giant in &schedule.giants {
-                let mut terms = Vec::with_capacity(giant.terms.len());
-                for (baby, diagonal) in &giant.terms {
-                    let row = match diagonal.get()? {
-                        Diagonal::Coefficients(lift) => Cow::Owned(lift.residues(prime)),
-                        Diagonal::Rows(rows) => Cow::Borrowed(&rows[place]),
-                    };
-                    terms.push((&images[*baby], row));
-                }
-                let terms = terms.iter().map(|(image, row)| ([&image[0][..], &image[1][..]], &row[..]));
-                sums.push(prime.dots_with_repeats(&Vec::from_iter(terms)));
-            }
-            Ok(sums.into_iter())
+            let rows = schedule.giants.iter().map(|giant| giant.terms.iter().map(row).collect());
+            let rows: Vec<Vec<_>> = rows.collect::<Result<_>>()?;
+            let sums = rows.iter().map(|terms| terms.iter().map(|(baby, row)| (*baby, &row[..])).collect());
+            let digits = Vec::from_iter(extended.iter().map(|digit| &digit[..]));
+            let input = times_special.each_ref().map(|row| &row[..]);
+            let steps = Vec::from_iter(babies.iter().map(|baby| {
+                baby.as_ref().map(|(permutation, key)| (&**permutation, self.key_rows(key, i).collect()))
+            }));
+            Ok(prime.baby_sums(input, &digits, &steps, &Vec::from_iter(sums)).into_iter())
         };
         let sums = match babies.iter().any(Option::is_some) {
             true => self.mod_up(&a[1], basis, at_prime),

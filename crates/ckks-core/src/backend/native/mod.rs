@@ -124,7 +124,9 @@ impl Primitives for Native {
 
     fn encrypt_secret(&self, secret: &Handle, message: &Message<'_>) -> Result<Handle> {
         let noisy = self.encode_lift(message) + self.sampler()?.noise();
-        self.encrypt_symmetric(&polys(secret)?[0], random_bytes()?, message.primes, vec![noisy], |_, _| None)
+        self.encrypt_symmetric(&polys(secret)?[0], random_bytes()?, 0..message.primes, vec![noisy], |_, _| {
+            None
+        })
     }
 
     fn encrypt_public(&self, public: &Handle, message: &Message<'_>) -> Result<Handle> {
@@ -272,6 +274,24 @@ impl Primitives for Native {
     fn relinearise_rescale(&self, a: &Handle, key: &Handle) -> Result<Handle> {
         let a = polys(a)?;
         Ok(self.key_switch(&a[2], polys(key)?, &a[..2], true))
+    }
+
+    fn sum_of_products(
+        &self,
+        pairs: &[[&Handle; 2]],
+        addend: Option<&Handle>,
+        primes: usize,
+        key: &Handle,
+    ) -> Result<Handle> {
+        let pairs = pairs.iter().map(|[a, b]| Ok((polys(a)?, polys(b)?))).collect::<Result<Vec<_>>>()?;
+        let addend = addend.map(polys).transpose()?.unwrap_or_default();
+        let sum = transposed(self.each(primes, |i| {
+            let products = |k| pairs.iter().flat_map(|&(a, b)| tensor_pairs(a, b, k, i)).collect();
+            let mut rows = self.primes[i].dots([0, 1, 2].map(products));
+            rows.iter_mut().zip(addend).for_each(|(row, poly)| self.primes[i].add_assign(row, &poly[i]));
+            rows
+        }));
+        Ok(self.key_switch(&sum[2], polys(key)?, &sum[..2], true))
     }
 
     fn automorphisms(&self, a: &Handle, keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {

@@ -20,7 +20,7 @@ impl Native {
         // The last of a key's primes is its special one.
         let mut key = |from: &Poly, to: &Poly, primes: usize| {
             let special = self.primes[primes - 1].modulus().0;
-            self.encrypt_symmetric(to, random_bytes()?, primes, vec![sampler.noise()], |_, i| {
+            self.encrypt_symmetric(to, random_bytes()?, 0..primes, vec![sampler.noise()], |_, i| {
                 let prime = &self.primes[i];
                 Some(prime.combine(&[prime.term(&from[i], prime.modulus().product([special]))], 0).secret())
             })

@@ -2,7 +2,8 @@
 //!
 //! A polynomial is cut into digits of a few primes. ModUp extends each digit to the other primes, and it is
 //! multiplied by its part of the key. ModDown divides the sum by `P`, the product of the special primes.
-//! The work goes a few primes at a time, so that a row is finished while it is still in cache.
+//! A small digit needs only some of those. It is divided by the others first, which the key multiplies back (Hwang, Seo
+//! and Song). The work goes a few primes at a time, so that a row is finished while it is still in cache.
 
 use std::borrow::Cow;
 use std::sync::{Arc, PoisonError};
@@ -23,14 +24,10 @@ impl Native {
         known.entry(element).or_insert_with(new).clone()
     }
 
-    /// The extended basis: the indices of the first `primes` primes and of the special ones.
-    pub(super) fn basis(&self, primes: usize) -> Vec<usize> {
-        (0..primes).chain(self.parameters.data_primes()..self.primes.len()).collect()
-    }
-
-    /// `P` modulo `prime`.
-    pub(super) fn special_product(&self, prime: &Prime) -> u64 {
-        prime.modulus().product(self.parameters.special().iter().copied())
+    /// The product of the special primes in `basis`, modulo `prime`.
+    pub(super) fn special_product(&self, prime: &Prime, basis: &[usize]) -> u64 {
+        let special = basis.iter().filter(|&&i| i >= self.parameters.data_primes());
+        prime.modulus().product(special.map(|&i| self.parameters.primes()[i]))
     }
 
     pub(super) fn divide_by_last_prime(&self, a: &[Poly]) -> Handle {
@@ -42,24 +39,26 @@ impl Native {
 
     /// Key switching: `rest` plus an encryption of `poly` times the key's source secret, rescaled if asked.
     pub(super) fn key_switch(&self, poly: &Poly, key: &[Poly], rest: &[Poly], rescale: bool) -> Handle {
-        let basis = self.basis(poly.len());
+        let basis = self.parameters.basis(poly.len(), rescale);
         let products =
             self.mod_up(poly, &basis, |place, digits| self.key_products(&digits, key, basis[place]));
-        self.divide_by_special(products, rest, rescale)
+        self.divide_by_special(products, &basis, rest, rescale)
     }
 
     /// Hoisting: does ModUp once for all the automorphisms, which only permute the digits (Halevi and Shoup).
     pub(super) fn hoisted_automorphisms(&self, a: &[Poly], keys: &[(usize, Handle)]) -> Result<Vec<Handle>> {
         let primes = a[1].len();
-        let basis = self.basis(primes);
+        let basis = self.parameters.basis(primes, false);
         let extended = self.mod_up(&a[1], &basis, |_, digits| digits);
         let image = |(element, key): &(usize, Handle)| {
             let permutation = self.permutation(*element);
             let key = polys(key)?;
             let products = self.each(basis.len(), |place| {
-                self.key_products(&permuted(&extended[place], &permutation), key, basis[place])
+                let digits = extended[place].iter().map(|row| Cow::Owned(permutation.apply(row)));
+                self.key_products(&Vec::from_iter(digits), key, basis[place])
             });
-            Ok(self.divide_by_special(products, &[self.each(primes, |i| permutation.apply(&a[0][i]))], false))
+            let first = self.each(primes, |i| permutation.apply(&a[0][i]));
+            Ok(self.divide_by_special(products, &basis, &[first], false))
         };
         keys.iter().map(image).collect()
     }
@@ -72,14 +71,23 @@ impl Native {
         work: impl Fn(usize, Vec<Cow<'a, Row>>) -> T + Sync,
     ) -> Vec<T> {
         let width = self.parameters.digit_primes;
-        let digits =
-            self.map(poly.chunks(width).zip(self.primes.chunks(width)).collect(), width, |(rows, primes)| {
-                self.crt_lift(primes.iter().zip(rows.iter().map(Cow::Borrowed)).collect())
-            });
+        let unused = &self.parameters.special()[..self.parameters.special_primes + poly.len() - basis.len()];
+        let divided = |i: usize| {
+            let (prime, q) = (&self.primes[i], self.primes[i].modulus());
+            match unused {
+                [] => Cow::Borrowed(&poly[i]),
+                _ => Cow::Owned(
+                    prime.combine(&[prime.term(&poly[i], q.inv(q.product(unused.iter().copied())))], 0),
+                ),
+            }
+        };
+        let digits = self.map(basis[..poly.len()].chunks(width).collect(), width, |numbers| {
+            self.crt_lift(numbers.iter().map(|&i| (&self.primes[i], divided(i))).collect())
+        });
         // A digit needs no conversion to one of its own primes, since `poly` has that row.
         let is_own = |digit: usize, i: usize| i < poly.len() && i / width == digit;
         self.convert_base(&digits, basis, is_own, |place, rows| {
-            let row = |row: Option<Row>| row.map_or_else(|| Cow::Borrowed(&poly[basis[place]]), Cow::Owned);
+            let row = |row: Option<Row>| row.map_or_else(|| divided(basis[place]), Cow::Owned);
             work(place, rows.into_iter().map(row).collect())
         })
     }
@@ -87,17 +95,28 @@ impl Native {
     /// The inner product of the digits and the key, at prime `i`.
     pub(super) fn key_products(&self, digits: &[Cow<'_, Row>], key: &[Poly], i: usize) -> [Row; 2] {
         self.primes[i].dots([0, 1].map(|k| {
-            digits.iter().zip(key.chunks(2)).map(|(digit, pair)| (&digit[..], &pair[k][i][..])).collect()
+            digits.iter().zip(self.key_rows(key, i)).map(|(digit, rows)| (&digit[..], rows[k])).collect()
         }))
     }
 
+    /// Each digit's two rows of a key at prime `i`. A trimmed key lacks the last data primes and the first special ones.
+    pub(super) fn key_rows<'a>(&self, key: &'a [Poly], i: usize) -> impl Iterator<Item = [&'a [u64]; 2]> {
+        let place = if i < self.parameters.data_primes() { i } else { i + key[0].len() - self.primes.len() };
+        key.chunks(2).map(move |pair| [0, 1].map(|k| &pair[k][place][..]))
+    }
+
     /// `products / P + rest`, rounded. With `rescale`, one division takes the last prime too.
-    fn divide_by_special(&self, products: Vec<[Row; 2]>, rest: &[Poly], rescale: bool) -> Handle {
+    fn divide_by_special(
+        &self,
+        products: Vec<[Row; 2]>,
+        basis: &[usize],
+        rest: &[Poly],
+        rescale: bool,
+    ) -> Handle {
         let primes = rest[0].len();
-        let basis = self.basis(primes);
         let polys = transposed(products).into_iter().enumerate().collect();
         unseeded(self.map(polys, basis.len(), |(k, poly)| {
-            self.mod_down(poly, &basis, primes - usize::from(rescale), rest.get(k))
+            self.mod_down(poly, basis, primes - usize::from(rescale), rest.get(k))
         }))
     }
 
@@ -105,22 +124,23 @@ impl Native {
     pub(super) fn mod_down(&self, mut poly: Poly, basis: &[usize], kept: usize, rest: Option<&Poly>) -> Poly {
         let with_rest = |(&i, row): (&usize, Row)| {
             let prime = &self.primes[i];
-            let term =
-                rest.and_then(|rest| rest.get(i)).map(|rest| prime.term(rest, self.special_product(prime)));
+            let term = rest
+                .and_then(|rest| rest.get(i))
+                .map(|rest| prime.term(rest, self.special_product(prime, basis)));
             let sum = term.map(|term| prime.combine(&[prime.term(&row, 1), term], 0));
             (prime, Cow::Owned(sum.unwrap_or(row)))
         };
         let dropped = basis[kept..].iter().zip(poly.split_off(kept)).map(with_rest).collect();
-        self.divide_and_round(&poly, dropped, rest)
+        self.divide_and_round(&poly, dropped, rest.map(|rest| (rest, basis)))
     }
 
     /// `(x + P rest) / D`, rounded, where `D` is the product of the dropped primes. `kept` has the rows of
-    /// `x` at the first primes, and `dropped` those of the whole sum.
+    /// `x` at the first primes, and `dropped` those of the whole sum. `rest` comes with the basis that gives `P`.
     fn divide_and_round(
         &self,
         kept: &[Row],
         dropped: Vec<(&Prime, Cow<'_, Row>)>,
-        rest: Option<&Poly>,
+        rest: Option<(&Poly, &[usize])>,
     ) -> Poly {
         let divisors: Vec<u64> = dropped.iter().map(|(prime, _)| prime.modulus().0).collect();
         let quotient = |i: usize, remainder: Vec<Option<Row>>| {
@@ -129,7 +149,9 @@ impl Native {
             let inverse = q.inv(q.product(divisors.iter().copied()));
             let mut terms = vec![prime.term(&kept[i], inverse)];
             terms.extend(remainder.iter().flatten().map(|row| prime.term(row, q.neg(inverse))));
-            terms.extend(rest.map(|rest| prime.term(&rest[i], q.mul(self.special_product(prime), inverse))));
+            terms.extend(rest.map(|(rest, basis)| {
+                prime.term(&rest[i], q.mul(self.special_product(prime, basis), inverse))
+            }));
             prime.combine(&terms, 0)
         };
         self.convert_base(&[self.crt_lift(dropped)], &Vec::from_iter(0..kept.len()), |_, _| false, quotient)
@@ -171,8 +193,4 @@ impl Native {
         };
         self.map(places.chunks(size).collect(), size * lifts.len(), group).into_iter().flatten().collect()
     }
-}
-
-pub(super) fn permuted(digits: &[Cow<'_, Row>], permutation: &Automorphism) -> Vec<Cow<'static, Row>> {
-    digits.iter().map(|row| Cow::Owned(permutation.apply(row))).collect()
 }

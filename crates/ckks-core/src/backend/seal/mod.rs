@@ -157,7 +157,9 @@ impl Primitives for Seal {
                 ffi::KeyGenerator_CreateRelinKeys(&generator, false, out)
             })?,
             Purpose::Automorphism(element) => generator.galois_key(element as u32)?,
-            Purpose::ToSparse | Purpose::FromSparse => return Err(super::cannot_bootstrap("seal")),
+            Purpose::ToSparse | Purpose::FromSparse | Purpose::Trimmed(..) => {
+                return Err(super::cannot_bootstrap("seal"));
+            }
         }))
     }
 
