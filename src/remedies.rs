@@ -17,9 +17,6 @@ const PLAIN_REMEDIES: [(&str, &str); 6] = [
 
 /// The remedies of an error from any of the libraries.
 pub fn of(error: &anyhow::Error) -> &[Remedy] {
-    if let Some(ckks_core::Error::NeedsBootstrapping { .. }) = of_scheme(error) {
-        return &[Remedy::Set(Setting::Bootstrap)];
-    }
     (error.downcast_ref().map(analytics::Error::remedies))
         .or_else(|| error.downcast_ref().map(encryptors::Error::remedies))
         .or_else(|| error.downcast_ref().map(imaging::Error::remedies))
@@ -73,7 +70,6 @@ pub fn wording(remedy: Remedy) -> Option<String> {
         Setting::ModelName => "see `tacit models list`".into(),
         Setting::CaFile => "set TACIT_CA_FILE".into(),
         Setting::Op => "name each --op in `tacit keygen --for image`".into(),
-        Setting::Bootstrap => "see `tacit plan --bootstrap`".into(),
         Setting::Reach => format!("{verb} --reach in `tacit image encrypt`"),
         Setting::MaxRows
         | Setting::MaxSamples

@@ -43,7 +43,7 @@ pub fn plan(
         goal.bits = precision.0;
         goal.flooding = precision.1.map(flooding).transpose()?;
 
-        let plan = formula.plan(&goal)?;
+        let plan = analytics::planning::plan_at_any_depth(&formula, &goal)?;
         let (prediction, source) = plan.plan.predict(Engine::Native)?;
         let measured = verify.then(|| plan.verify(Engine::Native)).transpose()?;
         if measured.is_some_and(|run| run.error > plan.error_bound) {

@@ -26,8 +26,8 @@ pub struct Plan {
     /// Run the plan for real, on uniform random inputs
     #[arg(long)]
     verify: bool,
-    /// Bootstrap if no ring is deep enough
-    #[arg(long)]
+    /// Bootstrap if no ring is deep enough, as it does anyway
+    #[arg(long, hide = true)]
     bootstrap: bool,
     #[command(flatten)]
     backend: Backend,
@@ -110,7 +110,8 @@ impl Precision {
 impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
         let formula = super::parse_formula(&self.formula)?;
-        let plan = formula.plan(&self.goal(&formula)?).map_err(|error| self.precision.explain(error))?;
+        let plan = planning::plan_at_any_depth(&formula, &self.goal(&formula)?)
+            .map_err(|error| self.precision.explain(error))?;
         let (prediction, source) = plan.plan.predict(self.backend.engine)?;
         let measured = self.verify.then(|| plan.verify(self.backend.engine)).transpose()?;
         let json = planning::report(&plan, &prediction, &source, measured);

@@ -172,6 +172,28 @@ fn a_plan_takes_the_papers_knobs_and_verifies() {
     assert!(report["measured"]["bits"].as_f64().unwrap() >= 20.0);
 }
 
+fn too_deep_for_any_ring() -> String {
+    (0..28).fold("x".to_owned(), |inner, _| format!("sigmoid({inner}*4-2)"))
+}
+
+#[test]
+fn a_plan_bootstraps_where_no_ring_is_deep_enough() {
+    let line = format!("plan {} --input x=-4..4 --rows 16 --precision 12", too_deep_for_any_ring());
+    let plan = Folder::with(&[]).json(&line);
+    assert!(plan["bootstraps"].as_u64().unwrap() > 1 && plan["ring"] == 65536, "{plan}");
+}
+
+#[test]
+#[ignore = "takes minutes, and 10 GB"]
+fn a_formula_is_bootstrapped_on_the_server() {
+    let folder = Folder::with(&[("x.csv", "x\n-3\n0.4\n0.5\n3.5\n")]);
+    let report = folder.json(&format!("eval {} x.csv --precision 12", too_deep_for_any_ring()));
+    for (got, x) in report["values"].as_array().unwrap().iter().zip([-3.0, 0.4, 0.5, 3.5]) {
+        let want = (0..28).fold(x, |x: f64, _| 1.0 / (1.0 + (2.0 - 4.0 * x).exp()));
+        assert!((got.as_f64().unwrap() - want).abs() <= report["error_bound"].as_f64().unwrap(), "{report}");
+    }
+}
+
 #[test]
 fn every_scaling_keeps_the_promise_through_the_server() {
     let folder = Folder::with(&[("ward.csv", WARD)]);

@@ -253,7 +253,29 @@ fn roomiest_plan(
             }
         }
     }
-    Ok((formula.plan(goal)?, goal.headroom_bits))
+    match formula.plan(goal) {
+        Err(ckks_core::Error::NeedsBootstrapping { .. }) => {
+            roomiest_plan(formula, &bootstrapped(goal), options, spare)
+        }
+        plan => Ok((plan?, goal.headroom_bits)),
+    }
+}
+
+/// The plan for `goal`, with bootstraps only if no ring is deep enough.
+///
+/// # Errors
+/// As [`Formula::plan`].
+pub fn plan_at_any_depth(formula: &Formula, goal: &Goal) -> ckks_core::Result<FormulaPlan> {
+    match formula.plan(goal) {
+        Err(ckks_core::Error::NeedsBootstrapping { .. }) => formula.plan(&bootstrapped(goal)),
+        plan => plan,
+    }
+}
+
+fn bootstrapped(goal: &Goal) -> Goal {
+    let mut goal = goal.clone();
+    goal.planner.bootstrap = true;
+    goal
 }
 
 /// The error for a result that `plan` cannot hold to `bits`, and that would take this much `headroom`.

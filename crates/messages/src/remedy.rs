@@ -60,15 +60,13 @@ settings! {
     Include = "include",
     /// Whether the server computes a score's sigmoid.
     ServerSigmoid = "server_sigmoid",
-    /// Whether a formula may be bootstrapped.
-    Bootstrap = "bootstrap",
     /// Which stored set is meant.
     Dataset = "dataset",
     /// Which stored model is meant.
     ModelName = "model_name",
     /// Whether an upload adds to a set that exists.
     Append = "append",
-    /// The label of an upload.
+    /// The label of an upload, or how many inputs a model takes together.
     Batch = "batch",
     /// Whether an upload takes the place of an earlier one.
     Replace = "replace",
