@@ -29,11 +29,16 @@ impl Protection {
         if self.passphrase {
             return choose(&[VARIABLE]).map(Some);
         }
-        if env::var_os(VARIABLE).is_some_and(|text| !text.is_empty()) {
+        if is_given() {
             output::warn("TACIT_PASSPHRASE is set, but a new key gets a passphrase only with --passphrase");
         }
         Ok(None)
     }
+}
+
+/// Whether there is a passphrase that need not be asked for.
+pub fn is_given() -> bool {
+    env::var_os(VARIABLE).is_some_and(|text| !text.is_empty())
 }
 
 /// `folder`, ready to use its secret key.

@@ -42,7 +42,7 @@ fn wording(remedy: Remedy) -> Option<String> {
         Remedy::Set(ModelName) => Some("see models()".into()),
         Remedy::Set(
             setting @ (Batch | Bounds | Levels | Label | Positive | Ignore | Include | Categorical | Formula
-            | CaFile),
+            | CaFile | Site | Exclude),
         ) => Some(format!("pass {}=", setting.name())),
         Remedy::Raise(Penalty | MaxRows | MaxSamples | WeightRange | IntegerRange) => {
             Some(remedy.to_string())

@@ -1,6 +1,7 @@
 //! Keys, in the files of `tacit keygen`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use analytics::dataset;
 use ckks_core::wire::{KeyFolder, Reader, Writer};
@@ -89,7 +90,7 @@ impl Public {
 
 /// It has no bytes: only `save` writes it.
 #[pyclass(frozen, module = "tacit._native")]
-pub struct Secret(pub SecretKey);
+pub struct Secret(pub Arc<SecretKey>);
 
 #[pymethods]
 impl Secret {
@@ -99,7 +100,7 @@ impl Secret {
             let purpose = KeyPurpose::from_note(purpose, serde_json::from_str(note)?)?;
             let secret = purpose.generate(Engine::Native)?;
             let keys = secret.evaluation_keys(&purpose.key_set())?;
-            Ok((Self(secret), Public { purpose, keys }))
+            Ok((Self(Arc::new(secret)), Public { purpose, keys }))
         })
     }
 
@@ -108,7 +109,7 @@ impl Secret {
         released(py, || {
             let mut folder = KeyFolder::<Value>::open(folder, purpose, Engine::Native)?;
             lock(&passphrase).map(|lock| folder.unlock(lock)).transpose()?;
-            Ok(Self(folder.secret()?))
+            Ok(Self(Arc::new(folder.secret()?)))
         })
     }
 

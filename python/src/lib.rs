@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         error::{PrecisionError, UnanswerableError},
-        fed::{aggregate_updates, decrypt_update, encrypt_update},
+        fed::{aggregate_updates, decrypt_update, describe_update, encrypt_update, stream_updates},
         image::{filter_image, match_images},
         keys::{Public, Secret},
         network::Server,

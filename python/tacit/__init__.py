@@ -4,7 +4,8 @@
 >>> tacit.stats(pandas.DataFrame({"age": [31, 45, None, 62]}))["mean"].tolist()
 [46.0]
 
-`tacit.Study` asks several hospitals at once, `tacit.fed` averages models, and `tacit.dask` spreads a table over a cluster.
+`tacit.Study` asks several hospitals at once, `tacit.fed` and `tacit.flower` average models, and `tacit.dask`
+spreads a table over a cluster.
 """
 
 from . import answers, fed

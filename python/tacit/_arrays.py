@@ -7,6 +7,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,6 +51,17 @@ def real_array(values: ArrayLike, what: str) -> NDArray[Any]:
     if np.ma.is_masked(values):
         raise ValueError(f"{what} has masked values; fill them or leave them out")
     return array
+
+
+def matching(names: Iterable[str], patterns: Iterable[str | int]) -> set[str]:
+    """The tensors that `patterns` name. A pattern that names none is taken for a slip."""
+    names, found = list(names), set()
+    for pattern in map(str, [patterns] if isinstance(patterns, str) else patterns):
+        named = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
+        if not named:
+            raise ValueError(f"the model has no tensor {pattern!r} to leave out; check its spelling")
+        found |= named
+    return found
 
 
 def doubles(values: ArrayLike) -> Doubles:

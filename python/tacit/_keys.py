@@ -98,14 +98,20 @@ class Keys:
         )
 
     @classmethod
-    def for_averaging(cls, *, weight_range: float = 1e5, integer_range: int = 10**9, max_samples: int = 10**9) -> Keys:
-        """Keys for `tacit.fed`, as from `tacit keygen --for fed`: the largest float and integer, and all samples."""
+    def for_averaging(
+        cls, *, weight_range: float = 1e5, integer_range: int = 10**9, max_samples: int = 10**9, min_sites: int = 0
+    ) -> Keys:
+        """Keys for `tacit.fed`, as from `tacit keygen --for fed`: the largest float and integer, and all samples.
+
+        Smaller ranges make smaller updates. A sum of fewer than `min_sites` sites is not decrypted.
+        """
         return cls._generate(
             "fed",
             weight_range=float(weight_range),
             integer_range=natural("integer_range", integer_range),
             samples=natural("max_samples", max_samples),
             spare_level=False,
+            min_sites=natural("min_sites", min_sites),
         )
 
     @classmethod

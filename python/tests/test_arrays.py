@@ -84,3 +84,50 @@ def test_bad_updates_are_refused(keys: tacit.Keys, tmp_path: Path) -> None:
         tacit.fed.encrypt({"w": [1e6]}, public, samples=1)
     with pytest.raises(ValueError, match="for_averaging"):
         tacit.fed.encrypt({"w": [1.0]}, keys.public, samples=1)
+
+
+def test_a_list_comes_back_as_a_list_with_gaps_for_what_was_left_out() -> None:
+    keys = tacit.Keys.for_averaging()
+    model = [np.full(2, at, ">f4") for at in range(12)]
+    model[3] = np.array([-np.inf])
+    mean = tacit.fed.decrypt(tacit.fed.encrypt(model, keys, samples=2, exclude=[3]), keys)
+    assert [None if array is None else array[0] for array in mean] == [0, 1, 2, None, *range(4, 12)]
+    assert mean[0].dtype == np.float32 and mean[0].flags.writeable
+    assert list(tacit.fed.decrypt(tacit.fed.encrypt({"0": [1.0]}, keys, samples=1), keys)) == ["0"]
+    with pytest.raises(ValueError, match="pass exclude="):
+        tacit.fed.encrypt(model, keys, samples=2)
+    with pytest.raises(ValueError, match="no tensor '12'"):
+        tacit.fed.encrypt(model, keys, samples=2, exclude=[12])
+    with pytest.raises(TypeError, match="put it in a list"):
+        tacit.fed.encrypt(np.zeros((2, 2)), keys, samples=2)
+
+
+def test_a_round_of_named_sites_is_added_to_a_file(tmp_path: Path) -> None:
+    keys, out = tacit.Keys.for_averaging(min_sites=2), tmp_path / "sum"
+
+    def update(site: str, key: tacit.Keys | tacit.PublicKeys, round: int = 7) -> bytes:
+        model = {"w": np.full(50_000, len(site), np.float32), "h.0.mask": [-np.inf]}
+        return tacit.fed.encrypt(model, key, samples=5, round=round, site=site, exclude="*.mask")
+
+    north, west = update("north", keys), update("west", keys.public)
+    assert 2 * len(north) < len(west)
+    for other, cause in [(update("west", keys, 6), "round 6"), (update("north", keys), 'site "north"')]:
+        with pytest.raises(ValueError, match=cause):
+            tacit.fed.aggregate([north, other], out=out)
+    with pytest.raises(FileNotFoundError):
+        tacit.fed.aggregate([north, west, tmp_path / "absent"], out=out)
+    assert not out.exists()
+    tacit.fed.aggregate([north, west], out=out)
+    np.testing.assert_equal(tacit.fed.decrypt(out, keys, round=7), {"w": np.full(50_000, 4.5)})
+    with pytest.raises(ValueError, match="not of round 8"):
+        tacit.fed.decrypt(out, keys, round=8)
+    with pytest.raises(ValueError, match="1 of the 2 sites"):
+        tacit.fed.decrypt(north, keys)
+
+
+def test_bfloat16_becomes_float32(command: Command, tmp_path: Path) -> None:
+    keys, header = tacit.Keys.for_averaging(), b'{"w":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}}'
+    keys.save(tmp_path / "keys")
+    (tmp_path / "model").write_bytes(len(header).to_bytes(8, "little") + header + bytes.fromhex("c03f20c1"))
+    command("fed", "encrypt", tmp_path / "model", "--keys", tmp_path / "keys", "--samples", 1, "--out", tmp_path / "u")
+    np.testing.assert_array_equal(tacit.fed.decrypt(tmp_path / "u", keys)["w"], np.float32([1.5, -10]), strict=True)

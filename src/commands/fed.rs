@@ -2,22 +2,25 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use analytics::Run;
 use anyhow::Result;
+use ckks_core::SecretKey;
 use ckks_core::internal::OutputFile;
+use ckks_core::internal::compact::is_compact;
 use ckks_core::wire::KeyFolder;
 use federated::{self as fed, Capacity, Site, Sum, Summary, Update, Weights, remote};
 use serde::Serialize;
 
 use crate::options::{Backend, Common, Compute, Encrypting, require_distinct};
 use crate::output;
-use crate::passphrases::unlocked;
+use crate::passphrases::{self, unlocked};
 
 #[derive(clap::Subcommand)]
 pub enum Fed {
-    /// Encrypt one site's weights; the public key is enough
+    /// Encrypt one site's weights; the public key is enough, and the secret key halves the update
     Encrypt(Encrypt),
     /// Add up updates or earlier sums, with no key
     Aggregate(Aggregate),
@@ -32,6 +35,15 @@ pub struct Encrypt {
     /// How many samples the weights were trained on; it is not encrypted
     #[arg(long, value_name = "N")]
     samples: u64,
+    /// The round of training; updates of two rounds are not added
+    #[arg(long, value_name = "R")]
+    round: Option<u64>,
+    /// This site's name, which is not encrypted; two updates of one site are not added
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+    /// Leave out this tensor; * stands for any text, and the flag can be repeated
+    #[arg(long, value_name = "TENSOR")]
+    exclude: Vec<String>,
     /// The file to write
     #[arg(long, value_name = "UPDATE")]
     out: PathBuf,
@@ -60,6 +72,9 @@ pub struct Aggregate {
 pub struct Decrypt {
     /// What `tacit fed aggregate` wrote
     sum: PathBuf,
+    /// Refuse a sum of any other round
+    #[arg(long, value_name = "R")]
+    round: Option<u64>,
     /// The safetensors file to write
     #[arg(long, value_name = "WEIGHTS")]
     out: PathBuf,
@@ -91,10 +106,11 @@ impl Fed {
             Self::Decrypt(command) => (command.run()?, &command.out),
         };
         output::report_on(out, common, &report, || {
-            let Summary { updates, samples, tensors, values, .. } = report.summary;
+            let Summary { updates, samples, tensors, values, round, .. } = report.summary;
+            let round = round.map(|round| format!("round {round}, ")).unwrap_or_default();
             let (out, run) = (output::path(out), output::run(&report.run));
             format!(
-                "wrote {out}: updates {updates}, samples {samples}, tensors {tensors}, values {values}\n{run}"
+                "wrote {out}: {round}updates {updates}, samples {samples}, tensors {tensors}, values {values}\n{run}"
             )
         })
     }
@@ -113,13 +129,36 @@ impl Encrypt {
         require_distinct(&self.out, &self.weights)?;
         let folder = self.keys.open(&self.out)?;
         folder.keys().public_key().warning().into_iter().for_each(output::warn);
-        let site = Site::new(folder.keys().public_key().clone(), *folder.note())?.with_encryptor(encryptor);
         let (mut run, mut file) = (Run::new(folder.context()), OutputFile::create(&self.out)?);
-        let weights = run.time("read", || Weights::read(&self.weights))?;
+        let site = self.site(folder)?.with_encryptor(encryptor);
+        let excluded: Vec<_> = self.exclude.iter().map(String::as_str).collect();
+        let weights = run.time("read", || Weights::read_without(&self.weights, &excluded))?;
         let summary =
             run.time("encrypt", || site.encrypt(&weights, self.samples, &mut file, &name(&self.out)))?;
         file.commit()?;
         Ok(Report { summary, run })
+    }
+
+    fn site(&self, folder: KeyFolder<Capacity>) -> Result<Site> {
+        let mut site = Site::new(folder.keys().public_key().clone(), *folder.note())?;
+        if let Some(name) = &self.site {
+            site = site.named(name)?;
+        }
+        if let Some(round) = self.round {
+            site = site.in_round(round);
+        }
+        // The secret only makes the update smaller, so it is never asked for, and its lack stops nothing.
+        let path = folder.secret_path();
+        let is_at_hand = path.exists() && (!SecretKey::is_locked(&path) || passphrases::is_given());
+        if is_at_hand && is_compact(folder.context().parameters()) {
+            match unlocked(folder).and_then(|folder| Ok(folder.secret()?)) {
+                Ok(secret) => site = site.with_secret(Arc::new(secret))?,
+                Err(error) => {
+                    output::warn(&format!("the public key is used, which doubles the update: {error}"))
+                }
+            }
+        }
+        Ok(site)
     }
 }
 
@@ -132,9 +171,8 @@ impl Aggregate {
             self.compute.with_client(|client| remote::aggregate(&client.0, updates, &mut file, &out))?
         } else {
             let start = Instant::now();
-            let sum = Sum::of(updates)?;
-            let summary = sum.write(&mut file, &out)?;
-            let mut run = Run::new(sum.context());
+            let (summary, context) = Sum::stream(updates, &mut file, &out)?;
+            let mut run = Run::new(&context);
             run.add_time("aggregate", start.elapsed());
             (summary, run)
         };
@@ -158,7 +196,10 @@ impl Decrypt {
         let folder = unlocked(self.keys.open(&self.out)?)?;
         let secret = folder.secret()?;
         let sum = Update::open(&self.sum, self.keys.backend.engine)?;
-        let sum = sum.require_capacity(folder.id(), *folder.note())?;
+        let mut sum = sum.require_capacity(folder.id(), *folder.note())?;
+        if let Some(round) = self.round {
+            sum = sum.require_round(round)?;
+        }
         let warning = sum.warning();
         let (summary, mut run) = (sum.summary(), Run::new(secret.context()));
         run.time("decrypt", || sum.decrypt(&secret))?.save(&self.out)?;

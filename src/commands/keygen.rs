@@ -52,7 +52,10 @@ struct FedCapacity {
     #[arg(long, value_name = "N")]
     #[arg(help = with_default("The most samples in one sum, over all sites", Capacity::default().samples))]
     max_samples: Option<u64>,
-    /// Leave a level for the nemesis encryptor; it makes updates larger
+    /// Decrypt no sum of fewer sites; each site must then give its name
+    #[arg(long, value_name = "N")]
+    min_sites: Option<usize>,
+    /// Leave a level for the nemesis encryptor; it makes updates far larger
     #[arg(long)]
     spare_level: bool,
 }
@@ -68,6 +71,7 @@ impl FedCapacity {
         capacity.weight_range = self.weight_range.unwrap_or(capacity.weight_range);
         capacity.integer_range = self.integer_range.unwrap_or(capacity.integer_range);
         capacity.samples = self.max_samples.unwrap_or(capacity.samples);
+        capacity.min_sites = self.min_sites.unwrap_or(capacity.min_sites);
         capacity.spare_level = self.spare_level;
         capacity
     }
@@ -118,6 +122,7 @@ impl Keygen {
             ("weight-range", self.fed.weight_range.is_some(), fed::PURPOSE),
             ("integer-range", self.fed.integer_range.is_some(), fed::PURPOSE),
             ("max-samples", self.fed.max_samples.is_some(), fed::PURPOSE),
+            ("min-sites", self.fed.min_sites.is_some(), fed::PURPOSE),
             ("spare-level", self.fed.spare_level, fed::PURPOSE),
             ("op", !self.ops.texts.is_empty(), imaging::PURPOSE),
         ];

@@ -48,7 +48,7 @@ impl Recording {
         self.bytes += size;
         let part = match kind {
             FrameKind::Note => "Description, in the clear",
-            FrameKind::Ciphertext | FrameKind::Polynomial => "Ciphertexts",
+            FrameKind::Ciphertext | FrameKind::Compact | FrameKind::Polynomial => "Ciphertexts",
             FrameKind::PublicKey | FrameKind::EvaluationKeys | FrameKind::SwitchingKey => "Public keys",
             FrameKind::Parameters | FrameKind::End | FrameKind::Vector => "Parameters and framing",
             FrameKind::Totals | FrameKind::SecretKey | FrameKind::LockedKey => "Other",

@@ -38,7 +38,7 @@ fn the_mean_is_right_from_files_and_through_a_server() {
         folder.text(&format!("fed aggregate 0.update 1.update --out part {flag}"));
         let report = folder.json(&format!("fed aggregate 2.update part --out sum {flag}"));
         assert_eq!((&report["updates"], &report["samples"]), (&3.into(), &45_123.into()));
-        assert_eq!(report["run"]["bytes_up"].as_u64().unwrap() > 500_000, !flag.is_empty());
+        assert_eq!(report["run"]["bytes_up"].as_u64().unwrap() > 300_000, !flag.is_empty());
         assert!(report["run"]["security"].as_u64().unwrap() >= 128);
 
         folder.text("fed decrypt sum --keys keys --out mean.st");
@@ -63,7 +63,7 @@ fn a_bad_update_is_named_and_leaves_no_sum() {
     folder.text("fed encrypt short.st --keys keys --samples 1 --out short");
     fs::copy(folder.path().join("0.update"), folder.path().join("copy")).unwrap();
     let mut bytes = fs::read(folder.path().join("1.update")).unwrap();
-    bytes[300_000] ^= 1;
+    bytes[100_000] ^= 1;
     fs::write(folder.path().join("flipped"), bytes).unwrap();
 
     for flag in [String::new(), format!("--server {}", server.url())] {
@@ -105,4 +105,47 @@ fn bad_weights_and_wrong_keys_are_refused() {
     folder.refused("fed decrypt sum --keys absent --out mean", &["absent", "tacit keygen --for fed"]);
     folder.refused("keygen --for fed --out never --weight-range NaN", &["range of weights"]);
     folder.refused("keygen --for fed --out never --max-samples 0", &["samples"]);
+}
+
+#[test]
+fn a_round_of_named_sites_leaves_out_a_mask() {
+    let (folder, server) = (Folder::with(&[]), Embedded::start(Config::default()).unwrap());
+    folder.text("keygen --for fed --out keys --min-sites 2");
+    let mut model = Weights::new("model");
+    for (name, value) in [("w", 0.5), ("h.0.mask", f64::NEG_INFINITY), ("h.1.mask", f64::NEG_INFINITY)] {
+        model.tensors.insert(name.into(), Tensor::new(Dtype::F32, &[], &[value]).unwrap());
+    }
+    model.save(folder.path().join("model")).unwrap();
+    let encrypt = |rest: &str| format!("fed encrypt model --keys keys --samples 3 {rest}");
+    folder.refused(&encrypt("--site a --out never"), &["h.0.mask", "--exclude"]);
+    folder.refused(&encrypt("--site a --exclude msk --out never"), &["no tensor \"msk\""]);
+    folder.refused(&encrypt("--exclude h.*.mask --out never"), &["2 sites", "--site"]);
+    for (site, round, out) in [("a", 2, "a"), ("b", 2, "b"), ("b", 2, "again"), ("c", 1, "stale")] {
+        folder.text(&encrypt(&format!("--exclude h.*.mask --site {site} --round {round} --out {out}")));
+    }
+    for flag in [String::new(), format!("--server {}", server.url())] {
+        folder.refused(&format!("fed aggregate a stale --out never {flag}"), &["stale", "round 1"]);
+        folder.refused(&format!("fed aggregate a b again --out never {flag}"), &["again", "site \"b\""]);
+        assert_eq!(folder.json(&format!("fed aggregate a b --out sum {flag}"))["round"], 2);
+        assert_eq!(folder.json("inspect sum")["holds"]["sites"], serde_json::json!(["a", "b"]));
+        folder.text("fed decrypt sum --keys keys --round 2 --out mean");
+        let mean = Weights::read(folder.path().join("mean")).unwrap().tensors;
+        assert_eq!(mean, [("w".into(), model.tensors["w"].clone())].into());
+    }
+    folder.refused("fed decrypt sum --keys keys --round 3 --out never", &["round 2"]);
+    folder.refused("fed decrypt a --keys keys --out never", &["1 of the 2 sites"]);
+}
+
+#[test]
+fn the_secret_key_halves_an_update_and_a_damaged_one_stops_nothing() {
+    let folder = federation();
+    save(&folder, "wide.st", &sample(0, 100_000), 1.0);
+    let size = |keys: &str| {
+        folder.text(&format!("fed encrypt wide.st --keys {keys} --samples 1 --out update"));
+        fs::metadata(folder.path().join("update")).unwrap().len()
+    };
+    let public = size("site");
+    assert!(2 * size("keys") < public);
+    fs::write(folder.path().join("site/secret.key"), "damaged").unwrap();
+    assert_eq!(size("site"), public);
 }

@@ -5,7 +5,7 @@ use std::fs;
 use federated::{Dtype, Tensor, Weights};
 use imaging::{Format, ImageFile, Raster};
 
-use super::relay::{CIPHERTEXT, END, Frame, NOTE, POLYNOMIAL, PUBLIC_KEY, Relay, SWITCHING_KEY};
+use super::relay::{CIPHERTEXT, COMPACT, END, Frame, NOTE, POLYNOMIAL, PUBLIC_KEY, Relay, SWITCHING_KEY};
 use super::*;
 
 /// The fields of notes that hold random ids, a keyed hash or a sealed label.
@@ -31,7 +31,7 @@ fn outside_ciphertexts(stream: &[u8]) -> Vec<String> {
             CIPHERTEXT => 52,
             SWITCHING_KEY => 8,
             PUBLIC_KEY => 4,
-            POLYNOMIAL => 0,
+            COMPACT | POLYNOMIAL => 0,
             END => 8,
             _ => frame.payload.len(),
         };
@@ -229,7 +229,7 @@ fn updates_of_one_model_look_alike() {
         &clinics,
         &[
             "keygen --for fed --out keys",
-            "fed encrypt w.st --keys keys --samples 20 --out update",
+            "fed encrypt w.st --keys keys --samples 20 --round 3 --site north --out update",
             "fed aggregate update --out sum --server URL",
         ],
     );

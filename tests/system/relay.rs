@@ -14,6 +14,7 @@ pub const CIPHERTEXT: u8 = 4;
 pub const TOTALS: u8 = 6;
 pub const PUBLIC_KEY: u8 = 7;
 pub const SWITCHING_KEY: u8 = 9;
+pub const COMPACT: u8 = 10;
 pub const POLYNOMIAL: u8 = 11;
 
 /// One frame of the wire format, read as docs/reference/wire-format.md describes it.

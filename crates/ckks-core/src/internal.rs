@@ -35,6 +35,11 @@ pub mod calibration {
     pub use crate::cost::store::{Machine, Store};
 }
 
+pub mod compact {
+    //! Small ciphertexts for exact sums, for federated averaging.
+    pub use crate::compact::{Compact, Decryptor, Encryptor, SCALE_BITS, Widths, is_compact, parameters};
+}
+
 pub mod leaky {
     //! The building blocks of the published caching schemes, and of the attacks on them.
     pub use crate::danger::leaky::{Declared, add_noise, assume_len, combine, second_polynomial, top_scale};

@@ -58,6 +58,7 @@ macro_rules! ensure {
 mod backend;
 mod chebyshev;
 mod ciphertext;
+mod compact;
 mod context;
 pub mod cost;
 pub mod danger;

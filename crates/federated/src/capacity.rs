@@ -1,17 +1,16 @@
 //! What a key can hold, and the parameters that follow from it.
 
+use ckks_core::internal::compact::{self, Widths};
 use ckks_core::{Outcome, Parameters};
 use serde::{Deserialize, Serialize};
 
 use encryptors::{Result, Scheme, bad_input, portable_planner};
 
-/// With this scale, even a site of one sample affords a grid that holds the noise of 26,000 updates.
-const SCALE_BITS: u32 = 46;
-/// The error of one encryption, so that the mean of even one sample is precise.
-const TOLERANCE: f64 = 5e-8;
+/// The most updates in one sum; their ids have to fit its note.
+pub(crate) const MAX_UPDATES: usize = 100_000;
 /// An encryptor that multiplies errs in proportion to the range: by this much for each unit of it.
 const SPARE_LEVEL_TOLERANCE: f64 = 5e-11;
-/// Integers need fewer bits after the point than weights, and give them to their range.
+/// In slots, integers need fewer bits after the point than weights, and give them to their range.
 const INTEGER_SCALE: f64 = 1.0 / 256.0;
 
 /// Past these two ranges, the doubles of the encoder would err by more than is promised.
@@ -32,13 +31,27 @@ pub struct Capacity {
     pub integer_range: u64,
     /// The most samples in one sum, over all its sites.
     pub samples: u64,
-    /// Whether there is a level for an encryptor to spend, as Nemesis does.
+    /// Whether there is a level for an encryptor to spend, as Nemesis does. Updates are then far larger.
     pub spare_level: bool,
+    /// A sum of fewer named sites is not decrypted. With 0 or 1, sites need no names.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub min_sites: usize,
+}
+
+/// Release 0.1 refuses a field that it does not know.
+pub(crate) fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
 }
 
 impl Default for Capacity {
     fn default() -> Self {
-        Self { weight_range: 1e5, integer_range: 1_000_000_000, samples: 1_000_000_000, spare_level: false }
+        Self {
+            weight_range: 1e5,
+            integer_range: 1_000_000_000,
+            samples: 1_000_000_000,
+            spare_level: false,
+            min_sites: 0,
+        }
     }
 }
 
@@ -46,16 +59,13 @@ impl Capacity {
     /// The smallest parameters under which no sum within this capacity can wrap.
     pub fn parameters(&self) -> Result<Parameters> {
         let largest = self.largest_sum()?.ceil();
-        let (scheme, tolerance) = if self.spare_level {
-            (Scheme::Nemesis, SPARE_LEVEL_TOLERANCE)
-        } else {
-            (Scheme::Fresh, TOLERANCE)
-        };
-        let mut planner = portable_planner(4096);
-        planner.scale_bits = (!self.spare_level).then_some(SCALE_BITS);
-        let plan = planner.plan(tolerance, |run| {
+        if !self.spare_level {
+            let [floats, integers] = Kind::ALL.map(|kind| self.largest_total(kind, self.samples));
+            return Ok(compact::parameters(floats.max(integers), self.updates())?);
+        }
+        let plan = portable_planner(4096).plan(SPARE_LEVEL_TOLERANCE, |run| {
             let (key, slots) = (run.key().public_key()?, run.context().parameters().slots());
-            let unit = scheme.rehearse(run, (slots, slots), 1.0, |values| key.encrypt(values))?;
+            let unit = Scheme::Nemesis.rehearse(run, (slots, slots), 1.0, |values| key.encrypt(values))?;
             // Sites weight before they encrypt, so the sum's range grows and the mean's error does not.
             let mut outcome = Outcome::from(run.evaluator().rescale(&unit)?);
             outcome.bound = largest;
@@ -68,13 +78,33 @@ impl Capacity {
         require_within("range of weights", self.weight_range, MAX_WEIGHT_RANGE)?;
         require_within("range of integers", self.integer_range as f64, MAX_INTEGER_RANGE as f64)?;
         require_within("total of samples", self.samples as f64, MAX_SAMPLES as f64)?;
+        require_within("least number of sites", self.min_sites.max(1) as f64, self.updates() as f64)?;
         Ok(self.weight_range.max(self.integer_range as f64 * INTEGER_SCALE) * self.samples as f64)
     }
 
     /// Asks for room and not for the planner's very choice, so that keys outlive a change in the planner.
     pub(crate) fn fits(&self, parameters: &Parameters) -> bool {
-        parameters.depth() == usize::from(self.spare_level)
-            && self.largest_sum().is_ok_and(|largest| largest < parameters.capacity())
+        let has_room = |largest| match compact::is_compact(parameters) {
+            true => Kind::ALL.iter().all(|&kind| self.widths(parameters, kind).is_some()),
+            false => largest < parameters.capacity(),
+        };
+        parameters.depth() == usize::from(self.spare_level) && self.largest_sum().is_ok_and(has_room)
+    }
+
+    /// The widths of compact ciphertexts. Keys of release 0.1, and those with a spare level, use slots instead.
+    pub(crate) fn widths(&self, parameters: &Parameters, kind: Kind) -> Option<Widths> {
+        let widths = Widths::of(parameters, self.largest_total(kind, self.samples), self.updates());
+        widths.filter(|_| compact::is_compact(parameters))
+    }
+
+    /// The largest integer in a compact sum of this many samples.
+    pub(crate) fn largest_total(&self, kind: Kind, samples: u64) -> u128 {
+        ((self.range(kind) * kind.scale()).ceil() as u128).saturating_mul(samples.into())
+    }
+
+    /// The most updates in one sum, since each has a sample.
+    fn updates(&self) -> usize {
+        self.samples.min(MAX_UPDATES as u64) as usize
     }
 
     pub(crate) fn range(&self, kind: Kind) -> f64 {
@@ -96,7 +126,12 @@ impl Kind {
     /// In the order that they are written.
     pub const ALL: [Self; 2] = [Self::Float, Self::Integer];
 
-    /// What a value is multiplied by in a sum of this many samples.
+    /// What a value is multiplied by for each sample, in a compact ciphertext.
+    pub fn scale(self) -> f64 {
+        if self == Self::Integer { 1.0 } else { f64::from(1 << compact::SCALE_BITS) }
+    }
+
+    /// What a value is multiplied by in a sum of this many samples, in slots.
     pub fn factor(self, samples: u64) -> f64 {
         samples as f64 * if self == Self::Integer { INTEGER_SCALE } else { 1.0 }
     }
@@ -110,6 +145,6 @@ impl Kind {
 fn require_within(what: &str, value: f64, limit: f64) -> Result<()> {
     match (1.0..=limit).contains(&value) {
         true => Ok(()),
-        false => Err(bad_input("the capacity", format!("the {what} is {value}; give from 1 to {limit:e}"))),
+        false => Err(bad_input("the capacity", format!("the {what} is {value}; give from 1 to {limit}"))),
     }
 }

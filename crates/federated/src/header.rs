@@ -1,23 +1,22 @@
-//! What an update or a sum says in the clear, and the order of the ciphertexts that follow.
+//! What an update or a sum says in the clear.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 
+use ckks_core::Parameters;
+use ckks_core::internal::compact::is_compact;
 use ckks_core::internal::{Grid, Terms};
-use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, Parameters};
+use ckks_core::wire::Reader;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::capacity::Kind;
+use crate::capacity::{Kind, MAX_UPDATES, is_zero};
 use crate::tensor::elements;
 use crate::{Capacity, Dtype};
 use encryptors::Result;
 
-/// How many ciphertexts are worked on side by side.
-pub(crate) const GROUP: usize = 32;
-/// The most updates in one sum; their ids have to fit its note.
-pub(crate) const MAX_UPDATES: usize = 100_000;
+/// The longest name of a site.
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 /// The hexadecimal digits of an update's id.
 const ID_DIGITS: usize = 32;
 /// The most that a site's grid moves one of its weights.
@@ -41,6 +40,9 @@ pub struct Summary {
     pub tensors: usize,
     /// The number of values in all tensors.
     pub values: usize,
+    /// The round that they belong to, if the sites gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,31 +69,44 @@ pub(crate) struct Header {
     pub samples: u64,
     /// The random id of each update in it.
     pub updates: Vec<String>,
-    /// Every update's coefficients are multiples of 2 to this power. Release 0.1 has no grid.
+    /// In slots, every update's coefficients are multiples of 2 to this power. Release 0.1 has no grid.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub grid: u32,
     /// The tensors in the order that they were given, each by its place in `tensors`. Release 0.1 has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub order: Vec<usize>,
-}
-
-/// A sum of updates from release 0.1 has only the fields that release 0.1 reads.
-fn is_zero(grid: &u32) -> bool {
-    *grid == 0
+    /// For each compact update, whether its id is the seed of its masks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seeded: Vec<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub round: Option<u64>,
+    /// The sites that gave a name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sites: BTreeSet<String>,
 }
 
 /// The kind of file that starts with `note`, and what it holds, if it is an update or a sum.
 pub fn describe(note: &str) -> Option<(&'static str, Value)> {
-    let Summary { updates, samples, tensors, .. } = serde_json::from_str::<Header>(note).ok()?.summary();
+    let header: Header = serde_json::from_str(note).ok()?;
+    let Summary { updates, samples, tensors, round, .. } = header.summary();
+    let sites =
+        Some(header.sites).filter(|sites| !sites.is_empty() && sites.iter().all(|site| is_site_name(site)));
     let kind = if updates == 1 { "federated update" } else { "federated sum" };
-    Some((kind, json!({ "updates": updates, "samples": samples, "tensors": tensors })))
+    Some((
+        kind,
+        json!({ "updates": updates, "samples": samples, "tensors": tensors, "round": round, "sites": sites }),
+    ))
 }
 
 impl Header {
     pub fn new_id() -> Result<String> {
         let mut bytes = [0; ID_DIGITS / 2];
         getrandom::fill(&mut bytes).map_err(|error| ckks_core::Error::Randomness(error.to_string()))?;
-        Ok(format!("{:0ID_DIGITS$x}", u128::from_le_bytes(bytes)))
+        Ok(Self::id_of(u128::from_le_bytes(bytes)))
+    }
+
+    pub fn id_of(number: u128) -> String {
+        format!("{number:0ID_DIGITS$x}")
     }
 
     pub fn read(reader: &mut Reader<impl Read>) -> Result<Self> {
@@ -105,12 +120,17 @@ impl Header {
         } else if !(updates as u64..=header.capacity.samples).contains(&samples) {
             "its number of samples is impossible"
         } else if !(1..=MAX_UPDATES).contains(&updates)
-            || header.updates.iter().any(|id| id.len() != ID_DIGITS)
+            || header.updates.iter().any(|id| parse_id(id).is_none())
+            || header.seeded.len() != if is_compact(parameters) { updates } else { 0 }
         {
             "its list of updates is impossible"
+        } else if header.sites.len() > updates || !header.sites.iter().all(|site| is_site_name(site)) {
+            "its list of sites is impossible"
         } else if !(1..usize::MAX).contains(&values) {
             "its shapes are impossible"
-        } else if header.grid > grid_bits(parameters, samples / updates as u64) {
+        } else if header.grid
+            > if is_compact(parameters) { 0 } else { grid_bits(parameters, samples / updates as u64) }
+        {
             "its grid is impossible"
         } else if !places.is_empty() && !places.into_iter().eq(0..header.tensors.len()) {
             "its order of tensors is impossible"
@@ -122,10 +142,16 @@ impl Header {
 
     pub fn summary(&self) -> Summary {
         let values = self.values(Kind::Float).saturating_add(self.values(Kind::Integer));
-        Summary { updates: self.updates.len(), samples: self.samples, tensors: self.tensors.len(), values }
+        Summary {
+            updates: self.updates.len(),
+            samples: self.samples,
+            tensors: self.tensors.len(),
+            values,
+            round: self.round,
+        }
     }
 
-    /// What each ciphertext of this kind is the sum of.
+    /// What each ciphertext of this kind is the sum of, in slots.
     pub fn terms(&self, parameters: &Parameters, kind: Kind) -> Terms {
         let count = self.updates.len();
         let spacing = |samples| f64::from(grid_bits(parameters, samples)).exp2();
@@ -146,36 +172,27 @@ impl Header {
         self.forms(kind).fold(0, |count, (_, form)| count.saturating_add(form.len()))
     }
 
-    pub fn ciphertexts(&self, slots: usize) -> usize {
-        Kind::ALL.iter().map(|&kind| self.values(kind).div_ceil(slots)).sum()
+    /// The seeds of the updates that were encrypted with the secret key.
+    pub fn seeds(&self) -> Vec<u128> {
+        self.updates
+            .iter()
+            .zip(&self.seeded)
+            .filter(|(_, seeded)| **seeded)
+            .filter_map(|(id, _)| parse_id(id))
+            .collect()
     }
+}
 
-    /// Writes this header, and the ciphertexts that follow it in `reader`.
-    pub fn copy(&self, reader: &mut Reader<impl Read>, writer: &mut Writer<impl Write>) -> Result<()> {
-        writer.write_note(self)?;
-        self.read_groups(reader, |_, group| Ok(writer.write_ciphertexts(&group)?))
-    }
+fn parse_id(id: &str) -> Option<u128> {
+    u128::from_str_radix(id, 16).ok().filter(|&number| Header::id_of(number) == id)
+}
 
-    /// Reads the ciphertexts that this header announces, and hands them over a few at a time.
-    pub fn read_groups(
-        &self,
-        reader: &mut Reader<impl Read>,
-        mut take: impl FnMut(Kind, Vec<Ciphertext>) -> Result<()>,
-    ) -> Result<()> {
-        let slots = reader.context().parameters().slots();
-        for kind in Kind::ALL {
-            let mut left = self.values(kind);
-            while left > 0 {
-                let group = reader.read_ciphertexts(left.div_ceil(slots).min(GROUP))?;
-                for ciphertext in &group {
-                    if ciphertext.len() != left.min(slots) {
-                        return Err(reader.damaged("its ciphertexts do not match its tensors").into());
-                    }
-                    left -= ciphertext.len();
-                }
-                take(kind, group)?;
-            }
-        }
-        Ok(())
-    }
+/// Whether it is short, and prints as what it is.
+pub(crate) fn is_site_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.trim() == name && !name.contains(char::is_control)
+}
+
+/// How errors speak of a round.
+pub(crate) fn of_round(round: Option<u64>) -> String {
+    round.map_or("of no round".into(), |round| format!("of round {round}"))
 }

@@ -1,9 +1,13 @@
 //! Federated averaging of model weights. Internal: programs use `caching::fed`.
 
 mod capacity;
+mod fixed_point;
+mod group;
 mod header;
+mod ledger;
 pub mod remote;
 mod site;
+mod slots;
 mod sum;
 mod tensor;
 mod update;

@@ -8,8 +8,9 @@ use messages::Message;
 use protocol::{Connection, Incoming, Job, Outgoing, Run};
 use serde::{Deserialize, Serialize};
 
+use crate::group::{self, bytes_a_value};
 use crate::header::Header;
-use crate::sum::{Ledger, no_updates};
+use crate::ledger::{Ledger, no_updates};
 use crate::{Sum, Summary, Update};
 use encryptors::{Error, Result, bad_input};
 
@@ -33,14 +34,11 @@ impl Job for Aggregate {
 }
 
 fn add_up(updates: usize, request: &mut Reader<impl Read>) -> Result<Sum> {
-    let parameters = request.context().parameters();
-    // Two polynomials, over all primes but the special one.
-    let ciphertext_bytes = 2 * parameters.ring() * (parameters.primes().len() - 1) * size_of::<u64>();
-    let (slots, mut sum) = (parameters.slots(), None);
+    let mut sum = None;
     for number in 1..=updates {
         let (name, header) = (format!("update {number}"), Header::read(request)?);
-        if header.ciphertexts(slots).saturating_mul(ciphertext_bytes) > MAX_SUM_BYTES {
-            let limit = MAX_SUM_BYTES / ciphertext_bytes * slots;
+        let limit = MAX_SUM_BYTES / bytes_a_value(&header, request.context().parameters());
+        if header.summary().values > limit {
             let reason = format!("is past the server's limit of {limit} values; aggregate without a server");
             return Err(bad_input(&name, reason));
         }
@@ -69,11 +67,11 @@ pub fn aggregate<R: Read + Send, E: From<Error> + From<protocol::Error> + From<c
     let sent = OnceLock::new();
     let send = |request: &mut Outgoing<'_>, _: &mut Run| -> Result<(), E> {
         request.write_note(&job)?;
-        let mut ledger = Ledger::like(&first.name, key, &first.header);
+        let mut ledger = Ledger::like(&first.name, &first.header, &first.reader);
         for update in std::iter::once(Ok(first)).chain(updates) {
             let Update { name, header, mut reader } = update?;
-            ledger.enter(&name, reader.key_id(), &header)?;
-            header.copy(&mut reader, request)?;
+            ledger.enter(&name, &header, &reader)?;
+            group::copy(&header, &mut reader, request)?;
             reader.finish()?;
         }
         sent.get_or_init(|| ledger.total);
@@ -85,7 +83,7 @@ pub fn aggregate<R: Read + Send, E: From<Error> + From<protocol::Error> + From<c
             return Err(reply.damaged("it is the sum of other updates").into());
         }
         let mut writer = Writer::new(sink, name, &context, key)?;
-        header.copy(reply, &mut writer)?;
+        group::copy(&header, reply, &mut writer)?;
         writer.finish()?;
         Ok(header.summary())
     })?;

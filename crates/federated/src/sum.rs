@@ -1,23 +1,26 @@
 //! The aggregator's part, which needs no key.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 
+use ckks_core::Context;
 use ckks_core::wire::{Reader, Writer};
-use ckks_core::{Ciphertext, Context, Evaluator, KeyId};
-use messages::{Message, Remedy, Setting};
 
-use crate::header::{Form, Header, MAX_UPDATES};
+use crate::group::{Group, Span, spans};
+use crate::header::Header;
+use crate::ledger::{Ledger, no_updates};
 use crate::{Summary, Update};
-use encryptors::{Error, Result, bad_input};
+use encryptors::{Result, bad_input};
+
+/// How many updates are read side by side. Some systems let a process open only 256 files.
+const OPEN_UPDATES: usize = 64;
+const PARTIAL: &str = "the temporary file of a partial sum";
 
 /// Updates added up. It holds one model's ciphertexts, however many sites there are, and each update's id.
 #[derive(Debug)]
 pub struct Sum {
-    context: Context,
     ledger: Ledger,
-    ciphertexts: Vec<Ciphertext>,
+    groups: Vec<Group>,
 }
 
 impl Sum {
@@ -32,14 +35,52 @@ impl Sum {
         sum.ok_or_else(no_updates)
     }
 
+    /// Writes the sum of `updates` as it reads them, in memory that does not grow with the model, and gives its
+    /// summary and its context. `name` is what errors call `sink`.
+    ///
+    /// It reads 64 updates side by side. Where there are more, the sum so far goes to a temporary file.
+    ///
+    /// # Errors
+    /// As [`Sum::of`]. What was written by then is no whole stream.
+    pub fn stream<R: Read>(
+        updates: impl IntoIterator<Item = Result<Update<R>>>,
+        sink: impl Write,
+        name: &str,
+    ) -> Result<(Summary, Context)> {
+        let mut updates = updates.into_iter().peekable();
+        let first = updates.next().ok_or_else(no_updates)??;
+        let mut ledger = Ledger::like(&first.name, &first.header, &first.reader);
+        let (mut first, mut partial) = (Some(Ok(first)), None);
+        loop {
+            let batch = first
+                .take()
+                .into_iter()
+                .chain(&mut updates)
+                .take(OPEN_UPDATES)
+                .collect::<Result<Vec<_>>>()?;
+            batch.iter().try_for_each(|update| ledger.enter(&update.name, &update.header, &update.reader))?;
+            if updates.peek().is_none() {
+                merge(&ledger, partial, batch, sink, name)?;
+                return Ok((ledger.total.summary(), ledger.context));
+            }
+            let unusable = |error: io::Error| {
+                bad_input(PARTIAL, format!("cannot be used ({error}); set TMPDIR to a folder with room"))
+            };
+            let mut file = tempfile::tempfile().map_err(unusable)?;
+            merge(&ledger, partial, batch, &mut file, PARTIAL)?;
+            file.rewind().map_err(unusable)?;
+            partial = Some(Update::new(file, PARTIAL, ledger.context.backend().name().parse()?)?);
+        }
+    }
+
     /// The context of its ciphertexts.
     pub fn context(&self) -> &Context {
-        &self.context
+        &self.ledger.context
     }
 
     /// Writes it as [`Update`] reads it. `name` is what errors call `sink`.
     pub fn write(&self, sink: impl Write, name: &str) -> Result<Summary> {
-        let mut writer = Writer::new(sink, name, &self.context, self.ledger.key)?;
+        let mut writer = Writer::new(sink, name, self.context(), self.ledger.key)?;
         self.write_to(&mut writer)?;
         writer.finish()?;
         Ok(self.ledger.total.summary())
@@ -47,7 +88,7 @@ impl Sum {
 
     pub(crate) fn write_to(&self, writer: &mut Writer<impl Write>) -> Result<()> {
         writer.write_note(&self.ledger.total)?;
-        Ok(writer.write_ciphertexts(&self.ciphertexts)?)
+        self.groups.iter().try_for_each(|group| group.write(writer))
     }
 
     /// Takes the sum by value, so that one with half an update in it cannot be used.
@@ -57,99 +98,46 @@ impl Sum {
         header: &Header,
         reader: &mut Reader<impl Read>,
     ) -> Result<Self> {
-        let mut sum = sum.unwrap_or_else(|| Self {
-            context: reader.context().clone(),
-            ledger: Ledger::like(name, reader.key_id(), header),
-            ciphertexts: Vec::new(),
-        });
-        sum.ledger.enter(name, reader.key_id(), header)?;
-        let (evaluator, mut done) = (Evaluator::keyless(&sum.context, sum.ledger.key), 0);
-        header.read_groups(reader, |_, group| {
-            let place = done..done + group.len();
-            done = place.end;
-            let Some(totals) = sum.ciphertexts.get_mut(place) else {
-                sum.ciphertexts.extend(group);
-                return Ok(());
-            };
-            let add =
-                |(total, term): (&mut Ciphertext, _)| evaluator.add(total, term).map(|next| *total = next);
-            fan_out::try_map(totals.iter_mut().zip(&group), add)
-                .map(drop)
-                .map_err(|error| bad_input(name, error.to_string()))
-        })?;
+        let mut sum =
+            sum.unwrap_or_else(|| Self { ledger: Ledger::like(name, header, reader), groups: Vec::new() });
+        sum.ledger.enter(name, header, reader)?;
+        for (place, span) in spans(header, reader.context().parameters()).enumerate() {
+            let group = Group::read(reader, header, span)?;
+            match sum.groups.get_mut(place) {
+                Some(total) => *total = total.plus(&group, name)?,
+                None => sum.groups.push(group),
+            }
+        }
         Ok(sum)
     }
 }
 
-pub(crate) fn no_updates() -> Error {
-    bad_input("the sum", "has no updates; give at least one")
-}
-
-/// The header of a sum as it grows, and the rules for what may join it.
-#[derive(Debug)]
-pub(crate) struct Ledger {
-    pub key: KeyId,
-    pub total: Header,
-    first: String,
-    /// Where each update's id was met.
-    sources: BTreeMap<String, Arc<str>>,
-}
-
-impl Ledger {
-    /// An empty ledger, for updates like this one.
-    pub fn like(name: &str, key: KeyId, header: &Header) -> Self {
-        let total = Header { samples: 0, updates: Vec::new(), ..header.clone() };
-        Self { key, total, first: name.to_owned(), sources: BTreeMap::new() }
+/// Writes the sum that `ledger` describes, one group at a time.
+fn merge<R: Read>(
+    ledger: &Ledger,
+    mut partial: Option<Update<File>>,
+    mut updates: Vec<Update<R>>,
+    sink: impl Write,
+    name: &str,
+) -> Result<()> {
+    let mut writer = Writer::new(sink, name, &ledger.context, ledger.key)?;
+    writer.write_note(&ledger.total)?;
+    for span in spans(&ledger.total, ledger.context.parameters()) {
+        let mut total = partial.as_mut().map(|partial| add(None, partial, span)).transpose()?;
+        for update in &mut updates {
+            total = Some(add(total, update, span)?);
+        }
+        total.ok_or_else(no_updates)?.write(&mut writer)?;
     }
-
-    pub fn enter(&mut self, name: &str, key: KeyId, header: &Header) -> Result<()> {
-        let (first, refuse) = (&self.first, |reason: String| Err(bad_input(name, reason)));
-        if key != self.key {
-            return refuse(format!(
-                "is under key {key}, and {first} is under key {}; have every site use one public key",
-                self.key
-            ));
-        }
-        if header.capacity != self.total.capacity {
-            return refuse(format!(
-                "states another capacity than {first}; have every site use one public key"
-            ));
-        }
-        let (ours, theirs) = (&self.total.tensors, &header.tensors);
-        if let Some(tensor) = ours.keys().chain(theirs.keys()).find(|&t| ours.get(t) != theirs.get(t)) {
-            return refuse(format!(
-                "tensor {tensor:?} is {} here, and {} in {first}; have every site send the same model",
-                describe(theirs.get(tensor)),
-                describe(ours.get(tensor))
-            ));
-        }
-        let source = Arc::from(name);
-        for id in &header.updates {
-            if let Some(earlier) = self.sources.insert(id.clone(), Arc::clone(&source)) {
-                return refuse(format!("repeats an update that is in {earlier}; give each update once"));
-            }
-        }
-        if self.sources.len() > MAX_UPDATES {
-            return refuse(format!("takes the sum past the limit of {MAX_UPDATES} updates; give fewer"));
-        }
-        let (samples, limit) = (self.total.samples + header.samples, self.total.capacity.samples);
-        if samples > limit {
-            let reason = format!(
-                "takes the sum to {samples} samples, past the key's capacity of {limit}; make keys for more samples"
-            );
-            return Err(bad_input(name, Message::new(reason, &[Remedy::Raise(Setting::MaxSamples)])));
-        }
-        self.total.samples = samples;
-        self.total.grid = self.total.grid.min(header.grid);
-        if self.total.order.is_empty() {
-            self.total.order.clone_from(&header.order);
-        }
-        self.total.updates.extend_from_slice(&header.updates);
-        self.total.format = self.total.format.take().or_else(|| header.format.clone());
-        Ok(())
-    }
+    partial.map(|partial| partial.reader.finish()).transpose()?;
+    updates.into_iter().try_for_each(|update| update.reader.finish())?;
+    Ok(writer.finish().map(drop)?)
 }
 
-fn describe(form: Option<&Form>) -> String {
-    form.map_or("absent".into(), |Form { dtype, shape }| format!("{dtype:?} {shape:?}"))
+fn add(total: Option<Group>, update: &mut Update<impl Read>, span: Span) -> Result<Group> {
+    let group = Group::read(&mut update.reader, &update.header, span)?;
+    match total {
+        Some(total) => total.plus(&group, &update.name),
+        None => Ok(group),
+    }
 }

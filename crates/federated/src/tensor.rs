@@ -44,8 +44,12 @@ impl Dtype {
         }
     }
 
+    #[inline(always)]
     fn decode(self, element: &[u8]) -> f64 {
-        let bits = element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let bits = match *element {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        };
         match self {
             Self::Bool => f64::from(bits != 0),
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => bits as f64,
@@ -98,6 +102,23 @@ impl Tensor {
             bytes.extend_from_slice(element);
         }
         Ok(Self { dtype, shape: shape.to_vec(), bytes })
+    }
+
+    /// From elements that are little-endian, last index fastest.
+    ///
+    /// # Errors
+    /// If they do not fill the shape.
+    pub fn from_bytes(dtype: Dtype, shape: &[usize], bytes: Vec<u8>) -> Result<Self> {
+        if elements(shape).and_then(|count| count.checked_mul(dtype.bytes())) != Some(bytes.len()) {
+            let reason = format!("{} bytes are no {dtype:?} {shape:?}; correct either", bytes.len());
+            return Err(bad_input("the tensor", reason));
+        }
+        Ok(Self { dtype, shape: shape.to_vec(), bytes })
+    }
+
+    /// Its elements, as [`Tensor::from_bytes`] takes them.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// The type of its elements.

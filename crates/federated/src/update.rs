@@ -6,12 +6,14 @@ use std::io::Read;
 use std::path::Path;
 
 use ckks_core::internal::Grid;
+use ckks_core::internal::compact::{Decryptor, is_compact};
 use ckks_core::wire::Reader;
-use ckks_core::{Ciphertext, Context, Engine, KeyId, SecretKey};
+use ckks_core::{Context, Engine, KeyId, SecretKey};
 
 use crate::capacity::Kind;
-use crate::header::Header;
-use crate::{Capacity, Summary, Tensor, Weights};
+use crate::group::{Group, spans};
+use crate::header::{Header, of_round};
+use crate::{Capacity, Summary, Tensor, Weights, fixed_point, slots};
 use encryptors::{Result, bad_input};
 
 /// One site's update, or a sum of several, of which only the start has been read.
@@ -53,10 +55,16 @@ impl<R: Read> Update<R> {
         self.header.summary()
     }
 
+    /// The capacity that it states for its key.
+    pub fn capacity(&self) -> Capacity {
+        self.header.capacity
+    }
+
     /// Why its mean may depend on the noise of encryption, if it may. Show this to the key's owner. With `None`, the
     /// mean is the same however often the weights are encrypted, but for a chance of 2^-64 for each coefficient.
     pub fn warning(&self) -> Option<String> {
         let cause = match self.header.grid {
+            _ if is_compact(self.context().parameters()) => return None,
             0 => "holds an update from release 0.1, or from an encryptor that leaks",
             bits if bits < Grid::bits_for(self.context().parameters(), self.header.updates.len()) => {
                 "holds too many updates for these keys and its smallest site"
@@ -84,11 +92,24 @@ impl<R: Read> Update<R> {
         }
     }
 
+    /// Checks that it is of this round.
+    ///
+    /// # Errors
+    /// If it is of another, or of none.
+    pub fn require_round(self, round: u64) -> Result<Self> {
+        if self.header.round == Some(round) {
+            return Ok(self);
+        }
+        let found = of_round(self.header.round);
+        Err(bad_input(&self.name, format!("is {found}, and not of round {round}; get that round's sum")))
+    }
+
     /// The mean, weighted by samples, in the dtypes, shapes and order that the sites gave. Integers are rounded
     /// to the nearest, and halves to even.
     ///
     /// # Errors
-    /// If it is damaged, is under another key, or states a scale, bound or noise that its header rules out.
+    /// If it is damaged, is under another key, has fewer sites than its capacity demands, or holds what its header
+    /// rules out.
     pub fn decrypt(self, secret: &SecretKey) -> Result<Weights> {
         let Self { name, header, mut reader } = self;
         if reader.key_id() != secret.id() {
@@ -98,14 +119,31 @@ impl<R: Read> Update<R> {
             );
             return Err(bad_input(&name, reason));
         }
-        let grid = Grid::new(secret.context())?;
+        let (sites, least) = (header.sites.len(), header.capacity.min_sites);
+        if least > 1 && sites < least {
+            let reason =
+                format!("holds {sites} of the {least} sites that its key demands; add more sites' updates");
+            return Err(bad_input(&name, reason));
+        }
+        let parameters = secret.context().parameters();
+        if reader.context().parameters() != parameters {
+            return Err(reader.damaged("its parameters are not its key's").into());
+        }
+        let (grid, decryptor, seeds) =
+            (Grid::new(secret.context())?, Decryptor::new(secret)?, header.seeds());
         let mut means = Vec::new();
-        header.read_groups(&mut reader, |kind, group| {
-            let decrypted = fan_out::try_map(group.iter(), |sum| mean(&grid, secret, sum, kind, &header));
+        for span in spans(&header, parameters) {
+            let decrypted = match Group::read(&mut reader, &header, span)? {
+                Group::Slots(sums) => {
+                    fan_out::try_map(sums, |sum| slots::mean(&grid, secret, &sum, span.kind, &header))
+                }
+                Group::Compact(sums) => fan_out::try_map(sums.iter().zip(span.numbers()), |(sum, number)| {
+                    fixed_point::means(&decryptor.decrypt(number, sum, &seeds)?, span.kind, &header)
+                }),
+            };
             let decrypted = decrypted.map_err(|error| bad_input(&name, error.to_string()))?;
-            means.extend(decrypted.into_iter().flatten());
-            Ok(())
-        })?;
+            decrypted.iter().for_each(|part| means.extend_from_slice(part));
+        }
         reader.finish()?;
 
         let (mut weights, mut rest) = (Weights::new(&name), &means[..]);
@@ -126,21 +164,4 @@ impl<R> fmt::Debug for Update<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Update").field(&self.name).field(&self.header.summary()).finish()
     }
-}
-
-fn mean(grid: &Grid, secret: &SecretKey, sum: &Ciphertext, kind: Kind, header: &Header) -> Result<Vec<f64>> {
-    let factor = kind.factor(header.samples);
-    let terms = header.terms(secret.context().parameters(), kind);
-    let (totals, error) = grid.decrypt(secret, sum, terms, kind.tolerance() * factor)?;
-    let means = totals.into_iter().map(|total| total / factor);
-    Ok(match kind {
-        Kind::Float => means.collect(),
-        Kind::Integer => means.map(|mean| nearest_integer(mean, error / factor)).collect(),
-    })
-}
-
-/// A mean within `error` of a half counts as one, so that encoding does not decide a tie.
-fn nearest_integer(mean: f64, error: f64) -> f64 {
-    let half = mean.floor() + 0.5;
-    if (mean - half).abs() <= error { half } else { mean }.round_ties_even()
 }

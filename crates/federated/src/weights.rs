@@ -8,6 +8,8 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use ckks_core::internal::OutputFile;
+use glob::Pattern;
+use messages::{Message, Remedy, Setting};
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde_json::{from_value, json};
 
@@ -50,10 +52,18 @@ impl Weights {
     /// # Errors
     /// If it cannot be read, is damaged, or has a dtype that is not averaged. Its header is checked first.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_without(path, &[])
+    }
+
+    /// As [`Weights::read`], but leaves out the tensors that `excluded` names. There `*` stands for any text.
+    ///
+    /// # Errors
+    /// Also if one of `excluded` names no tensor.
+    pub fn read_without(path: impl AsRef<Path>, excluded: &[&str]) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let file = File::open(&path).map_err(|error| unreadable(&name, error))?;
         let metadata = file.metadata().map_err(|error| unreadable(&name, error))?;
-        Self::from_stream(&name, BufReader::new(file), metadata.is_file().then_some(metadata.len()))
+        Self::from_stream(&name, BufReader::new(file), metadata.is_file().then_some(metadata.len()), excluded)
     }
 
     /// Reads the bytes of a safetensors file.
@@ -61,11 +71,11 @@ impl Weights {
     /// # Errors
     /// If it is damaged, or has a dtype that is not averaged.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        Self::from_stream(name, bytes, Some(bytes.len() as u64))
+        Self::from_stream(name, bytes, Some(bytes.len() as u64), &[])
     }
 
     /// A pipe has no `size`, and is read no further than its header says.
-    fn from_stream(name: &str, mut source: impl Read, size: Option<u64>) -> Result<Self> {
+    fn from_stream(name: &str, mut source: impl Read, size: Option<u64>, excluded: &[&str]) -> Result<Self> {
         let foreign = |cause: &dyn Display| {
             bad_input(
                 name,
@@ -89,13 +99,27 @@ impl Weights {
             return Err(foreign(&format!("it has {size} bytes, and its header says {stated}")));
         }
 
+        let tensors = header.tensors();
+        if let Some(pattern) =
+            excluded.iter().find(|pattern| !tensors.keys().any(|tensor| names(pattern, tensor)))
+        {
+            return Err(bad_input(
+                name,
+                format!("has no tensor {pattern:?} to leave out; check its spelling"),
+            ));
+        }
         let mut layout = Vec::new();
-        for (tensor, info) in header.tensors() {
+        for (tensor, info) in tensors {
+            let unknown = |_| {
+                let reason = format!(
+                    "tensor {tensor:?} is {:?}, which is not averaged; convert it to F32, or leave it out",
+                    info.dtype
+                );
+                bad_input(name, Message::new(reason, &[Remedy::Set(Setting::Exclude)]))
+            };
+            let is_kept = !excluded.iter().any(|pattern| names(pattern, &tensor));
             // `Dtype` is serialised under the format's own names.
-            let dtype = from_value(json!(info.dtype)).map_err(|_| {
-                let reason = format!("tensor {tensor:?} is {:?}, which is not averaged", info.dtype);
-                bad_input(name, reason + "; convert it to F32")
-            })?;
+            let dtype = is_kept.then(|| from_value(json!(info.dtype)).map_err(unknown)).transpose()?;
             layout.push((info.data_offsets, tensor, dtype, info.shape.clone()));
         }
         layout.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
@@ -108,6 +132,7 @@ impl Weights {
             if bytes.len() < end - start {
                 return Err(foreign(&"it ends early"));
             }
+            let Some(dtype) = dtype else { continue };
             weights.order.push(tensor.clone());
             weights.tensors.insert(tensor, Tensor { dtype, shape, bytes });
         }
@@ -154,6 +179,10 @@ impl Weights {
         })?;
         Ok(file.commit()?)
     }
+}
+
+fn names(pattern: &str, tensor: &str) -> bool {
+    pattern == tensor || Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(tensor))
 }
 
 fn unreadable(name: &str, error: io::Error) -> Error {

@@ -1,13 +1,20 @@
 //! Federated averaging in memory.
 
+use std::cell::Cell;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use ckks_core::internal::compact::{Compact, Widths};
+use ckks_core::internal::{FrameKind, read_frames};
 use ckks_core::wire::{Reader, Writer};
 use ckks_core::{Ciphertext, Context, Engine, Evaluator, Parameters, SecretKey, danger};
 use encryptors::{Choice, Result, Scheme, danger::allow_leaky};
 use federated::{Capacity, Dtype, Site, Sum, Tensor, Update, Weights, remote};
 use serde_json::{Value, json};
 
+#[derive(Clone)]
 struct Federation {
-    secret: SecretKey,
+    secret: Arc<SecretKey>,
     site: Site,
 }
 
@@ -22,7 +29,15 @@ impl Federation {
     fn on(parameters: Parameters, capacity: Capacity, engine: Engine) -> Self {
         let context = Context::new(parameters, engine).unwrap();
         let secret = SecretKey::generate(&context).unwrap();
-        Self { site: Site::new(secret.public_key().unwrap(), capacity).unwrap(), secret }
+        Self { site: Site::new(secret.public_key().unwrap(), capacity).unwrap(), secret: Arc::new(secret) }
+    }
+
+    fn with(&self, change: impl FnOnce(Site) -> Result<Site>) -> Self {
+        Self { site: change(self.site.clone()).unwrap(), ..self.clone() }
+    }
+
+    fn sharing_the_secret(&self) -> Self {
+        self.with(|site| site.with_secret(Arc::clone(&self.secret)))
     }
 
     fn encrypt(&self, tensors: &[(&str, Dtype, &[usize], &[f64])], samples: u64) -> Result<Vec<u8>> {
@@ -48,10 +63,15 @@ impl Federation {
     }
 }
 
+/// Adds them both in memory and as streams, which must agree.
 fn sum(updates: &[&[u8]]) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let (mut held, mut streamed) = (Vec::new(), Vec::new());
     let open = |(i, update): (usize, _)| Update::new(update, &format!("file{i}"), Engine::Native);
-    Sum::of(updates.iter().copied().enumerate().map(open))?.write(&mut bytes, "sum").map(|_| bytes)
+    let all = || updates.iter().copied().enumerate().map(open);
+    let held = Sum::of(all()).and_then(|sum| sum.write(&mut held, "sum")).map(|_| held);
+    let streamed = Sum::stream(all(), &mut streamed, "sum").map(|_| streamed);
+    assert!(held.as_ref().map_err(ToString::to_string) == streamed.as_ref().map_err(ToString::to_string));
+    streamed
 }
 
 fn values(weights: &Weights, name: &str) -> Vec<f64> {
@@ -71,6 +91,7 @@ fn means_are_precise_at_every_corner_of_the_capacity() {
         [(1.0, 1, 2), (1e5, 1_000_000_000, 1_000_000_000), (1e8, 1_000_000_000_000, 1_000_000_000_000_000)]
     {
         let federation = Federation::new(range, integers, capacity);
+        let sites = [federation.sharing_the_secret(), federation.clone()];
         // A full ciphertext at the edge of the range has the largest coefficient that there can be.
         let floats = |site: usize| -> Vec<f64> {
             (0..20_000)
@@ -82,7 +103,7 @@ fn means_are_precise_at_every_corner_of_the_capacity() {
             let [a, b] = [0, 1].map(|site| {
                 let tensors =
                     [("w", Dtype::F64, &[100, 200][..], &floats(site)[..]), ("n", Dtype::I64, &[4], &counts)];
-                federation.encrypt(&tensors, samples[site]).unwrap()
+                sites[site].encrypt(&tensors, samples[site]).unwrap()
             });
             let (mean, [m, n]) = (federation.mean(&[&a, &b]), samples.map(|count| count as f64));
             for ((got, x), y) in values(&mean, "w").into_iter().zip(floats(0)).zip(floats(1)) {
@@ -111,6 +132,7 @@ fn the_mean_does_not_depend_on_the_noise() {
     for (federation, size, samples) in on_each.chain([
         (Federation::new(1.0, 1, 40), 1.0, vec![1; 40]),
         (Federation::new(100.0, 1000, 1_000_000), 0.1, vec![20]),
+        (Federation::new(100.0, 1000, 1_000_000).sharing_the_secret(), 100.0, vec![1, 7, 999_992]),
         (Federation::new(1e8, 1, 1_000_000_000_000_000), 1e8, vec![3, 900_000_000_000_000]),
         (first_release(), 1.0, vec![1; 6]),
         (first_release(), 1e5, vec![4, 20, 500, 7, 9, 300_000_000, 5, 11]),
@@ -296,12 +318,11 @@ fn keys_outlive_a_change_in_the_planners_choice() {
     (capacity.integer_range, capacity.samples) = (100, 50);
     let wider = Capacity::default().parameters().unwrap();
     assert_ne!(wider, capacity.parameters().unwrap());
-    let secret = SecretKey::generate(&Context::new(wider, Engine::Native).unwrap()).unwrap();
-    let federation = Federation { site: Site::new(secret.public_key().unwrap(), capacity).unwrap(), secret };
+    let federation = Federation::on(wider, capacity, Engine::Native);
     assert!((values(&federation.mean(&[&federation.scalar(1.5, 7)]), "w")[0] - 1.5).abs() < 1e-5);
 }
 
-/// An update's header and its one ciphertext.
+/// The header and the one ciphertext of an update in slots.
 fn parts(update: &[u8]) -> (Value, Ciphertext) {
     let mut reader = Reader::new(update, "update", Engine::Native).unwrap();
     (reader.read_note().unwrap(), reader.read().unwrap())
@@ -315,8 +336,8 @@ fn stream(notes: &[&Value], ciphertext: &Ciphertext) -> Vec<u8> {
 }
 
 #[test]
-fn what_is_public_does_not_depend_on_the_weights() {
-    let federation = Federation::new(10.0, 100, 50);
+fn what_is_public_in_slots_does_not_depend_on_the_weights() {
+    let federation = first_release();
     let [small, large] = [0.0, 9.0].map(|value| {
         let (mut header, ciphertext) = parts(&federation.scalar(value, 3));
         header["updates"].take();
@@ -327,7 +348,7 @@ fn what_is_public_does_not_depend_on_the_weights() {
 
 #[test]
 fn a_header_that_disagrees_with_its_stream_is_refused() {
-    let (header, ciphertext) = parts(&Federation::new(10.0, 100, 50).scalar(1.0, 1));
+    let (header, ciphertext) = parts(&first_release().scalar(1.0, 1));
     let with = |field: &str, value: Value| {
         let mut header = header.clone();
         *header.pointer_mut(field).unwrap() = value;
@@ -338,7 +359,7 @@ fn a_header_that_disagrees_with_its_stream_is_refused() {
         ("/samples", json!(0)),
         ("/samples", json!(u64::MAX)),
         ("/updates", json!([])),
-        ("/capacity/samples", json!(1_000_000)),
+        ("/capacity/samples", json!(1_000_000_000_000_u64)),
         ("/grid", json!(40)),
         ("/order", json!([1])),
         ("/tensors/w/shape", json!([2])),
@@ -354,4 +375,184 @@ fn a_header_that_disagrees_with_its_stream_is_refused() {
     let mut reply = Writer::new(&mut sink as _, "reply", ciphertext.context(), ciphertext.key_id()).unwrap();
     let refusal = protocol::serve::<remote::Aggregate>(&mut request, &mut reply).unwrap_err().to_string();
     assert!(refusal.contains("update 1") && refusal.contains("limit"), "{refusal}");
+}
+
+#[test]
+fn an_update_takes_8_bytes_a_value_with_the_secret_and_16_without() {
+    let public = Federation::new(100.0, 1_000_000_000, 1_000_000);
+    let (shared, weights) = (public.sharing_the_secret(), vec![0.5; 200_000]);
+    let [a, b, c] = [&shared, &shared, &public]
+        .map(|site| site.encrypt(&[("w", Dtype::F32, &[200_000], &weights)], 1).unwrap());
+    assert!(a.len() <= 8 * weights.len() && c.len() <= 16 * weights.len(), "{} {}", a.len(), c.len());
+    assert!(sum(&[&a, &b]).unwrap().len() <= 8 * weights.len());
+    assert_eq!(values(&public.mean(&[&a, &c, &b]), "w"), weights);
+}
+
+/// The payloads of a stream's frames of one kind.
+fn payloads(stream: &[u8], wanted: FrameKind) -> Vec<Vec<u8>> {
+    let mut payloads = Vec::new();
+    read_frames(stream, |kind, payload, _| payloads.extend((kind == wanted).then(|| payload.to_vec())))
+        .unwrap();
+    payloads
+}
+
+#[test]
+fn no_mask_serves_twice_and_equal_weights_look_random() {
+    let public = Federation::new(1.0, 1, 2);
+    // The floats run on into a second group, and the integers follow.
+    let zeros = vec![0.0; 34 * 4096];
+    let model =
+        [("w", Dtype::F32, &[zeros.len()][..], &zeros[..]), ("n", Dtype::U8, &[4096], &zeros[..4096])];
+    for site in [public.sharing_the_secret(), public] {
+        let updates = [(); 2].map(|()| site.encrypt(&model, 1).unwrap());
+        let ciphertexts = updates.map(|update| payloads(&update, FrameKind::Compact)).concat();
+        assert_eq!(ciphertexts.len(), 70);
+        // Two bodies under one mask would agree in nearly every bit.
+        let ones = |bytes: &[u8]| f64::from(bytes.iter().map(|byte| byte.count_ones()).sum::<u32>()) / 8.0;
+        for (i, a) in ciphertexts.iter().enumerate() {
+            assert!((ones(a) / a.len() as f64 - 0.5).abs() < 0.03);
+            for b in &ciphertexts[..i] {
+                let differences = Vec::from_iter(a.iter().zip(b).take(2000).map(|(a, b)| a ^ b));
+                assert!((ones(&differences) / 2000.0 - 0.5).abs() < 0.03);
+            }
+        }
+    }
+}
+
+#[test]
+fn integers_round_exactly_however_narrow_the_majority() {
+    let federation = Federation::new(1.0, 1_000_000_000_000, 1_000_000_000_000_000);
+    let update = |yes: f64, samples| {
+        let tensors = [("vote", Dtype::Bool, &[][..], &[yes][..]), ("n", Dtype::I64, &[], &[yes - 1e12])];
+        federation.encrypt(&tensors, samples).unwrap()
+    };
+    let half = 499_999_999_999_999;
+    for (ayes, want) in [(half - 1, 0.0), (half, 0.0), (half + 1, 1.0)] {
+        let mean = federation.mean(&[&update(1.0, ayes), &update(0.0, half)]);
+        assert_eq!([values(&mean, "vote"), values(&mean, "n")], [[want], [want - 1e12]]);
+    }
+}
+
+#[test]
+fn two_rounds_are_not_added_nor_one_site_twice() {
+    let federation = Federation::new(10.0, 1, 50);
+    let from = |name, round| federation.with(|site| site.in_round(round).named(name)).scalar(1.0, 1);
+    let both = sum(&[&from("north", 2), &from("south", 2)]).unwrap();
+    assert_says(sum(&[&both, &from("east", 1)]), &["file1: is of round 1", "file0 is of round 2"]);
+    assert_says(sum(&[&both, &federation.scalar(1.0, 1)]), &["file1: is of no round"]);
+    assert_says(sum(&[&both, &from("south", 2)]), &["file1: is from site \"south\"", "file0"]);
+    let open = || Update::new(&both[..], "sum", Engine::Native).unwrap();
+    assert_eq!(open().require_round(2).unwrap().summary().round, Some(2));
+    assert_says(open().require_round(3), &["sum: is of round 2", "round 3"]);
+    for name in ["", " north", "a\nb", &"n".repeat(65)] {
+        assert_says(federation.site.clone().named(name), &["site's name"]);
+    }
+    assert_says(federation.site.with_secret(Federation::new(10.0, 1, 50).secret), &["secret key"]);
+}
+
+#[test]
+fn a_key_can_demand_a_number_of_sites() {
+    let mut capacity = Capacity::default();
+    capacity.min_sites = 3;
+    let federation = Federation::on(capacity.parameters().unwrap(), capacity, Engine::Native);
+    let [a, b, c] = ["a", "b", "c"].map(|name| federation.with(|site| site.named(name)).scalar(2.0, 1));
+    let two = sum(&[&a, &b]).unwrap();
+    assert_says(federation.decrypt(&two), &["2 of the 3 sites"]);
+    assert_eq!(values(&federation.mean(&[&two, &c]), "w"), [2.0]);
+    assert_says(federation.encrypt(&[("w", Dtype::F64, &[], &[2.0])], 1), &["3 sites", "set site"]);
+    capacity.samples = 2;
+    assert_says(capacity.parameters(), &["least number of sites", "from 1 to 2"]);
+}
+
+#[test]
+fn more_updates_than_are_read_side_by_side_are_added_and_checked() {
+    let public = Federation::new(200.0, 1, 200);
+    let sites = [public.sharing_the_secret(), public];
+    let updates = Vec::from_iter((0..131).map(|i| sites[usize::from(i == 70)].scalar(i.into(), 1)));
+    let mut updates = Vec::from_iter(updates.iter().map(Vec::as_slice));
+    for count in [64, 65, 128, 131] {
+        assert_eq!(values(&sites[0].mean(&updates[..count]), "w"), [(count - 1) as f64 / 2.0]);
+    }
+    updates.push(updates[3]);
+    assert_says(sum(&updates), &["file131: repeats", "file3"]);
+}
+
+/// Counts the bytes that have been read and not yet written.
+struct Backlog<'a> {
+    source: &'a [u8],
+    bytes: &'a Cell<isize>,
+    most: isize,
+}
+
+impl Read for Backlog<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.read(buffer).inspect(|&count| self.bytes.update(|bytes| bytes + count as isize))
+    }
+}
+
+impl Write for Backlog<'_> {
+    /// Each byte of the sum of two stands for two that were read.
+    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+        self.most = self.most.max(self.bytes.get());
+        self.bytes.update(|bytes| bytes - 2 * buffer.len() as isize);
+        Ok(buffer.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_streamed_sum_holds_no_more_of_a_larger_model() {
+    let federation = Federation::new(1.0, 1, 2).sharing_the_secret();
+    let [small, large] = [140_000, 700_000].map(|len| {
+        let updates =
+            [(); 2].map(|()| federation.encrypt(&[("w", Dtype::F32, &[len], &vec![0.0; len])], 1).unwrap());
+        let bytes = Cell::new(0);
+        let tap = |source| Backlog { source, bytes: &bytes, most: 0 };
+        let mut sink = tap(&[]);
+        Sum::stream(
+            updates.iter().map(|update| Update::new(tap(update), "update", Engine::Native)),
+            &mut sink,
+            "sum",
+        )
+        .unwrap();
+        sink.most
+    });
+    assert!(large < small + 100, "{large} for {small}");
+}
+
+/// `update` with one field of its header changed, and its checksums made right.
+fn restated(update: &[u8], field: &str, value: Value) -> Vec<u8> {
+    let mut reader = Reader::new(update, "update", Engine::Native).unwrap();
+    let mut header: Value = reader.read_note().unwrap();
+    // Those of `Federation::new(1.0, 1, 1000)`.
+    let widths = Widths::of(reader.context().parameters(), 1000 << 18, 1000).unwrap();
+    let ciphertext = Compact::read(&mut reader, widths, 100, false).unwrap();
+    header[field] = value;
+    let mut writer = Writer::new(Vec::new(), "stream", reader.context(), reader.key_id()).unwrap();
+    writer.write_note(&header).unwrap();
+    ciphertext.write(&mut writer).unwrap();
+    writer.finish().unwrap()
+}
+
+#[test]
+fn a_compact_update_that_disagrees_with_its_header_is_refused() {
+    let federation = Federation::new(1.0, 1, 1000).sharing_the_secret();
+    let update = federation.encrypt(&[("w", Dtype::F32, &[100], &[1.0; 100])], 5).unwrap();
+    let decrypt = |field, value| federation.decrypt(&restated(&update, field, value));
+    assert_eq!(values(&decrypt("round", json!(1)).unwrap(), "w"), [1.0; 100]);
+    for (field, value, cause) in [
+        ("seeded", json!([]), "list of updates"),
+        ("seeded", json!([false]), "do not match"),
+        ("updates", json!(["z".repeat(32)]), "list of updates"),
+        ("updates", json!(["0".repeat(32)]), "altered"),
+        ("samples", json!(4), "altered"),
+        ("sites", json!(["a", "b"]), "list of sites"),
+        ("grid", json!(1), "grid"),
+        ("tensors", json!({ "w": { "dtype": "F32", "shape": [1_u64 << 62] } }), "do not match"),
+    ] {
+        assert_says(decrypt(field, value), &[cause]);
+    }
 }

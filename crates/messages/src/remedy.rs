@@ -90,6 +90,10 @@ settings! {
     IntegerRange = "integer_range",
     /// Whether keys have a level for the encryptor.
     SpareLevel = "spare_level",
+    /// The name of the site that makes an update.
+    Site = "site",
+    /// The tensors that are left out of an update.
+    Exclude = "exclude",
     /// The image operations that keys are made for.
     Op = "op",
     /// The margin that an image is encrypted with.

@@ -19,7 +19,7 @@
 mod gaussian;
 mod keys;
 pub(crate) mod masks;
-mod ring;
+pub(crate) mod ring;
 mod share;
 pub(crate) mod sums;
 mod switching;

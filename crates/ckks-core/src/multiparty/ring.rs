@@ -10,7 +10,7 @@ use crate::{Context, Error, Result};
 pub(super) const DIGIT_BITS: u32 = 48;
 
 #[derive(Debug)]
-pub(super) struct Ring {
+pub(crate) struct Ring {
     pub primes: Vec<Prime>,
 }
 

@@ -28,6 +28,7 @@ pub enum Kind {
     PublicKey = 7,
     EvaluationKeys = 8,
     SwitchingKey = 9,
+    Compact = 10,
     Polynomial = 11,
     /// Every kind with the top bit set is secret.
     SecretKey = 0x8000,
@@ -41,7 +42,7 @@ impl Kind {
     }
 }
 
-const KINDS: [(Kind, &str); 12] = [
+const KINDS: [(Kind, &str); 13] = [
     (Kind::Parameters, "parameters"),
     (Kind::End, "the end"),
     (Kind::Note, "a description"),
@@ -51,6 +52,7 @@ const KINDS: [(Kind, &str); 12] = [
     (Kind::PublicKey, "a public key"),
     (Kind::EvaluationKeys, "evaluation keys"),
     (Kind::SwitchingKey, "a switching key"),
+    (Kind::Compact, "a compact ciphertext"),
     (Kind::Polynomial, "a masked polynomial"),
     (Kind::SecretKey, "a secret key"),
     (Kind::LockedKey, "a locked secret key"),

@@ -71,7 +71,7 @@ fn describe(mut source: impl Read) -> Result<Contents, Fault> {
         parameters,
         key,
         notes,
-        ciphertexts: count(Kind::Ciphertext),
+        ciphertexts: count(Kind::Ciphertext) + count(Kind::Compact),
         totals: count(Kind::Totals),
         public_keys: count(Kind::PublicKey),
         switching_keys: count(Kind::SwitchingKey),

@@ -32,6 +32,7 @@ pub(super) fn max_payload(kind: Kind, parameters: &Parameters) -> usize {
         Kind::Vector | Kind::EvaluationKeys => 4,
         Kind::Ciphertext => 16 + MEASURE_BYTES + residues(Role::Ciphertext),
         Kind::Totals => max_payload(Kind::Ciphertext, parameters) + MEASURE_BYTES * parameters.ring(),
+        Kind::Compact => 2 * parameters.ring() * size_of::<u128>(),
         Kind::PublicKey => residues(Role::PublicKey),
         Kind::SwitchingKey => 4 + residues(Role::SwitchingKey(Purpose::Relinearise)),
         Kind::Polynomial => parameters.packed_bytes(parameters.data_primes()),

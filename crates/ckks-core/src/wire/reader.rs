@@ -143,7 +143,7 @@ impl<R: Read> Reader<R> {
         self.finish().map(|()| object)
     }
 
-    pub(super) fn parse<T>(
+    pub(crate) fn parse<T>(
         &mut self,
         kind: Kind,
         parse: impl FnOnce(&[u8], &Context, KeyId) -> Result<T, Fault>,

@@ -109,7 +109,7 @@ impl<W: Write> Writer<W> {
         Ok(self.sink)
     }
 
-    pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+    pub(crate) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
         if let Some(outline) = &mut self.outline {
             outline.push(kind, payload);
         }
