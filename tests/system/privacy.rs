@@ -256,7 +256,7 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
         ("score t.csv --model m.json", &lies[2..3]),
         ("gwas t.csv --label g", &lies[..1]),
         ("train t.csv --label g --encrypted --steps 1 --out out.json", &lies[..1]),
-        ("image apply a.png out.png --op mean:3", &lies[..1]),
+        ("image apply a.png out.png --op mean:3 --layout pixel", &lies[..1]),
         ("image match a.png b.png --encryptor pool", &lies[..1]),
     ];
     for (line, lies) in lines {
@@ -266,6 +266,20 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
                 .folder
                 .refused(&clinic.line(&format!("{line} --server URL")), &[&format!("a result's {name} is")]);
         }
+    }
+}
+
+#[test]
+fn a_misstated_figure_changes_no_sample_of_an_exact_image() {
+    let clinic = Clinic::with_images([|i| 20 * i; 2]);
+    let result = || {
+        clinic.view("image apply a.png out.png --op gaussian:1 --server URL");
+        fs::read(clinic.folder.path().join("out.png")).unwrap()
+    };
+    let honest = result();
+    for field in 0..4 {
+        clinic.relay.lie(field, 0.6);
+        assert_eq!(result(), honest);
     }
 }
 

@@ -208,7 +208,7 @@ impl Connection {
     }
 
     /// As [`Connection::exchange`], for a route that changes nothing.
-    pub(crate) fn ask<T, E: From<Error> + From<ckks_core::Error> + Send>(
+    pub fn ask<T, E: From<Error> + From<ckks_core::Error> + Send>(
         &self,
         route: &str,
         key: (&Context, KeyId),

@@ -1,36 +1,35 @@
 //! Filtering an encrypted image, and the same in plaintext. The two must agree exactly.
 
-use std::sync::Arc;
-
-use analytics::Run;
 use anyhow::Result;
-use ckks_core::{Ciphertext, Context, Evaluator, SecretKey};
-use encryptors::{Encryptor, Fresh, Scheme};
+use ckks_core::{Ciphertext, Evaluator, SecretKey};
+use encryptors::{Encryptor, Fresh};
 use imaging::internal::Tiling;
-use imaging::{Chain, Format, Layout, Op, Plan, Raster};
+use imaging::remote::{Filter, Filtered};
+use imaging::{Chain, Format, Layout, Op, Raster};
 use itertools::iproduct;
 
+use super::jobs::served;
 use crate::{Checked, Rig, Setting, Task, Unfit, made_up};
 
 pub const WHITE: i32 = 255;
 const JOB_PIXELS: usize = 1024 * 1024;
 const KERNEL_SIDE: usize = 256;
 
-/// The whole job, without HTTP.
+/// The whole job, over HTTP.
 pub fn job(setting: &Setting) -> Result<Task> {
     let image = noise(setting.batch.unwrap_or(JOB_PIXELS).isqrt())?;
     let chain = Chain::new(vec![Op::Mean(3)])?;
     let want = samples(&blurred(&image)?);
     let engine = setting.backend;
-    let work = move || -> Result<_> {
-        let plan = Plan::new(&chain, image.format(), Layout::Packed, Scheme::Fresh)?;
-        let secret = Arc::new(SecretKey::generate(&Context::new(plan.parameters, engine)?)?);
-        let evaluator = Evaluator::new(secret.evaluation_keys(&plan.keys)?);
-        let encryptor = Fresh(secret.clone().into());
-        let result = filtered(&image, &chain, Layout::Packed, &encryptor, &evaluator, &secret)?;
-        Ok((result, Run::new(secret.context())))
-    };
-    Ok(Task::new(work, move |(result, run)| Checked::compare(&samples(&result), &want, 0.0, &run)))
+    let work = served(engine, move |session| {
+        let (connection, choice) = (&session.client().0, Default::default());
+        let filter =
+            Filter { connection, chain: &chain, choice, layout: Layout::Packed, engine, folder: None };
+        filter.apply(&image, |_| Ok(()), &|_, _| {})
+    })?;
+    Ok(Task::new(work, move |Filtered { image, run, .. }| {
+        Checked::compare(&samples(&image), &want, 0.0, &run)
+    }))
 }
 
 /// Encrypts each tile, runs `chain` on it and decrypts it.

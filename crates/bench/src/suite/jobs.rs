@@ -53,7 +53,7 @@ pub fn embedded(engine: Engine) -> Result<(Client, Embedded)> {
 }
 
 /// Gives `job` a session with an embedded server, which lives as long as the closure.
-fn served<T>(engine: Engine, job: impl Fn(&Session) -> T) -> Result<impl Fn() -> T> {
+pub(super) fn served<T>(engine: Engine, job: impl Fn(&Session) -> T) -> Result<impl Fn() -> T> {
     let (client, server) = embedded(engine)?;
     let session = Session::new(client).with_engine(engine);
     Ok(move || {

@@ -12,7 +12,7 @@ const MAX_BATCH: usize = 4;
 /// A key costs as much time as several rotations, and far more memory. So up to this many totals use a key for each
 /// power of this radix.
 const FEW_TOTALS: usize = 4;
-const RADIX: usize = 16;
+const RADIX: usize = 32;
 
 /// Operands are earlier nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

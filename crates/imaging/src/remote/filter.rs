@@ -7,7 +7,7 @@ use std::time::Instant;
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Ciphertext, Context, Engine, EvaluationKeys, SecretKey};
 use encryptors::Choice;
-use protocol::{Connection, Run};
+use protocol::{Connection, Incoming, Job, Outgoing, Run};
 
 use crate::jobs::{Process, most_tiles};
 use crate::tiling::Tiling;
@@ -60,20 +60,29 @@ impl Remote<'_> {
         let result_len = image.after(self.chain)?.tile_len();
         let most = most_tiles(image, self.keys.public_key().context());
         // Whole numbers take no rotation.
-        let keys = if image.is_exact() { self.keys.public_key().clone().into() } else { self.keys.clone() };
+        let keys: EvaluationKeys =
+            if image.is_exact() { self.keys.public_key().clone().into() } else { self.keys.clone() };
         for first in (0..image.tiles()).step_by(most) {
             let tiles = || first..image.tiles().min(first + most);
-            self.connection.run(
-                &Process { image: image.clone(), ops: self.chain.ops.clone(), tiles: tiles(), finished },
-                &keys,
-                run,
-                |request, run| {
-                    tiles().try_for_each(|tile| Ok(request.write_ciphertexts(&source(tile, run)?)?))
-                },
-                |reply, run| {
-                    tiles().try_for_each(|tile| sink(tile, &reply.read_ciphertexts(result_len)?, run))
-                },
-            )?;
+            let job = Process { image: image.clone(), ops: self.chain.ops.clone(), tiles: tiles(), finished };
+            let mut send = |request: &mut Outgoing<'_>, run: &mut Run| -> Result<()> {
+                tiles().try_for_each(|tile| Ok(request.write_ciphertexts(&source(tile, run)?)?))
+            };
+            let receive = |reply: &mut Incoming<'_>, run: &mut Run| {
+                tiles().try_for_each(|tile| sink(tile, &reply.read_ciphertexts(result_len)?, run))
+            };
+            if !(finished && image.is_exact()) {
+                self.connection.run(&job, &keys, run, send, receive)?;
+                continue;
+            }
+            // Decrypting whole numbers uses no figure that a reply states, so there is nothing to rehearse.
+            let send = |request: &mut Outgoing<'_>, run: &mut Run| {
+                request.write_note(&job)?;
+                request.write(&keys)?;
+                send(request, run)
+            };
+            let key = keys.public_key();
+            self.connection.ask(Process::ROUTE, (key.context(), key.id()), run, send, receive)?;
         }
         Ok(())
     }
