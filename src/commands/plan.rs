@@ -26,8 +26,8 @@ pub struct Plan {
     /// Run the plan for real, on uniform random inputs
     #[arg(long)]
     verify: bool,
-    /// Bootstrap if no ring is deep enough, as it does anyway
-    #[arg(long, hide = true)]
+    /// Bootstrap if no ring is deep enough, which it also does without this
+    #[arg(long)]
     bootstrap: bool,
     #[command(flatten)]
     backend: Backend,

@@ -155,7 +155,7 @@ fn images_share_a_ciphertext_when_asked() {
 
 #[test]
 fn a_small_tolerance_takes_the_precise_bootstrap() {
-    let model = assert_faithful(&residual(6, "Tanh"), &[30, 2, 4, 4], 1e-5, 1);
+    let model = assert_faithful(&residual(12, "Tanh"), &[30, 2, 4, 4], 1e-5, 1);
     assert!(matches!(model.interface.sizes.chain, interface::Chain::PreciseBootstrapping));
 }
 

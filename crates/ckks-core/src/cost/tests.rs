@@ -22,7 +22,8 @@ fn small(engine: Engine) -> Calibration {
 
 /// A machine on which a rotation takes a microsecond for each transform of 1024 words, and three on wide primes.
 fn made_up_rotation(parameters: &Parameters, primes: usize) -> f64 {
-    let Layout { ring, special, digit, wide, .. } = Layout::of(parameters);
+    let Layout { ring, special, digit, wide, unused, .. } = Layout::of(parameters);
+    let special = special - unused.get(primes - 1).map_or(0, |unused| unused[0]);
     let rows = primes + special + 2 * wide.iter().filter(|&&i| i < primes).count();
     ((primes.div_ceil(digit) + 2) * rows * ring) as f64 * f64::from(ring.ilog2()) / 10.0 / 1024e6
 }

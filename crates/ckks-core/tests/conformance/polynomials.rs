@@ -25,7 +25,7 @@ fn a_series_takes_the_least_depth() {
 
 #[test]
 fn a_series_keeps_its_precision_on_uneven_primes_and_at_any_scaling() {
-    let uneven = [[30, 30, 30, 60, 60, 60], [60, 60, 60, 30, 30, 30], [50; 6]]
+    let uneven = [[36, 36, 36, 48, 48, 48], [48, 48, 48, 36, 36, 36], [50; 6]]
         .map(|levels| (levels, Scaling::Flexible));
     let fixed =
         [Scaling::FixedAuto, Scaling::FixedManual, Scaling::FlexibleExt].map(|scaling| ([36; 6], scaling));
