@@ -20,6 +20,8 @@ use crate::{
 
 /// A scale and an estimate.
 pub(super) const MEASURE_BYTES: usize = 32;
+/// Stands in place of a switching key's Galois element, if that and a level follow.
+pub(super) const TRIMMED: usize = 6;
 pub(super) const MAX_NOTE_BYTES: usize = 16 << 20;
 
 /// The most bytes that a frame of this kind can have.
@@ -221,7 +223,7 @@ fn take_purpose(input: &mut Input<'_>, parameters: &Parameters) -> Result<Purpos
         0 => Ok(Purpose::Relinearise),
         2 if parameters.can_bootstrap() => Ok(Purpose::ToSparse),
         4 if parameters.can_bootstrap() => Ok(Purpose::FromSparse),
-        6 if parameters.can_bootstrap() => {
+        TRIMMED if parameters.can_bootstrap() => {
             let element = element(input)?;
             let primes = parameters.primes_at(
                 input.count("a key's level", parameters.data_primes() - parameters.base_primes - 1)?,
@@ -245,7 +247,7 @@ fn write_switching_key(
         Purpose::Relinearise => &[0],
         Purpose::ToSparse => &[2],
         Purpose::FromSparse => &[4],
-        Purpose::Trimmed(element, primes) => &[6, element, primes - context.parameters().base_primes],
+        Purpose::Trimmed(element, primes) => &[TRIMMED, element, primes - context.parameters().base_primes],
         Purpose::Automorphism(element) => &[element],
     };
     put_counts(&mut out, numbers);
