@@ -250,8 +250,10 @@ fn samples_aimed_at_the_edge_of_rounding_are_the_same_under_any_noise() {
     }
     // In slots, as under keys of release 0.1, the same input shows the noise.
     own.capacity = serde_json::from_str(r#"{"reach": [3, 3]}"#).unwrap();
-    let results = results(&own, Scheme::Fresh);
-    assert!(results.iter().any(|result| *result != results[0]));
+    // Most runs agree even so, since only a sample or two are near enough to an edge.
+    let mut runs = (0..40).flat_map(|_| results(&own, Scheme::Fresh));
+    let first = runs.next().unwrap();
+    assert!(runs.any(|result| result != first));
 }
 
 #[test]

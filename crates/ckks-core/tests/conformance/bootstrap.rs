@@ -96,6 +96,19 @@ fn a_trimmed_key_is_small_and_serves_only_up_to_its_level() {
 }
 
 #[test]
+fn a_request_with_keys_for_bootstrapping_can_be_rehearsed() {
+    let secret = SecretKey::generate(&Context::new(small(1, 40), Engine::Native).unwrap()).unwrap();
+    let mut writer = wire::Writer::new(Vec::new(), "the request", secret.context(), secret.id()).unwrap();
+    let keys = secret.evaluation_keys(&KeySet::new().bootstrapping(16)).unwrap();
+    let outline = internal::outline(&mut writer, |writer| writer.write(&keys)).unwrap();
+    let bytes = writer.finish().unwrap();
+    let mut reader = wire::Reader::in_context(&bytes[..], "the reply", secret.context()).unwrap();
+    let serve =
+        |request: &mut wire::Reader<&mut dyn std::io::Read>| request.read::<EvaluationKeys>().map(drop);
+    internal::expect_reply(&mut reader, |rehearsal, _| rehearsal.replay(&outline, serve)).unwrap();
+}
+
+#[test]
 fn a_circuit_goes_past_its_depth_only_when_asked() {
     let x = sample(2, 64);
     let circuit =
