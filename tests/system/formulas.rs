@@ -184,7 +184,7 @@ fn a_plan_bootstraps_where_no_ring_is_deep_enough() {
 }
 
 #[test]
-#[ignore = "takes minutes, and 10 GB"]
+#[ignore = "takes minutes, and 5 GB"]
 fn a_formula_is_bootstrapped_on_the_server() {
     let folder = Folder::with(&[("x.csv", "x\n-3\n0.4\n0.5\n3.5\n")]);
     let report = folder.json(&format!("eval {} x.csv --precision 12", too_deep_for_any_ring()));
