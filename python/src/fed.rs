@@ -21,7 +21,7 @@ use crate::keys::{Public, Secret};
 type Named<B> = (String, String, Vec<usize>, B);
 /// The tensors in order, and the `format` of their metadata.
 type Model<B> = (Vec<Named<B>>, Option<String>);
-type Opened = Update<Box<dyn Read>>;
+type Opened = Update<Box<dyn Read + Send>>;
 
 /// Each write to Python waits for the GIL, so there are few.
 const WRITE_BYTES: usize = 1 << 20;
@@ -36,7 +36,7 @@ impl Source {
     fn open(self, name: &str) -> federated::Result<Opened> {
         let unreadable =
             |error| encryptors::bad_input(name, format!("cannot be read ({error}); check the name"));
-        let source: Box<dyn Read> = match self {
+        let source: Box<dyn Read + Send> = match self {
             Self::Bytes(bytes) => Box::new(Cursor::new(bytes)),
             Self::File(path) => Box::new(File::open(path).map_err(unreadable)?),
         };

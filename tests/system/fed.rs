@@ -54,6 +54,42 @@ fn the_mean_is_right_from_files_and_through_a_server() {
 }
 
 #[test]
+fn a_server_adds_a_large_model_in_slices_and_never_holds_it_whole() {
+    let folder = Folder::with(&[]);
+    folder.text("keygen --for fed --out keys");
+    for site in 0..2 {
+        save(&folder, "model.st", &sample(site, 3_500_000), site as f64);
+        folder.text(&format!("fed encrypt model.st --keys keys --samples 7 --out {site}.update"));
+    }
+    // The two updates are past this limit together, so they cannot come in one request.
+    let mut config = Config::default();
+    config.limits.max_body_mib = 40;
+    assert!(folder.path().join("0.update").metadata().unwrap().len() > 30 << 20);
+    let server = Embedded::start(config).unwrap();
+    folder.text(&format!("fed aggregate 0.update 1.update --out remote --server {}", server.url()));
+    folder.text("fed aggregate 0.update 1.update --out local");
+    let [remote, local] = ["remote", "local"].map(|name| fs::read(folder.path().join(name)).unwrap());
+    assert!(remote == local);
+}
+
+#[test]
+fn a_server_adds_more_updates_than_are_open_at_once() {
+    let (folder, server) = (Folder::with(&[]), Embedded::start(Config::default()).unwrap());
+    folder.text("keygen --for fed --out keys");
+    save(&folder, "model.st", &[0.5, -2.0], 3.0);
+    let updates = Vec::from_iter((0..66).map(|site| format!("{site}.update")));
+    for update in &updates {
+        folder.text(&format!("fed encrypt model.st --keys keys --samples 7 --out {update}"));
+    }
+    folder.text(&format!("fed aggregate {} --out sum --server {}", updates.join(" "), server.url()));
+    assert_eq!(folder.json("fed decrypt sum --keys keys --out mean.st")["samples"], 66 * 7);
+    let mean = Weights::read(folder.path().join("mean.st")).unwrap();
+    assert!(
+        mean.tensors["conv.weight"].values().zip([0.5, -2.0]).all(|(got, want)| (got - want).abs() < 1e-5)
+    );
+}
+
+#[test]
 fn a_bad_update_is_named_and_leaves_no_sum() {
     let (folder, server) = (federation(), Embedded::start(Config::default()).unwrap());
     folder.text("keygen --for fed --out other --max-samples 50000");

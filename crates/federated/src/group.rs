@@ -55,6 +55,24 @@ pub(crate) fn spans(header: &Header, parameters: &Parameters) -> impl Iterator<I
     kinds.into_iter().flatten()
 }
 
+/// The same in runs, whose sums take at most `bytes` each, or else one group.
+pub(crate) fn slices(
+    header: &Header,
+    parameters: &Parameters,
+    bytes: usize,
+) -> impl Iterator<Item = Vec<Span>> + use<> {
+    let (mut spans, most) = (spans(header, parameters).peekable(), bytes / bytes_a_value(header, parameters));
+    std::iter::from_fn(move || {
+        let mut slice = vec![spans.next()?];
+        let mut values = slice[0].values;
+        while let Some(span) = spans.next_if(|span| values + span.values <= most) {
+            values += span.values;
+            slice.push(span);
+        }
+        Some(slice)
+    })
+}
+
 /// The most memory that a sum takes for each value.
 pub(crate) fn bytes_a_value(header: &Header, parameters: &Parameters) -> usize {
     let compact = Kind::ALL.iter().filter_map(|&kind| header.capacity.widths(parameters, kind));
@@ -105,15 +123,4 @@ impl Group {
         };
         sum.map_err(|error| bad_input(name, error.to_string()))
     }
-}
-
-/// Writes `header`, and the ciphertexts that follow it in `reader`.
-pub(crate) fn copy(
-    header: &Header,
-    reader: &mut Reader<impl Read>,
-    writer: &mut Writer<impl Write>,
-) -> Result<()> {
-    writer.write_note(header)?;
-    spans(header, reader.context().parameters())
-        .try_for_each(|span| Group::read(reader, header, span)?.write(writer))
 }

@@ -5,6 +5,7 @@ mod fixed_point;
 mod group;
 mod header;
 mod ledger;
+mod merge;
 pub mod remote;
 mod site;
 mod slots;

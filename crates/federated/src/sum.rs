@@ -1,20 +1,16 @@
 //! The aggregator's part, which needs no key.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{Read, Write};
 
 use ckks_core::Context;
 use ckks_core::wire::{Reader, Writer};
 
-use crate::group::{Group, Span, spans};
+use crate::group::{Group, spans};
 use crate::header::Header;
 use crate::ledger::{Ledger, no_updates};
+use crate::merge::{Addend, side_by_side};
 use crate::{Summary, Update};
-use encryptors::{Result, bad_input};
-
-/// How many updates are read side by side. Some systems let a process open only 256 files.
-const OPEN_UPDATES: usize = 64;
-const PARTIAL: &str = "the temporary file of a partial sum";
+use encryptors::Result;
 
 /// Updates added up. It holds one model's ciphertexts, however many sites there are, and each update's id.
 #[derive(Debug)]
@@ -42,35 +38,20 @@ impl Sum {
     ///
     /// # Errors
     /// As [`Sum::of`]. What was written by then is no whole stream.
-    pub fn stream<R: Read>(
+    pub fn stream<R: Read + Send>(
         updates: impl IntoIterator<Item = Result<Update<R>>>,
-        sink: impl Write,
+        mut sink: impl Write,
         name: &str,
     ) -> Result<(Summary, Context)> {
-        let mut updates = updates.into_iter().peekable();
-        let first = updates.next().ok_or_else(no_updates)??;
-        let mut ledger = Ledger::like(&first.name, &first.header, &first.reader);
-        let (mut first, mut partial) = (Some(Ok(first)), None);
-        loop {
-            let batch = first
-                .take()
-                .into_iter()
-                .chain(&mut updates)
-                .take(OPEN_UPDATES)
-                .collect::<Result<Vec<_>>>()?;
-            batch.iter().try_for_each(|update| ledger.enter(&update.name, &update.header, &update.reader))?;
-            if updates.peek().is_none() {
-                merge(&ledger, partial, batch, sink, name)?;
-                return Ok((ledger.total.summary(), ledger.context));
-            }
-            let unusable = |error: io::Error| {
-                bad_input(PARTIAL, format!("cannot be used ({error}); set TMPDIR to a folder with room"))
-            };
-            let mut file = tempfile::tempfile().map_err(unusable)?;
-            merge(&ledger, partial, batch, &mut file, PARTIAL)?;
-            file.rewind().map_err(unusable)?;
-            partial = Some(Update::new(file, PARTIAL, ledger.context.backend().name().parse()?)?);
-        }
+        side_by_side(updates, &mut sink, name, |ledger, addends, writer| {
+            spans(&ledger.total, ledger.context.parameters()).try_for_each(|span| {
+                let (first, rest) = addends.split_first_mut().ok_or_else(no_updates)?;
+                let add = |total: Group, next: &mut Box<dyn Addend + '_>| {
+                    total.plus(&next.read(span)?, next.name())
+                };
+                rest.iter_mut().try_fold(first.read(span)?, add)?.write(writer)
+            })
+        })
     }
 
     /// The context of its ciphertexts.
@@ -109,35 +90,5 @@ impl Sum {
             }
         }
         Ok(sum)
-    }
-}
-
-/// Writes the sum that `ledger` describes, one group at a time.
-fn merge<R: Read>(
-    ledger: &Ledger,
-    mut partial: Option<Update<File>>,
-    mut updates: Vec<Update<R>>,
-    sink: impl Write,
-    name: &str,
-) -> Result<()> {
-    let mut writer = Writer::new(sink, name, &ledger.context, ledger.key)?;
-    writer.write_note(&ledger.total)?;
-    for span in spans(&ledger.total, ledger.context.parameters()) {
-        let mut total = partial.as_mut().map(|partial| add(None, partial, span)).transpose()?;
-        for update in &mut updates {
-            total = Some(add(total, update, span)?);
-        }
-        total.ok_or_else(no_updates)?.write(&mut writer)?;
-    }
-    partial.map(|partial| partial.reader.finish()).transpose()?;
-    updates.into_iter().try_for_each(|update| update.reader.finish())?;
-    Ok(writer.finish().map(drop)?)
-}
-
-fn add(total: Option<Group>, update: &mut Update<impl Read>, span: Span) -> Result<Group> {
-    let group = Group::read(&mut update.reader, &update.header, span)?;
-    match total {
-        Some(total) => total.plus(&group, &update.name),
-        None => Ok(group),
     }
 }

@@ -1,8 +1,9 @@
 //! Federated averaging in memory.
 
-use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ckks_core::internal::compact::{Compact, Widths};
 use ckks_core::internal::{FrameKind, read_frames};
@@ -480,21 +481,20 @@ fn more_updates_than_are_read_side_by_side_are_added_and_checked() {
 /// Counts the bytes that have been read and not yet written.
 struct Backlog<'a> {
     source: &'a [u8],
-    bytes: &'a Cell<isize>,
+    bytes: &'a AtomicIsize,
     most: isize,
 }
 
 impl Read for Backlog<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.source.read(buffer).inspect(|&count| self.bytes.update(|bytes| bytes + count as isize))
+        self.source.read(buffer).inspect(|&count| _ = self.bytes.fetch_add(count as isize, Relaxed))
     }
 }
 
 impl Write for Backlog<'_> {
     /// Each byte of the sum of two stands for two that were read.
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.most = self.most.max(self.bytes.get());
-        self.bytes.update(|bytes| bytes - 2 * buffer.len() as isize);
+        self.most = self.most.max(self.bytes.fetch_sub(2 * buffer.len() as isize, Relaxed));
         Ok(buffer.len())
     }
 
@@ -509,7 +509,7 @@ fn a_streamed_sum_holds_no_more_of_a_larger_model() {
     let [small, large] = [140_000, 700_000].map(|len| {
         let updates =
             [(); 2].map(|()| federation.encrypt(&[("w", Dtype::F32, &[len], &vec![0.0; len])], 1).unwrap());
-        let bytes = Cell::new(0);
+        let bytes = AtomicIsize::new(0);
         let tap = |source| Backlog { source, bytes: &bytes, most: 0 };
         let mut sink = tap(&[]);
         Sum::stream(
