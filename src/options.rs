@@ -103,7 +103,7 @@ impl Compute {
             anyhow!("cannot start a server on loopback ({error}); name one with --server")
         })?;
         // It is never busy, so no request need be kept for a retry.
-        work(Client::new(&server.url(), None)?.with_patience(Duration::ZERO))
+        work(Client(protocol::Connection::embedded(&server.url())?))
     }
 
     /// As `with_client`, in a session that shows its progress.

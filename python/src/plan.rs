@@ -43,12 +43,12 @@ pub fn plan(
         goal.bits = precision.0;
         goal.flooding = precision.1.map(flooding).transpose()?;
 
-        let plan = analytics::planning::plan_at_any_depth(&formula, &goal)?;
+        let plan = analytics::internal::plan_at_any_depth(&formula, &goal)?;
         let (prediction, source) = plan.plan.predict(Engine::Native)?;
         let measured = verify.then(|| plan.verify(Engine::Native)).transpose()?;
         if measured.is_some_and(|run| run.error > plan.error_bound) {
             return Err(invalid("the measured error is past the promised bound"));
         }
-        Ok(analytics::planning::report(&plan, &prediction, &source, measured).to_string())
+        Ok(analytics::internal::report(&plan, &prediction, &source, measured).to_string())
     })
 }

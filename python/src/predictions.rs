@@ -1,7 +1,6 @@
 //! Compiling ONNX models, and predicting with them.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use analytics_server::Embedded;
 use inference::{Inputs, Interface, Model, Onnx, Options, Predictor, Refusal};
@@ -39,13 +38,19 @@ fn outputs(interface: &Interface, rows: &[std::result::Result<Vec<f64>, Refusal>
     (doubles(values), names, refused.collect())
 }
 
-fn predict(connection: &Connection, name: &str, inputs: &Inputs, keys: Option<PathBuf>) -> Result<Outputs> {
+/// The outputs, and whether they are flooded.
+fn predict(
+    connection: &Connection,
+    name: &str,
+    inputs: &Inputs,
+    keys: Option<PathBuf>,
+) -> Result<(Outputs, bool)> {
     let mut predictor = Predictor::new(connection, name)?;
     if let Some(folder) = keys {
         predictor = predictor.keeping_keys(&folder)?;
     }
     let predictions = predictor.predict(inputs, |_| ())?;
-    Ok(outputs(predictor.interface(), &predictions.outputs))
+    Ok((outputs(predictor.interface(), &predictions.outputs), predictor.interface().is_flooded()))
 }
 
 /// The outputs of a server's model.
@@ -56,7 +61,7 @@ pub fn predict_on(
     name: &str,
     array: Array,
     keys: Option<PathBuf>,
-) -> Result<Outputs> {
+) -> Result<(Outputs, bool)> {
     let inputs = inputs(py, array)?;
     released(py, || predict(&session.session.client().0, name, &inputs, keys))
 }
@@ -71,13 +76,13 @@ impl Compiled {
         py: Python<'_>,
         source: Source,
         calibration: Array,
-        accuracy: (f64, f64),
+        accuracy: (f64, f64, bool),
         pixels: (Vec<f64>, Vec<f64>),
         batch: Option<usize>,
     ) -> Result<Self> {
         let calibration = inputs(py, calibration)?;
         let mut options = Options::default();
-        (options.tolerance, options.margin) = accuracy;
+        (options.tolerance, options.margin, options.flood) = accuracy;
         (options.mean, options.std) = pixels;
         options.batch = batch;
         released(py, || {
@@ -124,12 +129,7 @@ impl Compiled {
         let inputs = inputs(py, array)?;
         released(py, || {
             let server = Embedded::holding(self.0.clone())?;
-            predict(
-                &Connection::new(&server.url(), None)?.with_patience(Duration::ZERO),
-                "embedded",
-                &inputs,
-                keys,
-            )
+            Ok(predict(&Connection::embedded(&server.url())?, "embedded", &inputs, keys)?.0)
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Jobs on a server, or on one that lives as long as the session.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use analytics::dataset::{Dataset, UploadOptions};
 use analytics::gwas::{GwasOptions, Study};
@@ -104,22 +103,18 @@ pub fn read_model(path: Option<PathBuf>, text: &str) -> Result<String> {
 #[pymethods]
 impl Session {
     #[new]
-    fn new(server: &Server, passphrase: Option<Passphrase>, flood: bool) -> Self {
-        let session = analytics::Session::new(Client(server.0.clone())).with_flooding(flood);
+    fn new(server: &Server, passphrase: Option<Passphrase>) -> Self {
+        let session = analytics::Session::new(Client(server.0.clone()));
         Self { session, passphrase, _server: None }
     }
 
     #[staticmethod]
-    fn embedded(flood: bool) -> Result<Self> {
+    fn embedded() -> Result<Self> {
         let mut config = Config::default();
         config.limits = Limits::none();
         let server = Embedded::start(config)?;
-        let client = Client::new(&server.url(), None)?.with_patience(Duration::ZERO);
-        Ok(Self {
-            session: analytics::Session::new(client).with_flooding(flood),
-            passphrase: None,
-            _server: Some(server),
-        })
+        let client = Client(protocol::Connection::embedded(&server.url())?);
+        Ok(Self { session: analytics::Session::new(client), passphrase: None, _server: Some(server) })
     }
 
     /// `codes` numbers each row's group in the column `by`.
@@ -308,7 +303,7 @@ impl Session {
         keys: PathBuf,
     ) -> Result<(Vec<String>, Vec<String>)> {
         released(py, || {
-            let (columns, by) = self.session.stored_columns(&open(name, &keys)?)?;
+            let (columns, by) = analytics::internal::stored_columns(&self.session, &open(name, &keys)?)?;
             Ok((columns, by.into_iter().map(|levels| levels.column).collect()))
         })
     }

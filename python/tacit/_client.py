@@ -24,7 +24,7 @@ from ._arrays import (
     table,
     warn,
 )
-from ._compiled import CompiledModel, Inputs, predicted
+from ._compiled import CompiledModel, Inputs, _Array, _Outputs, predicted
 from ._groups import Grouping
 from ._model import Model, ModelLike, TrainedModel, as_model
 from ._party import connect
@@ -38,7 +38,7 @@ class Client:
 
     `token` defaults to TACIT_TOKEN, and `ca_file`, the certificate of a private authority, to TACIT_CA_FILE. A job on
     a frame or an image makes keys that fit it, and drops them. A frame's statistics and scores can be shown to the
-    server with or without `flood`. A result that cannot comes with a warning.
+    server. A result that cannot comes with a warning.
 
     `passphrase` opens the key folders of data sets, and defaults to TACIT_PASSPHRASE. A request that finds the server
     busy is retried for `retry_seconds`, which defaults to TACIT_RETRY_SECONDS, or to 300.
@@ -53,16 +53,14 @@ class Client:
         *,
         token: str | None = None,
         ca_file: Path | None = None,
-        flood: bool = False,
         passphrase: str | None = None,
         retry_seconds: float | None = None,
     ) -> None:
-        self._flood = flood
         server = None if url is None else connect(url, token, ca_file, retry_seconds)
-        self._remote = None if server is None else _native.Session(server, to_unlock(passphrase), flood)
+        self._remote = None if server is None else _native.Session(server, to_unlock(passphrase))
 
     def _session(self) -> _native.Session:
-        return self._remote or _native.Session.embedded(self._flood)
+        return self._remote or _native.Session.embedded()
 
     def _caution(self, results: str, remedy: str = "") -> None:
         """Warns that `results` are only rounded. An embedded server is this program itself."""
@@ -244,9 +242,14 @@ class Client:
             return predicted(lambda array: compiled._native.predict(array, keys), inputs)
         if not isinstance(model, str):
             raise TypeError("a server predicts with a model that it holds; call put_model, and give that name")
-        outputs = predicted(lambda array: _native.predict_on(session, model, array, keys), inputs)
-        self._caution("the predictions")
-        return outputs
+
+        def ask(array: _Array) -> _Outputs:
+            outputs, is_flooded = _native.predict_on(session, model, array, keys)
+            if not is_flooded:
+                self._caution("the predictions", ", or ask the model's owner to compile it with flood=True")
+            return outputs
+
+        return predicted(ask, inputs)
 
     def evaluate(
         self,

@@ -57,6 +57,7 @@ def compile(
     mean: ArrayLike = (),
     std: ArrayLike = (),
     batch: int | None = None,
+    flood: bool = False,
 ) -> CompiledModel:
     """Compiles an ONNX file, an `onnx.ModelProto`, or a fitted scikit-learn estimator or pipeline.
 
@@ -64,7 +65,8 @@ def compile(
     array with one input along its first axis. `tolerance` is the error that an output may have, as a share of the
     outputs' range. `margin` is how many times further than in calibration an activation may go. `mean` and `std` say
     how training scaled pixels of 0 to 1, for those who give image files to `tacit predict`. `batch` is how many inputs are
-    computed together, a power of two; unless it is given, images go alone and rows fill the slots.
+    computed together, a power of two; unless it is given, images go alone and rows fill the slots. `flood` leaves
+    room for clients to flood the outputs, so that they can show them to the model's owner; only a shallow model has it.
 
     A scikit-learn model needs the package's `sklearn` extra. A classifier gives its probabilities.
     """
@@ -79,7 +81,7 @@ def compile(
         exported, own = _sklearn.export(model, calibrate)
         source = (f"the {type(model).__name__}", exported)
     pixels = (_arrays.doubles(mean).tolist(), _arrays.doubles(std).tolist())
-    compiled = CompiledModel(_native.Compiled(source, _array(calibrate), (tolerance, margin), pixels, batch))
+    compiled = CompiledModel(_native.Compiled(source, _array(calibrate), (tolerance, margin, flood), pixels, batch))
     if warning := compiled._native.warning():
         _arrays.warn(warning)
     if own is not None:

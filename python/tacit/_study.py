@@ -64,7 +64,7 @@ class Study:
         timeout: float = 3600,
         progress: Progress = True,
     ) -> None:
-        self._terms, self.progress = _native.Study.read(path), progress
+        self._terms, self._progress = _native.Study.read(path), progress
         self._reach = party(identity), connect(server, token, ca_file)
         self._asked = _native.Asked(self._terms, *self._reach, timeout)
 
@@ -127,7 +127,7 @@ class Study:
         rows = [as_rows(table, f"the frame of site {at + 1}", checked, local[at]) for at, table in enumerate(tables)]
         study = cls.__new__(cls)
         study._asked = _native.Asked.rehearsal(checked, rows)
-        study._terms, study.progress = study._asked.study(), progress
+        study._terms, study._progress = study._asked.study(), progress
         return study
 
     @property
@@ -154,10 +154,10 @@ class Study:
         """The sites that do not answer a call within `timeout` seconds. It ends any request that is under way."""
         if self._reach is None:
             return []
-        return _native.Asked(self._terms, *self._reach, timeout).absent(_Waiting(self.progress))
+        return _native.Asked(self._terms, *self._reach, timeout).absent(_Waiting(self._progress))
 
     def _ask(self, analysis: str, **fields: object) -> _native.Answer:
-        return self._asked.ask(to_json({"analysis": analysis, **fields}), _Waiting(self.progress))
+        return self._asked.ask(to_json({"analysis": analysis, **fields}), _Waiting(self._progress))
 
     def describe(
         self, columns: Iterable[str] | None = None, *, by: str | None = None, where: str | None = None
@@ -192,7 +192,7 @@ class Study:
         One that the pooled rows cannot answer gives a warning, and a section that says why. Any other error ends it.
         """
         analyses = [question["analysis"] for question in self.plan.get("report", [])]
-        return answers.Report(analyses, *self._asked.report(_Waiting(self.progress)))
+        return answers.Report(analyses, *self._asked.report(_Waiting(self._progress)))
 
     def __repr__(self) -> str:
         return f"<Study {self.plan['name']!r} of {len(self.sites)} sites, fingerprint {self.fingerprint}>"

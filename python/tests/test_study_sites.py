@@ -103,10 +103,10 @@ def test_a_wait_names_the_site_and_ctrl_c_ends_it(parties: Parties) -> None:
 
     study = parties.study
     with parties.serving(yes, yes):
-        study.progress = interrupt
+        study._progress = interrupt
         with pytest.raises(KeyboardInterrupt):
             study.describe("age")
-        study.progress = False
+        study._progress = False
         assert "South" in study.absent(1)
         with pytest.raises(TimeoutError, match="South"):
             tacit.Study(parties.folder / "study", parties.folder / "Ada", parties.server, timeout=1).describe("age")

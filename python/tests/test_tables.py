@@ -177,7 +177,7 @@ def test_a_server_keeps_what_the_command_reads(server: str, keys: tacit.Keys, co
 
 def test_flooded_statistics_and_scores_keep_their_digits() -> None:
     frame = pd.DataFrame({"x": [1.5, 2.25, 4.0]})
-    client = tacit.Client(flood=True)
+    client = tacit.Client()
     assert client.stats(frame).loc["x", "variance"] == pytest.approx(frame.x.var(), rel=1e-6)
     want = 1 / (1 + np.exp(1 - 0.5 * frame.x))
     np.testing.assert_allclose(client.score(frame, tacit.Model(["x"], [0.5], -1.0)), want, atol=1e-5)

@@ -39,6 +39,10 @@ pub struct Compile {
     /// [default: one image, or as many rows as fit]
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
+    /// Leave room for clients to flood the outputs with noise, so that they can show them to you; it is slower, and
+    /// only for shallow models
+    #[arg(long)]
+    flood: bool,
     #[command(flatten)]
     features: Features,
 }
@@ -59,7 +63,7 @@ impl Compile {
             );
         }
         let mut options = Options::default();
-        (options.tolerance, options.margin) = (self.tolerance, self.margin);
+        (options.tolerance, options.margin, options.flood) = (self.tolerance, self.margin, self.flood);
         (options.mean, options.std, options.batch) = (self.mean, self.std, self.batch);
         let model = inference::compile(&onnx, &calibration, &options)?;
         let summary = model.summary()?;
@@ -88,12 +92,14 @@ fn text(summary: &Summary, output: &str) -> String {
         true => String::new(),
         false => format!("\n{}\n", output::table(&["activation", "values", "degree", "interval"], layers)),
     };
+    let noise =
+        if summary.flooded { "flood that hides the noise of encryption" } else { "noise of encryption" };
     let [memory, keys, up, down] =
         [summary.memory_bytes, summary.key_bytes, summary.bytes_up, summary.bytes_down]
             .map(|bytes| HumanBytes(bytes as u64));
     format!(
         "{takes}\ngives {}, from {output:?}\n{layers}\n\
-         error: at most {error:.1e} on {}, and {tolerance:.1e} with the noise of encryption\n\
+         error: at most {error:.1e} on {}, and {tolerance:.1e} with the {noise}\n\
          ring {ring}, {log_qp}-bit modulus, 128-bit security, {}\n\
          a request holds {}, sends {up}, receives {down}, and takes about {seconds:.2} s on one thread here\n\
          a client sends {keys} of keys once, and the server needs {memory} with them",

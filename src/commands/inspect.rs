@@ -173,7 +173,7 @@ fn classify(contents: &Contents) -> (&'static str, Value) {
         federated::describe,
         imaging::internal::describe,
         compute::store::describe,
-        analytics::dataset::describe,
+        analytics::internal::describe_invitation,
         analytics::dataset::shards::describe,
     ];
     owners.iter().find_map(|describe| describe(contents.notes.first()?)).unwrap_or_else(|| {

@@ -84,6 +84,8 @@ pub enum Command {
     Fed(fed::Fed),
     /// Serve a page on loopback, to try tables, scores and images in a browser
     Ui(ui::Ui),
+    /// Print a script that completes this command in a shell
+    Completions(terminal::Completions),
 }
 
 impl Command {
@@ -111,6 +113,7 @@ impl Command {
             Self::Models(command) => command.run(common),
             Self::Fed(command) => command.run(common),
             Self::Ui(command) => command.run(common),
+            Self::Completions(shell) => Ok(shell.print::<crate::Arguments>("tacit")?),
         }
     }
 }

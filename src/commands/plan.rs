@@ -1,7 +1,7 @@
 //! `tacit plan`.
 
 use analytics::dataset::Bound;
-use analytics::{EvalOptions, planning};
+use analytics::{EvalOptions, internal};
 use anyhow::{Result, anyhow, ensure};
 use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{Formula, FormulaPlan, Goal, Measured};
@@ -110,11 +110,11 @@ impl Precision {
 impl Plan {
     pub fn run(self, common: &Common) -> Result<()> {
         let formula = super::parse_formula(&self.formula)?;
-        let plan = planning::plan_at_any_depth(&formula, &self.goal(&formula)?)
+        let plan = internal::plan_at_any_depth(&formula, &self.goal(&formula)?)
             .map_err(|error| self.precision.explain(error))?;
         let (prediction, source) = plan.plan.predict(self.backend.engine)?;
         let measured = self.verify.then(|| plan.verify(self.backend.engine)).transpose()?;
-        let json = planning::report(&plan, &prediction, &source, measured);
+        let json = internal::report(&plan, &prediction, &source, measured);
         output::report(common, &json, || text(&plan, &prediction, &source, measured))?;
         ensure!(
             measured.is_none_or(|run| run.error <= plan.error_bound),
@@ -141,7 +141,7 @@ impl Plan {
             }
         }
         let ranges = formula.columns().iter().map(range).collect::<Result<_>>()?;
-        let mut goal = planning::goal(&self.precision.options()?, ranges, self.rows, self.backend.engine);
+        let mut goal = internal::goal(&self.precision.options()?, ranges, self.rows, self.backend.engine);
         goal.planner.bootstrap = self.bootstrap;
         Ok(goal)
     }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use analytics::Run;
 use analytics_server::Embedded;
@@ -67,7 +67,7 @@ impl Predict {
         let embedded =
             self.model.as_deref().map(Model::open).transpose()?.map(Embedded::holding).transpose()?;
         let connection = match &embedded {
-            Some(server) => Connection::new(&server.url(), None)?.with_patience(Duration::ZERO),
+            Some(server) => Connection::embedded(&server.url())?,
             None => connect(self.server.as_deref().unwrap_or_default())?.0,
         };
         let mut predictor = Predictor::new(&connection, self.model_name.as_deref().unwrap_or("embedded"))?;
@@ -92,8 +92,8 @@ impl Predict {
             run,
         };
         report.warn(&places);
-        if self.server.is_some() {
-            output::caution("the predictions", None);
+        if self.server.is_some() && !predictor.interface().is_flooded() {
+            output::caution("the predictions", Some("ask the model's owner to compile it with --flood"));
         }
         let (Some(out), Some(mut file)) = (&self.out, file) else {
             return output::report(common, &report, || {

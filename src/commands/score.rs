@@ -25,10 +25,6 @@ pub struct Score {
     /// Have the server apply the sigmoid too: slower, and it learns roughly how far apart the logits can be
     #[arg(long)]
     server_sigmoid: bool,
-    /// Insist on results that can be shown to the server. They are so anyway, unless a flag that this one
-    /// excludes is given
-    #[arg(long, conflicts_with_all = ["allow_leaky", "server_sigmoid"])]
-    flood: bool,
     #[command(flatten)]
     source: TableOrDataset,
     #[command(flatten)]
@@ -62,7 +58,7 @@ impl Score {
                 let mut scores = if self.server_sigmoid {
                     session.score_with_server_sigmoid(table, &model)?
                 } else {
-                    session.clone().with_flooding(self.flood).score(table, &model)?
+                    session.score(table, &model)?
                 };
                 scores.run.add_time("read", *reading);
                 Ok((scores, Some(table)))

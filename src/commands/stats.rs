@@ -22,10 +22,6 @@ pub struct Stats {
     /// Also Pearson's correlation of each pair of columns, up to 100
     #[arg(long)]
     corr: bool,
-    /// Insist on results that can be shown to the server. They are so anyway, unless a flag that this one
-    /// excludes is given
-    #[arg(long, conflicts_with_all = ["allow_leaky"])]
-    flood: bool,
     #[command(flatten)]
     source: TableOrDataset,
     #[command(flatten)]
@@ -62,7 +58,6 @@ impl Stats {
                 let (columns, skipped) = super::choose_columns(&self.columns, &table)?;
                 let labels = by.map(|by| table.labels(by)).transpose()?;
                 let mut report = self.compute.with_session(encryptor, |session| {
-                    let session = session.clone().with_flooding(self.flood);
                     self.report(&session.cohort(&columns, labels.as_ref())?, skipped)
                 })?;
                 report.statistics.run.add_time("read", reading);

@@ -58,7 +58,7 @@ pub fn describe(_: &Worker, source: TableChoice, file: &[u8]) -> Result<Value> {
         let labels =
             table.labels(name).ok().filter(|labels| (2..=MAX_CLASSES).contains(&labels.values.len()))?;
         Some(
-            json!({ "name": name, "values": labels.values, "positive": TrainOptions::usual_positive(&labels) }),
+            json!({ "name": name, "values": labels.values, "positive": analytics::internal::usual_positive(&labels) }),
         )
     };
     let warnings = table.messages().iter().map(|warning| with_controls(warning, &warning.remedies));

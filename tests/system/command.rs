@@ -123,3 +123,11 @@ fn the_environment_forces_a_kernel() {
     assert_eq!(serde_json::from_slice::<Value>(&on("portable").stdout).unwrap()["run"]["kernel"], "portable");
     assert!(String::from_utf8_lossy(&on("abacus").stderr).contains("TACIT_KERNEL"));
 }
+
+#[test]
+fn completions_name_the_subcommands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = Folder::with(&[]).text(&format!("completions {shell}"));
+        assert!(script.contains("crosstab") && script.contains("calibrate"), "{shell}");
+    }
+}

@@ -201,19 +201,15 @@ fn the_first_releases_requests_for_moments_are_answered() {
 }
 
 #[test]
-fn a_tables_results_are_alike_in_coefficients_and_in_slots_and_may_insist_on_flooding() {
+fn a_tables_results_are_alike_in_coefficients_and_in_slots() {
     let model = r#"{"features": ["x", "y"], "weights": [0.1, 300], "intercept": -7}"#;
     let folder = Folder::with(&[("all.csv", &csv(&[&rows(1, 300, true)])), ("model.json", model)]);
     for (line, field) in
         [("stats all.csv --by arm", "groups"), ("score all.csv --model model.json", "probabilities")]
     {
-        let [usual, flooded, pooled] =
-            ["", "--flood", "--encryptor pool"].map(|flag| folder.json(&format!("{line} {flag}")));
-        assert_alike(&flooded[field], &usual[field], 1.0);
+        let [usual, pooled] = ["", "--encryptor pool"].map(|flag| folder.json(&format!("{line} {flag}")));
         assert_alike(&pooled[field], &usual[field], 1.0);
-        assert_eq!(flooded["run"]["log_qp"], usual["run"]["log_qp"]);
         // Statistics in slots are flooded under the widest parameters.
         assert_eq!(pooled["run"]["log_qp"] == 214, field == "groups");
     }
-    folder.refused("score all.csv --model model.json --flood --server-sigmoid", &["--flood"]);
 }

@@ -1,6 +1,6 @@
 //! What can go wrong with tokens and the log.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// The words for a full disk or a used-up disk quota, which an operator can search a log for.
@@ -28,8 +28,8 @@ pub enum Error {
 
 /// Names the file of a failure.
 pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::Full(path.into()),
-        _ => Error::File(path.into(), error),
+    move |error| match protocol::disk::is_full(&error) {
+        true => Error::Full(path.into()),
+        false => Error::File(path.into(), error),
     }
 }

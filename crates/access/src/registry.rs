@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::audit::{Event, Log};
 use crate::error::at;
-use crate::files::{make_folder, may_exist, other_owner, private, sync_folder};
+use crate::files::{make_folder, may_exist, other_owner};
 use crate::rights::checked_name;
 use crate::{Digest, Error, Result, Terms, Time, Token};
+use protocol::disk::{private, sync_folder};
 
 const VERSION: u32 = 1;
 const MARKER: &str = "needs-token";
@@ -206,7 +207,8 @@ impl Registry {
 
     fn lock(&self) -> Result<File> {
         let path = self.root.join(LOCK);
-        let file = make_folder(&self.root.join(FOLDER)).and_then(|()| private().append(true).open(&path));
+        let file = make_folder(&self.root.join(FOLDER))
+            .and_then(|()| private().create(true).write(true).truncate(false).open(&path));
         file.and_then(|file| file.lock().map(|()| file)).map_err(at(&path))
     }
 
@@ -226,7 +228,7 @@ impl Registry {
 
     fn write(&self, file: &str, bytes: &[u8]) -> Result<()> {
         let path = self.root.join(file);
-        let mut file = private().write(true).truncate(true).open(&path).map_err(at(&path))?;
+        let mut file = private().create(true).write(true).truncate(true).open(&path).map_err(at(&path))?;
         file.write_all(bytes).and_then(|()| file.sync_all()).map_err(at(&path))
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use compute::dataset::valid_name;
+use protocol::valid_name;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Error, Result};

@@ -62,15 +62,15 @@ impl From<ckks_core::Error> for Refusal {
 
 impl From<protocol::Error> for Refusal {
     fn from(error: protocol::Error) -> Self {
-        // The rest of the text may hold a set's name, which the log must not.
-        if matches!(&error, protocol::Error::Storage(text) if text.contains(DISK_IS_FULL)) {
-            tracing::error!("the {DISK_IS_FULL}; make room on it, or delete a data set");
-        }
         let status = match error {
             protocol::Error::Ckks(error) => return error.into(),
             protocol::Error::Absent(_) => StatusCode::NOT_FOUND,
             protocol::Error::Conflict(_) => StatusCode::CONFLICT,
             protocol::Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            protocol::Error::Full => {
+                tracing::error!("the {DISK_IS_FULL}; make room on it, or delete a data set");
+                StatusCode::INSUFFICIENT_STORAGE
+            }
             protocol::Error::Storage(_) => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };

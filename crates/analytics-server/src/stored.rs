@@ -12,7 +12,7 @@ use axum::{Extension, Json};
 use ckks_core::Engine;
 use compute::dataset::{Listing, Uploads, Withdrawn};
 use compute::model::ModelFile;
-use compute::store::{self, Caller, Change, Store};
+use compute::store::{Caller, Change, Store};
 use inference::Model;
 use messages::{Remedy, Setting};
 use protocol::{Incoming, Outgoing};
@@ -100,10 +100,6 @@ pub(crate) fn routes<S>(storage: &Storage) -> Vec<Route<S>> {
 impl Storage {
     pub fn with<T>(&self, work: impl FnOnce(&Store) -> protocol::Result<T>) -> Result<T, Refusal> {
         work(self.store.as_deref().ok_or_else(no_folder)?).map_err(|error| {
-            if store::is_full(&error) {
-                tracing::error!("the disk of the data folder is full");
-                return Refusal::new(StatusCode::INSUFFICIENT_STORAGE, error.to_string());
-            }
             if matches!(error, protocol::Error::Storage(_)) {
                 // The error names a set, which this log never does.
                 tracing::error!("a file of the data folder is damaged or cannot be used; verify the folder");

@@ -27,10 +27,11 @@ mod error;
 mod eval;
 mod fixed_score;
 pub mod gwas;
+#[doc(hidden)]
+pub mod internal;
 mod model;
 mod nesterov;
-#[doc(hidden)]
-pub mod planning;
+mod planning;
 pub mod sample;
 mod scaling;
 mod score;

@@ -74,7 +74,7 @@ impl Terms {
                 ));
             }
         }
-        let design = formula.design(|name| {
+        let design = tables::Design::new(&formula, |name| {
             let categories = |levels| Variable::Categories { levels, codes: &[] };
             Some(file.levels.get(name).map(Vec::as_slice).map_or(Variable::Numbers(&[]), categories))
         });

@@ -4,8 +4,6 @@ use ckks_core::cost::{Prediction, Source};
 use ckks_core::formula::{FormulaPlan, Measured};
 use serde_json::{Value, json};
 
-pub use crate::eval::{goal, plan_at_any_depth};
-
 /// The plan's parameters and promises, with what was predicted and measured of it.
 pub fn report(
     plan: &FormulaPlan,

@@ -16,7 +16,7 @@ use compute::sigmoid::{LEAST_LOGIT_BOUND, MAX_LOGIT_BOUND, Sigmoid, sigmoid};
 use crate::fixed_score::FixedScore;
 use crate::model::Feature;
 use crate::scaling::Scaling;
-use crate::session::{LEAKS, blocks, send_each};
+use crate::session::{blocks, send_each};
 use crate::{Column, Error, Model, Result, Run, Session, Table};
 
 /// The error in a logit that moves a probability by 1e-5.
@@ -157,7 +157,6 @@ impl Session {
                 Some(&fixed),
             );
         }
-        self.allow_rounding(LEAKS)?;
         let plan = portable_planner(4096).plan(MAX_LOGIT_ERROR, |run| {
             let mut outcome = Outcome::from(self.rehearse_scores(run, &request, None)?);
             // Rounding to decimals may add 30 times the noise.
@@ -177,9 +176,6 @@ impl Session {
     /// ranges allow. That takes far longer. The intercept is encrypted, and the server learns a power of two, from 64 to
     /// 1024, that bounds how far apart the logits can be.
     pub fn score_with_server_sigmoid(&self, table: &Table, model: &Model) -> Result<Scores> {
-        self.allow_rounding(
-            "the server's sigmoid leaves no room for flooding; take the sigmoid on this side",
-        )?;
         let features = model.values(table)?;
         let mut linear = Linear::new(model, &features)?;
         let (bound, intercept) = linear.logit_bound()?;

@@ -12,10 +12,7 @@ use encryptors::{Choice, Encryptor, Workload};
 
 use compute::BATCH;
 
-use crate::{Client, Error, Result, Run};
-
-/// Why a session that must flood takes no encryptor that leaks.
-pub(crate) const LEAKS: &str = "flooding hides nothing under an encryptor that leaks; use fresh or pool";
+use crate::{Client, Result, Run};
 
 /// Encrypts, has a server compute, and decrypts. Each job makes keys that fit it, and drops them.
 #[derive(Clone)]
@@ -24,19 +21,12 @@ pub struct Session {
     pub(crate) engine: Engine,
     pub(crate) choice: Choice,
     pub(crate) progress: Arc<dyn Fn(usize, usize) + Send + Sync>,
-    floods: bool,
 }
 
 impl Session {
     /// A session with the server that `client` talks to.
     pub fn new(client: Client) -> Self {
-        Self {
-            client,
-            engine: Engine::default(),
-            choice: Choice::default(),
-            progress: Arc::new(|_, _| {}),
-            floods: false,
-        }
+        Self { client, engine: Engine::default(), choice: Choice::default(), progress: Arc::new(|_, _| {}) }
     }
 
     /// Its client.
@@ -60,18 +50,6 @@ impl Session {
     #[must_use]
     pub fn with_progress(self, progress: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
         Self { progress: Arc::new(progress), ..self }
-    }
-
-    /// Refuses a job on a table whose results could not be shown to the server. Statistics are flooded and scores are
-    /// exact anyway, so that is a score with the server's sigmoid, or a job with an encryptor that leaks.
-    #[must_use]
-    pub fn with_flooding(self, floods: bool) -> Self {
-        Self { floods, ..self }
-    }
-
-    /// Refuses a job that is `only_rounded` for this reason, if the session must flood.
-    pub(crate) fn allow_rounding(&self, only_rounded: &str) -> Result<()> {
-        if self.floods { Err(Error::Argument(only_rounded.into())) } else { Ok(()) }
     }
 
     /// A block of `rows` scaled values in a dry run, as this session's encryptor would make it.

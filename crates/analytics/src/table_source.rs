@@ -252,7 +252,6 @@ fn parameters(session: &Session, rows: usize) -> Result<Parameters> {
     if !session.choice.scheme().leaks() {
         return Ok(wide::parameters(rows)?);
     }
-    session.allow_rounding(session::LEAKS)?;
     let plan = portable_planner(8192).plan(TOTAL_NOISE, |run| {
         let slots = run.context().parameters().slots();
         moments_outcome(run.evaluator(), &session.rehearse(run, slots)?, rows.div_ceil(slots))

@@ -12,7 +12,7 @@ use crate::{Ciphertext, Error, Outcome, Result, SecretKey};
 const MAX_STATISTICAL_BITS: u32 = 40;
 
 /// A Gaussian passes 6.4 deviations with probability under 2^-32, and rounding adds at most a half.
-const TAIL: f64 = 7.0;
+pub const TAIL: f64 = 7.0;
 
 /// How much noise [`SecretKey::decrypt_flooded`] adds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,12 +57,17 @@ impl SecretKey {
     /// The noise is sized from the error bound that `ciphertext` carries, so it protects the key only if the
     /// declared bounds were true and the evaluator was honest.
     pub fn decrypt_flooded(&self, ciphertext: &Ciphertext, flooding: Flooding) -> Result<Vec<f64>> {
-        let (values, deviation) = (self.decrypt_unrounded(ciphertext)?, flooding.deviation(ciphertext));
-        Estimate { noise: deviation, ..ciphertext.estimate }.require_signal()?;
-        // The last bits of a floating-point sum can give its terms away, so they are rounded off.
-        let step = deviation.max(f64::MIN_POSITIVE).log2().floor().exp2();
-        let flood = gaussians(values.0.len())?;
-        let flooded = values.0.iter().zip(flood.iter()).map(|(value, noise)| value.re + deviation * noise);
-        Ok(flooded.map(rounding(step)).collect())
+        decrypt_with_flood(self, ciphertext, flooding.deviation(ciphertext))
     }
+}
+
+/// As [`SecretKey::decrypt_flooded`], for a caller that knows the noise better than `ciphertext` does.
+pub fn decrypt_with_flood(secret: &SecretKey, ciphertext: &Ciphertext, deviation: f64) -> Result<Vec<f64>> {
+    let values = secret.decrypt_unrounded(ciphertext)?;
+    Estimate { noise: deviation, ..ciphertext.estimate }.require_signal()?;
+    // The last bits of a floating-point sum can give its terms away, so they are rounded off.
+    let step = deviation.max(f64::MIN_POSITIVE).log2().floor().exp2();
+    let flood = gaussians(values.0.len())?;
+    let flooded = values.0.iter().zip(flood.iter()).map(|(value, noise)| value.re + deviation * noise);
+    Ok(flooded.map(rounding(step)).collect())
 }

@@ -6,8 +6,9 @@
 
 use ckks_ring::{Embedding, Lift, Prime, Row};
 
-use crate::backend::{Poly, Residues, Role};
+use crate::backend::{Residues, Role};
 use crate::ciphertext::Position;
+use crate::integers::multiples;
 use crate::keys::Unrounded;
 use crate::noise::{Estimate, rounding};
 use crate::{Ciphertext, Context, Error, Parameters, Result, SecretKey, Values};
@@ -15,8 +16,6 @@ use crate::{Ciphertext, Context, Error, Parameters, Result, SecretKey, Values};
 /// A coefficient's noise is a sum of thousands of uniform terms, so it passes this many deviations with
 /// probability under 2^-64.
 const TAIL: f64 = 9.5;
-/// The bits of an integer that one conversion to a double is sure to get right.
-const BITS_A_PASS: f64 = 48.0;
 
 /// Encodes on a grid of coefficients, and decrypts to it.
 pub struct Grid {
@@ -108,8 +107,8 @@ impl Grid {
                 "it is too noisy to keep its precision; encrypt its terms again".into(),
             ));
         }
-        let values =
-            Unrounded(self.embedding.slots(&self.plaintext(secret, sum, terms.bits)?, scale, sum.len()));
+        let multiples = multiples(&self.primes[..sum.primes()], secret, sum, f64::from(terms.bits).exp2())?;
+        let values = Unrounded(self.embedding.slots(&multiples, scale, sum.len()));
         let limit = estimate.bound + estimate.decoded_error();
         if let Some(position) = values.0.iter().position(|value| value.re.abs() > limit) {
             return Err(Error::Implausible { position, bound: estimate.bound });
@@ -117,38 +116,6 @@ impl Grid {
         // This takes off what encoding added, so that zeros are zeros.
         let round = rounding(estimate.step().min((2.0 * room).log2().floor().exp2()));
         Ok((values.0.iter().map(|value| round(value.re)).collect(), estimate.step()))
-    }
-
-    /// The multiples of `2^bits` that are nearest to the coefficients of `c0 + c1 s`, as floats.
-    fn plaintext(&self, secret: &SecretKey, sum: &Ciphertext, bits: u32) -> Result<Row> {
-        let key = secret.context.backend().export(&secret.handle, Role::SecretKey)?;
-        let masked = sum.context.backend().export(&sum.handle, Role::Ciphertext)?;
-        let primes = &self.primes[..sum.primes()];
-        let unmask = |(i, prime): (usize, &Prime)| {
-            let mut row = masked.polys[0][i].clone().secret();
-            prime.add_dot(&mut row, &[(&masked.polys[1][i], &key.polys[0][i])]);
-            row
-        };
-        let reals = |poly: &Poly| {
-            let rows = primes.iter().zip(poly.iter().map(|row| row.clone().secret()));
-            Lift::reals_from_residues(rows.collect()).ok_or(Error::WrongContext)
-        };
-        let minus = |a: &Poly, b: &Poly| -> Poly {
-            primes.iter().zip(a.iter().zip(b)).map(|(prime, (a, b))| prime.sub(a, b).secret()).collect()
-        };
-
-        // A double holds only a coefficient's top bits, so each pass takes those off, until the noise alone is left.
-        let noisy: Poly = primes.iter().enumerate().map(unmask).collect();
-        let modulus: f64 = primes.iter().map(|prime| prime.modulus().0 as f64).product();
-        let round = rounding(f64::from(bits).exp2());
-        let mut noise: Poly = noisy.iter().map(|row| row.clone().secret()).collect();
-        for _ in 0..(modulus.log2() / BITS_A_PASS).ceil() as usize {
-            let mut top = reals(&noise)?;
-            top.reals_mut().iter_mut().for_each(|real| *real = round(*real));
-            let top = Lift::from_reals(top, modulus, self.context.kernel());
-            noise = minus(&noise, &primes.iter().map(|prime| top.residues(prime).secret()).collect());
-        }
-        reals(&minus(&noisy, &noise))
     }
 }
 

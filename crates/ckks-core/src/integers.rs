@@ -220,15 +220,7 @@ impl Integers {
         self.context.require_same(&a.context)?;
         let unit = f64::from(unit_bits).exp2();
         let primes = enough(&self.primes[..a.primes()], Extent { bound, growth: 1.0 }.reach() * unit);
-
-        let key = secret.context.backend().export(&secret.handle, Role::SecretKey)?;
-        let masked = a.context.backend().export(&a.handle, Role::Ciphertext)?;
-        let unmask = |(i, prime): (usize, &Prime)| {
-            let mut row = masked.polys[0][i].clone().secret();
-            prime.add_dot(&mut row, &[(&masked.polys[1][i], &key.polys[0][i])]);
-            row
-        };
-        let multiples = nearest_multiples(primes, primes.iter().enumerate().map(unmask).collect(), unit)?;
+        let multiples = multiples(primes, secret, a, unit)?;
         let numbers = Vec::from_iter(multiples.reals().iter().map(|real| real * unit.recip()));
         let limit = bound * (1.0 + 1e-9);
         match numbers.iter().position(|number| number.abs() > limit) {
@@ -251,6 +243,18 @@ fn enough(primes: &[Prime], magnitude: f64) -> &[Prime] {
 /// The coefficients of a polynomial in NTT form, as floats.
 pub(crate) fn reals(primes: &[Prime], poly: Poly) -> Result<Row> {
     Lift::reals_from_residues(primes.iter().zip(poly).collect()).ok_or(Error::WrongContext)
+}
+
+/// The multiples of `unit` that are nearest to the coefficients of `c0 + c1 s`, as floats.
+pub(crate) fn multiples(primes: &[Prime], secret: &SecretKey, a: &Ciphertext, unit: f64) -> Result<Row> {
+    let key = secret.context.backend().export(&secret.handle, Role::SecretKey)?;
+    let masked = a.context.backend().export(&a.handle, Role::Ciphertext)?;
+    let unmask = |(i, prime): (usize, &Prime)| {
+        let mut row = masked.polys[0][i].clone().secret();
+        prime.add_dot(&mut row, &[(&masked.polys[1][i], &key.polys[0][i])]);
+        row
+    };
+    nearest_multiples(primes, primes.iter().enumerate().map(unmask).collect(), unit)
 }
 
 /// The multiples of `unit` that are nearest to the coefficients of `noisy`, as floats. Its rows are secret.

@@ -2,7 +2,7 @@
 
 pub use crate::dry_run::memory::memory_of;
 pub use crate::error::{in_file, wrong_key};
-pub use crate::evaluator::polynomial::times_series;
+pub use crate::evaluator::polynomial::{series_depth, times_series};
 pub use crate::formula::circuit::working_set;
 pub use crate::formula::plan::plan_if_attainable;
 pub use crate::formula::run::{encrypt_block, verify_with_seed};
@@ -38,6 +38,12 @@ pub mod calibration {
 pub mod compact {
     //! Small ciphertexts for exact sums, for federated averaging.
     pub use crate::compact::{Compact, Decryptor, Encryptor, SCALE_BITS, Widths, is_compact, parameters};
+}
+
+pub mod flood {
+    //! Flooding by a noise that was measured, for private prediction.
+    pub use crate::flooding::{TAIL, decrypt_with_flood};
+    pub use crate::noise::flood_factor;
 }
 
 pub mod leaky {

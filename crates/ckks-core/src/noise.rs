@@ -236,7 +236,7 @@ impl Context {
 }
 
 /// The flood's deviation over the length of the error, for this many `releases`.
-pub(crate) fn flood_factor(statistical_bits: u32, releases: f64) -> f64 {
+pub fn flood_factor(statistical_bits: u32, releases: f64) -> f64 {
     (12.0 * releases * f64::from(statistical_bits).exp2()).sqrt()
 }
 

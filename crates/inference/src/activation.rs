@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ckks_core::Chebyshev;
+use ckks_core::internal::series_depth;
 use serde::{Deserialize, Serialize};
 
 use crate::network::Function;
@@ -43,7 +44,7 @@ impl Activation {
     }
 
     pub fn depth(&self) -> usize {
-        let depth = |series: &Chebyshev| (series.degree() + 1).next_power_of_two().ilog2() as usize;
+        let depth = |series: &Chebyshev| series_depth(series.degree());
         if let Self::Square = self { 1 } else { self.stages().iter().map(depth).sum() }
     }
 

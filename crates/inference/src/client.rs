@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ckks_core::internal::{expect_reply, write_new_keys};
+use ckks_core::internal::{expect_reply, require_memory, write_new_keys};
 use ckks_core::wire::KeyFolder;
 use ckks_core::{Context, Engine, KeySet, SecretKey, Values};
 use protocol::{Connection, Incoming, Outgoing, Run};
@@ -13,7 +13,7 @@ use crate::inputs::{Inputs, Refusal};
 use crate::{Error, Interface, Model, Result};
 
 /// What a key folder for predictions says that it is for.
-pub const PURPOSE: &str = "predict";
+const PURPOSE: &str = "predict";
 /// The further requests that may go into finding the inputs that overflowed: so many, and as many for each batch.
 const RETRIES: (usize, usize) = (200, 20);
 const CONFLICT: u16 = 409;
@@ -59,7 +59,10 @@ impl Predictor {
     pub fn new(connection: &Connection, name: &str) -> Result<Self> {
         let route = format!("/v1/models/{}", protocol::valid_name(name)?);
         let interface: Interface = connection.call("GET", &format!("{route}/interface"), None)?;
-        let secret = SecretKey::generate(&Context::new(interface.parameters()?, Engine::Native)?)?;
+        let parameters = interface.parameters()?;
+        let ciphertexts = interface.input_ciphertexts() + interface.result_ciphertexts();
+        require_memory(ciphertexts.saturating_mul(parameters.ciphertext_memory_bytes()))?;
+        let secret = SecretKey::generate(&Context::new(parameters, Engine::Native)?)?;
         Ok(Self { connection: connection.clone(), route, interface, secret, is_known: false })
     }
 
@@ -68,7 +71,7 @@ impl Predictor {
     /// # Errors
     /// If the folder cannot be written, or holds keys for other parameters.
     pub fn keeping_keys(self, folder: &Path) -> Result<Self> {
-        if folder.read_dir().map_or(true, |mut files| files.next().is_none()) {
+        if !folder.join("public.key").exists() {
             KeyFolder::create(folder, PURPOSE, (), &self.secret, &KeySet::new())?;
             return Ok(self);
         }
@@ -91,11 +94,11 @@ impl Predictor {
     /// If the inputs have another shape than the model's or lack one of its columns, or the server fails.
     pub fn predict(&mut self, inputs: &Inputs, progress: impl Fn(f64)) -> Result<Predictions> {
         let inputs = self.interface.domain.arrange(inputs)?;
-        let rows: Vec<&[f64]> = inputs.rows().collect();
-        let admit = |row: &&[f64]| self.interface.domain.normalise(row).and(Err(Refusal::Crowded));
-        let mut outputs: Vec<Result<Vec<f64>, Refusal>> = rows.iter().map(admit).collect();
-        let admitted: Vec<usize> =
-            (0..rows.len()).filter(|&row| outputs[row] == Err(Refusal::Crowded)).collect();
+        let normalised = Vec::from_iter(inputs.rows().map(|row| self.interface.domain.normalise(row)));
+        let admitted = Vec::from_iter((0..normalised.len()).filter(|&row| normalised[row].is_ok()));
+        // An input that is admitted keeps this refusal only if the retries run out.
+        let refusal = |row: &Result<_, Refusal>| Err(row.as_ref().err().cloned().unwrap_or(Refusal::Crowded));
+        let mut outputs = Vec::from_iter(normalised.iter().map(refusal));
 
         let mut run = Run::new(self.secret.context());
         let mut waiting: std::collections::VecDeque<&[usize]> =
@@ -104,8 +107,7 @@ impl Predictor {
         let mut done = 0;
         while let Some(batch) = waiting.pop_front().filter(|_| requests > 0) {
             requests -= 1;
-            let values: Vec<_> =
-                batch.iter().flat_map(|&row| self.interface.domain.normalise(rows[row])).collect();
+            let values: Vec<_> = batch.iter().flat_map(|&row| normalised[row].clone()).collect();
             let share =
                 |share: f64| progress((done as f64 + share * batch.len() as f64) / admitted.len() as f64);
             let results = match self.ask(&values, &mut run, &share) {

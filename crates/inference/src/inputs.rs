@@ -31,7 +31,7 @@ impl Inputs {
     /// The rows of a table, from its named columns. `name` is what errors call it.
     ///
     /// # Errors
-    /// If there is no value, or the columns differ in length.
+    /// If there is no value, or a column is shorter than the first.
     pub fn table(name: &str, columns: &[(&str, &[f64])]) -> Result<Self> {
         let rows = columns.first().map_or(0, |(_, values)| values.len());
         let values = (0..rows).flat_map(|row| columns.iter().filter_map(move |(_, values)| values.get(row)));

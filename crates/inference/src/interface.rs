@@ -1,5 +1,6 @@
 //! All that a client is told of a model: how to encrypt its inputs, and how to read the results.
 
+use ckks_core::internal::flood::{decrypt_with_flood, flood_factor};
 use ckks_core::internal::rotations_up_to;
 use ckks_core::{Ciphertext, KeySet, ParameterSpec, Parameters, SecretKey, Values};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,11 @@ use crate::{Error, Result};
 
 /// An input is trusted while its alarm is below this.
 const ALARM_LIMIT: f64 = 0.5;
+
+/// A flood's deviation over the noise that it hides: 30 bits of statistical security, for 2^16 outputs under one key.
+pub(crate) fn flood_ratio() -> f64 {
+    flood_factor(30, 65_536.0)
+}
 
 /// A model without its weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +39,8 @@ pub struct Interface {
     pub(crate) unit: f64,
     pub(crate) bound: f64,
     pub(crate) has_alarm: bool,
+    /// The deviation that the client adds to each score, if the parameters leave room to flood.
+    pub(crate) flood: Option<f64>,
     pub(crate) tolerance: f64,
     pub(crate) link: Link,
     pub(crate) labels: Vec<String>,
@@ -111,6 +119,11 @@ impl Interface {
         self.tolerance
     }
 
+    /// Whether the outputs are flooded. If not, their last digits show the noise of encryption.
+    pub fn is_flooded(&self) -> bool {
+        self.flood.is_some()
+    }
+
     /// Its parameters, unless it is unsound or they are not secure.
     pub(crate) fn parameters(&self) -> Result<Parameters> {
         let parameters = self.sizes.spec().build()?;
@@ -126,6 +139,7 @@ impl Interface {
             && self.link.fits(self.outputs)
             && self.unit.is_normal()
             && self.tolerance.is_normal()
+            && self.flood.is_none_or(|flood| (f64::MIN_POSITIVE..ALARM_LIMIT).contains(&flood))
             && self.bound >= 1.0;
         match is_sound {
             true => Ok(parameters),
@@ -169,7 +183,11 @@ impl Interface {
         results: &[Ciphertext],
         count: usize,
     ) -> ckks_core::Result<Option<Vec<Option<Vec<f64>>>>> {
-        let slots = match fan_out::try_map(results, |result| secret.decrypt_within(result, 1.0)) {
+        let decrypt = |result| match self.flood {
+            Some(deviation) => decrypt_with_flood(secret, result, deviation),
+            None => secret.decrypt_within(result, 1.0),
+        };
+        let slots = match fan_out::try_map(results, decrypt) {
             Err(ckks_core::Error::Implausible { .. }) => return Ok(None),
             slots => slots?.concat(),
         };

@@ -24,7 +24,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use client::{PURPOSE, Predictions, Predictor};
+pub use client::{Predictions, Predictor};
 pub use compile::{Options, compile};
 pub use error::{Error, Result};
 pub use inputs::{Inputs, Refusal};

@@ -23,7 +23,7 @@ impl Matrix {
         Self { columns: size, rows, stencils: vec![vec![(0, 1.0)]] }
     }
 
-    /// The columns and weights of a row. A weight of zero stays, so the pattern says nothing of the weights.
+    /// The columns and weights of a row. A weight of zero stays.
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
         let (first, stencil) = self.rows[row];
         let terms = self.stencils[stencil as usize].iter();

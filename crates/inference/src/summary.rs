@@ -30,6 +30,8 @@ pub struct Summary {
     pub error: f64,
     /// What error and noise together may come to.
     pub tolerance: f64,
+    /// Whether clients flood the outputs.
+    pub flooded: bool,
     /// The ring degree.
     pub ring: usize,
     /// The bits of all primes together.
@@ -118,6 +120,7 @@ impl Model {
             calibration: self.calibration,
             error: self.error,
             tolerance: interface.tolerance,
+            flooded: interface.is_flooded(),
             ring: parameters.ring(),
             log_qp: parameters.log_qp(),
             depth: parameters.depth(),

@@ -121,6 +121,39 @@ fn each_kind_of_activation_keeps_the_tolerance() {
 }
 
 #[test]
+fn a_flood_keeps_the_tolerance_and_lies_far_above_the_noise_that_is_measured() {
+    let rms = |a: &[f64], b: &[f64]| {
+        (a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / (2 * a.len()) as f64).sqrt()
+    };
+    let networks =
+        [perceptron(&[5, 2], "Relu"), perceptron(&[5, 7, 2], "Sigmoid"), perceptron(&[5, 7, 3, 2], "Relu")];
+    for onnx in networks {
+        let options = Options { flood: true, tolerance: 0.02, ..Options::default() };
+        let mut model = compile(&onnx, &inputs(1, &[100, 5]), &options).unwrap();
+        let rows = inputs(1, &[64, 5]);
+        let run =
+            |model: &Model| Vec::from_iter(encrypted(model, &rows).unwrap().into_iter().flatten().flatten());
+        let flooded = [run(&model), run(&model)];
+        assert_near(&flooded[0], &onnx.outputs(&rows).unwrap().concat(), model.interface.tolerance);
+        let flood = model.interface.flood.unwrap() * model.interface.unit;
+        assert!((0.7..1.5).contains(&(rms(&flooded[0], &flooded[1]) / flood)));
+
+        // Under a flood too small to matter, two keys' outputs differ by their noise. A slot's grows with the ring.
+        model.interface.flood = Some(1e-18);
+        let noise = rms(&run(&model), &run(&model)) * f64::from(model.interface.sizes.ring as u32 >> 11);
+        assert!(noise > 0.0 && noise * interface::flood_ratio() < flood, "{noise} {flood}");
+    }
+}
+
+#[test]
+fn a_model_that_needs_bootstrapping_is_not_flooded() {
+    let options = Options { flood: true, ..Options::default() };
+    let refusal =
+        compile(&residual(6, "Relu"), &inputs(1, &[20, 2, 4, 4]), &options).unwrap_err().to_string();
+    assert!(refusal.contains("do without flooding"), "{refusal}");
+}
+
+#[test]
 fn a_smaller_tolerance_takes_a_higher_degree_and_at_last_a_gate() {
     let network = perceptron(&[4, 4, 1], "Relu");
     let degrees = [0.05, 0.003, 5e-5].map(|tolerance| {
@@ -247,6 +280,19 @@ fn a_damaged_file_is_refused_or_read_and_never_panics() {
         damaged[at] ^= 1;
         assert!(Model::read(&damaged[..], "model").is_err() && Model::read(&file[..at], "model").is_err());
     }
+}
+
+#[test]
+fn a_division_of_whole_numbers_is_refused_and_a_bound_at_the_largest_float_is_none() {
+    let (mut sketch, x) = Sketch::new(&[1]);
+    let ten = sketch.list(&[10]);
+    sketch.node("Div", &[&x, &ten], &[]);
+    assert!(onnx(&sketch).outputs(&inputs(1, &[5, 1])).unwrap_err().to_string().contains("whole numbers"));
+
+    let (mut sketch, x) = Sketch::new(&[2]);
+    let largest = sketch.weights(&[1], &[f32::MAX.into()]);
+    sketch.node("Min", &[&x, &largest], &[]);
+    assert_near(&onnx(&sketch).outputs(&inputs(1, &[5, 2])).unwrap().concat(), &sample(1, 10), 1e-12);
 }
 
 #[test]

@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
+use protocol::disk::{failed, private, private_folder};
 use protocol::{Error, Result};
 use tokio::sync::watch;
 
@@ -272,10 +273,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The caller holds a lock, so one name serves for the draft.
 fn put(path: &Path, bytes: &[u8]) -> Result<()> {
     let draft = path.with_extension("draft");
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let written = options
+    let written = private()
         .write(true)
         .create(true)
         .truncate(true)
@@ -288,10 +286,7 @@ fn put(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 fn make_folder(path: &Path) -> Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(failed)
+    private_folder().recursive(true).create(path).map_err(failed)
 }
 
 fn absent() -> Error {
@@ -302,14 +297,4 @@ fn replayed() -> Error {
     let cause =
         "the message is replayed, or its party has sent another in this round; run each party only once";
     Error::Conflict(cause.into())
-}
-
-/// Only the kind of error is told, so that a client does not learn the server's paths.
-fn failed(error: io::Error) -> Error {
-    Error::Storage(match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-            "the server's disk is full; tell its operator".into()
-        }
-        kind => format!("the server's mailbox failed ({kind}); tell its operator"),
-    })
 }

@@ -68,6 +68,8 @@ settings! {
     Append = "append",
     /// The label of an upload, or how many inputs a model takes together.
     Batch = "batch",
+    /// Whether results are flooded.
+    Flood = "flood",
     /// Whether an upload takes the place of an earlier one.
     Replace = "replace",
     /// Which upload is meant, by its id.

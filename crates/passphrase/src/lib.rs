@@ -123,6 +123,7 @@ impl Lock for Passphrase {
 ///
 /// # Errors
 /// If its checksum is wrong.
+#[doc(hidden)]
 pub fn require_whole(locked: &[u8]) -> Result<(), Fault> {
     parts(locked).map(drop)
 }

@@ -60,6 +60,11 @@ impl Connection {
         Self::trusting(url, token, None)
     }
 
+    /// A connection to a server inside this program, which no retry would bring back.
+    pub fn embedded(url: &str) -> Result<Self> {
+        Ok(Self::new(url, None)?.with_patience(Duration::ZERO))
+    }
+
     /// As [`Connection::new`], but it trusts only the authorities in a PEM file.
     pub fn with_authority(url: &str, token: Option<&str>, file: &Path) -> Result<Self> {
         Self::trusting(url, token, Some(trust::authorities_in(file)?))

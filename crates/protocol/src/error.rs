@@ -7,7 +7,7 @@ use messages::{Message, Remedy};
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The last five arise on a server, and reach a client as [`Error::Refused`].
+/// The last six arise on a server, and reach a client as [`Error::Refused`].
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
@@ -39,6 +39,9 @@ pub enum Error {
 
     #[error("{0}")]
     Storage(String),
+
+    #[error("the server's disk is full; delete or withdraw something, or have its operator make room")]
+    Full,
 }
 
 impl Error {

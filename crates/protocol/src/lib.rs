@@ -5,6 +5,7 @@
 
 mod address;
 mod connection;
+pub mod disk;
 mod error;
 mod failure;
 mod job;
@@ -31,7 +32,7 @@ pub const RECEIPT: &str = "tacit-receipt";
 pub mod scheme {
     pub use ckks_core::danger::assume_error;
     pub use ckks_core::formula::Circuit;
-    pub use ckks_core::internal::{Gram, is_fresh, require_memory, working_set, wrong_key};
+    pub use ckks_core::internal::{Gram, is_fresh, require_memory, series_depth, working_set, wrong_key};
     pub use ckks_core::wire::{Fault, Reader, Writer};
     pub use ckks_core::{
         Accumulator, Chebyshev, Ciphertext, Context, DryRun, EncryptedVector, Engine, Error, EvaluationKeys,

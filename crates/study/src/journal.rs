@@ -39,7 +39,7 @@ impl Journal {
             fs::create_dir_all(&folder)?;
             let open = |path| File::options().read(true).append(true).create(true).open(path);
             let mut journal = open(&path)?;
-            journal.try_lock().map_err(|_| io::Error::other("this site is running already"))?;
+            ::protocol::disk::lock_alone(&journal, "this site is running already")?;
             let mut text = String::new();
             journal.read_to_string(&mut text)?;
             // This ends a line that a crash cut short.

@@ -1,4 +1,4 @@
-//! Studies across hospitals, under a key that nobody holds.
+//! Studies across hospitals, under a key that nobody holds. Internal: programs use the command or the Python package.
 //!
 //! An [`Analyst`] asks a [`Question`]. Each [`Site`] adds up its own [`Rows`], and encrypts those totals under a key that
 //! the sites make together for that request. Only the pooled totals are ever decrypted, and small counts not even those.
@@ -54,7 +54,7 @@ pub use layout::Layout;
 pub use passphrase::Passphrase;
 pub use plan::Plan;
 pub use publish::html_report;
-pub use rehearsal::{Posted, Reading, Rehearsal, Trace, View};
+pub use rehearsal::{Parties, Posted, Reading, Rehearsal, Trace, View};
 pub use rows::{Mapping, Rows};
 pub use site::Site;
 pub use tables::{ReadOptions, Table};

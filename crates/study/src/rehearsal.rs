@@ -229,3 +229,32 @@ impl Relay for Delayed {
         self.0.exchange(roster, poll, message)
     }
 }
+
+/// Whom a question is put to.
+pub enum Parties {
+    /// A study's real sites.
+    Sites(Box<Analyst>),
+    /// Sites in this program.
+    Rehearsal(Box<Rehearsal>),
+}
+
+impl Parties {
+    /// Their study.
+    pub fn study(&self) -> &Study {
+        match self {
+            Self::Sites(analyst) => analyst.study(),
+            Self::Rehearsal(rehearsal) => rehearsal.study(),
+        }
+    }
+
+    /// As [`Analyst::ask`].
+    ///
+    /// # Errors
+    /// The same.
+    pub fn ask(&mut self, question: &Question, watch: Watch<'_>) -> Result<Report> {
+        match self {
+            Self::Sites(analyst) => analyst.ask(question, watch),
+            Self::Rehearsal(rehearsal) => Ok(rehearsal.ask(question, watch)?.0),
+        }
+    }
+}

@@ -266,7 +266,14 @@ impl Check<'_> {
             Ok(column) if self.local.codes.is_empty() => column.values.to_vec(),
             _ => self.numbers_in_text()?,
         };
-        let missing = Vec::from_iter(self.missing().filter_map(|code| code.parse::<f64>().ok()));
+        // Stata and Parquet may hold 99.9 in single precision.
+        let both_precisions =
+            |code: f64| [code, if code.fract() == 0.0 { code } else { f64::from(code as f32) }];
+        let is_missing =
+            |label: &String| self.missing().any(|code| code.to_lowercase() == label.to_lowercase());
+        let labelled = self.table.value_labels(self.column)?.iter().filter(|(_, label)| is_missing(label));
+        let codes = self.missing().filter_map(|code| code.parse().ok()).flat_map(both_precisions);
+        let missing = Vec::from_iter(codes.chain(labelled.map(|&(number, _)| number)));
         let Scale { low, high, .. } = scale;
         for (row, number) in numbers.iter_mut().enumerate() {
             if missing.contains(number) {
@@ -279,7 +286,7 @@ impl Check<'_> {
     }
 
     fn numbers_in_text(&mut self) -> Result<Vec<f64>> {
-        let labels = self.table.labels(self.column)?;
+        let labels = self.table.numbers_as_labels(self.column)?;
         let parse = |text: String| text.parse().ok().filter(|number: &f64| number.is_finite());
         let numbers = Vec::from_iter(
             self.translated(&labels).into_iter().map(|text| text.map_or(Some(f64::NAN), parse)),

@@ -39,6 +39,8 @@ pub(crate) struct Stored {
     pub text_labels: Vec<(String, String)>,
     /// Why the kind is text.
     pub why_text: Option<Message>,
+    /// Beside text, the line of a number whose mark may group thousands, and the doubt.
+    pub doubt: Option<(usize, Message)>,
 }
 
 impl Stored {

@@ -73,7 +73,7 @@ pub(crate) fn find(
             );
             warnings.push(Message::new(warning, &[Remedy::Set(Setting::Header)]));
         }
-        return Ok(Layout { header: None, data: start, names: Vec::new(), row_names });
+        return Ok(Layout { header: None, data: start, names: Vec::new(), row_names: false });
     }
     let below = &head[start + 1..][..shape.subheaders(start)];
     if let Some(row) = below.first() {

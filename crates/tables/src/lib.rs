@@ -33,8 +33,7 @@ mod workbook;
 
 pub use cell::reads_as_missing;
 pub use column::Kind;
-pub use condition::Condition;
-pub use date::days;
+pub use condition::{Condition, truths};
 pub use error::{Error, Result};
 pub use formula::{Design, ModelFormula, Outcome, Response};
 pub use labels::Labels;

@@ -24,7 +24,24 @@ pub(crate) fn infer(
     let about_mark = |text| Message::new(text, &[Remedy::Set(Setting::Decimal)]);
 
     for (column, name) in columns.iter_mut().zip(names) {
+        let by_custom =
+            |mark| mark == Mark::Point && (csv || points && points_usual || !semicolons && !commas);
+        let decimal = |own: Option<Mark>, mark| own.or(by_custom(mark).then_some(Mark::Point)).or(shared);
+        let ambiguous = |number: &str, mark: Mark| {
+            about_mark(format!(
+                "in {number:?} of column {}, {:?} may be a decimal mark or group thousands; name '.' or ',' as the \
+                 decimal mark",
+                quote(name),
+                mark.symbol()
+            ))
+        };
         if column.unwanted || !column.is_numeric() {
+            // Beside text, 250.001 may be a code, so it stays as it is unless someone asks for the numbers.
+            let unsettled = [Mark::Point, Mark::Comma]
+                .into_iter()
+                .filter(|&mark| decimal(column.mark, mark) != Some(mark));
+            let doubt = unsettled.flat_map(|mark| Some((column.first_doubt(mark)?, mark))).next();
+            column.stored.doubt = doubt.map(|((row, number), mark)| (lines[row], ambiguous(&number, mark)));
             column.mark = None;
             continue;
         }
@@ -37,8 +54,7 @@ pub(crate) fn infer(
         for mark in [Mark::Point, Mark::Comma] {
             let Some((row, number)) = column.first_doubt(mark) else { continue };
             let (line, name, symbol) = (lines[row], quote(name), mark.symbol());
-            let by_custom = mark == Mark::Point && (csv || points && points_usual || !semicolons && !commas);
-            let decimal = column.mark.or(by_custom.then_some(Mark::Point)).or(shared);
+            let decimal = decimal(column.mark, mark);
             if decimal == Some(mark) {
                 // A sheet would have stored a plain decimal as a number.
                 if column.mark.is_none()
@@ -51,12 +67,8 @@ pub(crate) fn infer(
                 }
                 continue;
             }
-            if decimal.is_none() || decimal != shared || by_custom {
-                let cause = format!(
-                    "in {number:?} of column {name}, {symbol:?} may be a decimal mark or group thousands; \
-                         name '.' or ',' as the decimal mark"
-                );
-                return Err(Fault::at(line, about_mark(cause)));
+            if decimal.is_none() || decimal != shared || by_custom(mark) {
+                return Err(Fault::at(line, ambiguous(&number, mark)));
             }
             column.mark = decimal;
             warnings.push(about_mark(format!(

@@ -162,6 +162,17 @@ impl Table {
         Ok(self.find(name)?.1.has_twin_codes())
     }
 
+    /// As [`Table::labels`], for a caller that reads numbers from them.
+    ///
+    /// # Errors
+    /// Also if a point or a comma in some number may group thousands.
+    pub fn numbers_as_labels(&self, name: &str) -> Result<Labels> {
+        match &self.find(name)?.1.doubt {
+            Some((line, doubt)) => Err(Fault::at(*line, doubt.clone()).in_table(&self.name)),
+            None => self.labels(name),
+        }
+    }
+
     /// The names that the file gives to a column's numbers. They stand for those in [`Table::labels`].
     ///
     /// # Errors

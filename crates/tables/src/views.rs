@@ -45,8 +45,7 @@ impl Table {
             Ok((name, view?))
         };
         let views = condition.names().into_iter().map(view).collect::<Result<BTreeMap<_, _>>>()?;
-        condition
-            .evaluate(|name| views.get(name).map(View::variable))
+        crate::truths(condition, |name| views.get(name).map(View::variable))
             .map_err(|cause| self.refusal(None, cause))
     }
 
@@ -96,7 +95,7 @@ impl Table {
             None => Ok((name, View::Borrowed(Variable::Numbers(self.column(name)?.values)))),
         };
         let views = formula.names().into_iter().map(view).collect::<Result<BTreeMap<_, _>>>()?;
-        let design = formula.design(|name| views.get(name).map(View::variable));
+        let design = crate::Design::new(formula, |name| views.get(name).map(View::variable));
         let design = design.map_err(|cause| self.refusal(None, cause))?;
         let width = design.names().len();
         if width.saturating_mul(self.rows()) > MOST_CELLS {

@@ -26,7 +26,7 @@ fn on_rows(text: &str, rows: usize) -> Result<String, String> {
             _ => return None,
         })
     };
-    let truth = text.parse::<Condition>().and_then(|condition| condition.evaluate(find));
+    let truth = text.parse::<Condition>().and_then(|condition| tables::truths(&condition, find));
     let letter = |holds: &Option<bool>| holds.map_or('?', |holds| if holds { 'T' } else { 'F' });
     Ok(truth.map_err(|error| error.text)?.iter().map(letter).collect())
 }

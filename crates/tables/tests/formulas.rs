@@ -19,8 +19,10 @@ fn design(text: &str, rows: usize) -> Result<(String, Rows), String> {
             _ => return None,
         })
     };
-    let design =
-        text.parse::<ModelFormula>().and_then(|formula| formula.design(find)).map_err(|error| error.text)?;
+    let design = text
+        .parse::<ModelFormula>()
+        .and_then(|formula| tables::Design::new(&formula, find))
+        .map_err(|error| error.text)?;
     let row = |row| {
         let mut values = vec![0.0; design.names().len()];
         Ok(design.row(row, &mut values).map_err(|error| error.text)?.map(|response| (values, response)))

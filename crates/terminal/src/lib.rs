@@ -58,6 +58,23 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() || is_layout(c), "\u{fffd}")
 }
 
+/// The subcommand `completions`.
+#[derive(clap::Args)]
+pub struct Completions {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    /// Prints the script for `program`, whose arguments are `P`.
+    pub fn print<P: clap::CommandFactory>(&self, program: &str) -> io::Result<()> {
+        // The generator panics if it cannot write.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut P::command(), program, &mut script);
+        print(false, &(), || String::from_utf8_lossy(&script))
+    }
+}
+
 /// The command line, or an exit with the parser's message.
 pub fn arguments<P: clap::Parser>() -> P {
     P::try_parse().unwrap_or_else(|error| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use study::{Analyst, Question, Rehearsal, Report};
+use study::{Analyst, Parties, Question, Rehearsal, Report};
 
 use super::setup::{Plan, Rows, Study, from_dict};
 use super::watch::Watcher;
@@ -13,27 +13,6 @@ use crate::bridge::released;
 use crate::error::{Result, invalid};
 use crate::network::Server;
 use crate::passphrases::Party;
-
-enum Parties {
-    Sites(Box<Analyst>),
-    Rehearsal(Box<Rehearsal>),
-}
-
-impl Parties {
-    fn study(&self) -> &study::Study {
-        match self {
-            Self::Sites(analyst) => analyst.study(),
-            Self::Rehearsal(rehearsal) => rehearsal.study(),
-        }
-    }
-
-    fn ask(&mut self, question: &Question, watcher: &Watcher) -> study::Result<Report> {
-        match self {
-            Self::Sites(analyst) => analyst.ask(question, &mut |event| watcher.hear(event)),
-            Self::Rehearsal(rehearsal) => Ok(rehearsal.ask(question, &mut |event| watcher.hear(event))?.0),
-        }
-    }
-}
 
 /// A study's sites, or a rehearsal of them.
 #[pyclass(frozen, module = "tacit._native")]
@@ -100,8 +79,12 @@ impl Asked {
 
     fn ask(&self, py: Python<'_>, question: &str, listener: Py<PyAny>) -> Result<Answer> {
         let question = from_dict("the question", question)?;
-        Ok(self
-            .answer(&question, self.with(py, listener, |parties, watcher| parties.ask(&question, watcher))?))
+        Ok(self.answer(
+            &question,
+            self.with(py, listener, |parties, watcher| {
+                parties.ask(&question, &mut |event| watcher.hear(event))
+            })?,
+        ))
     }
 
     /// The page of the analyses that the plan lists, and the outcome of each.
@@ -111,7 +94,8 @@ impl Asked {
             return Err(invalid("the plan lists no analysis; add some under \"report\""));
         }
         let outcomes: Vec<_> = self.with(py, listener, |parties, watcher| {
-            let outcome = |question: &Question| match parties.ask(question, watcher) {
+            let outcome = |question: &Question| match parties.ask(question, &mut |event| watcher.hear(event))
+            {
                 outcome @ (Ok(_) | Err(study::Error::Unanswerable(_))) => Ok((question.clone(), outcome)),
                 Err(error) => Err(error),
             };

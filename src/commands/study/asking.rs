@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use indicatif::HumanBytes;
 use serde_json::json;
-use study::{Analyst, Event, Layout, Mapping, Plan, Question, Rehearsal, Report, Study};
+use study::{Analyst, Event, Layout, Mapping, Parties, Plan, Question, Rehearsal, Report, Study};
 
 use super::read_export;
 use crate::options::{Common, TableFormat, connect};
@@ -42,11 +42,6 @@ pub struct Sites {
     format: TableFormat,
 }
 
-pub enum Asked {
-    Sites(Box<Analyst>),
-    Rehearsal(Box<Rehearsal>),
-}
-
 impl Sites {
     /// The files that are read.
     pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
@@ -58,39 +53,31 @@ impl Sites {
     }
 
     /// Gives the plan to `check` before any table is read or any server is called.
-    pub fn open(&self, check: impl FnOnce(&Plan) -> Result<()>) -> Result<Asked> {
+    pub fn open(&self, check: impl FnOnce(&Plan) -> Result<()>) -> Result<Parties> {
         match (&self.study, &self.identity, &self.server, &self.plan) {
             (Some(study), Some(identity), Some(server), _) => {
                 let study = Study::read(study)?;
                 check(study.plan())?;
                 let analyst = Analyst::new(study, passphrases::identity(identity)?, connect(server)?.0)?;
-                Ok(Asked::Sites(analyst.with_timeout(Duration::from_secs(self.timeout.into())).into()))
+                Ok(Parties::Sites(analyst.with_timeout(Duration::from_secs(self.timeout.into())).into()))
             }
             (.., Some(plan)) => {
                 let plan = Plan::read(plan)?;
                 check(&plan)?;
                 let read = |path: &PathBuf| read_export(path, &self.format, &plan, &Mapping::default());
                 let exports = self.rehearse.iter().map(read).collect::<Result<_>>()?;
-                Ok(Asked::Rehearsal(Rehearsal::new(plan, exports)?.into()))
+                Ok(Parties::Rehearsal(Rehearsal::new(plan, exports)?.into()))
             }
             _ => bail!("give --study with --identity and --server, or --plan with --rehearse"),
         }
     }
 }
 
-impl Asked {
-    pub fn study(&self) -> &Study {
-        match self {
-            Self::Sites(analyst) => analyst.study(),
-            Self::Rehearsal(rehearsal) => rehearsal.study(),
-        }
-    }
-
-    pub fn ask(&mut self, question: &Question) -> study::Result<Report> {
-        match self {
-            Self::Sites(analyst) => analyst.ask(question, &mut progress()),
-            Self::Rehearsal(rehearsal) => Ok(rehearsal.ask(question, &mut |_| Ok(()))?.0),
-        }
+/// Asks, and says what real sites are waited for.
+pub fn ask(parties: &mut Parties, question: &Question) -> study::Result<Report> {
+    match parties {
+        Parties::Sites(_) => parties.ask(question, &mut progress()),
+        Parties::Rehearsal(_) => parties.ask(question, &mut |_| Ok(())),
     }
 }
 

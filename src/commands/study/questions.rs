@@ -44,7 +44,7 @@ impl Request {
             }
             Ok(())
         })?;
-        let report = asked.ask(&question)?;
+        let report = super::asking::ask(&mut asked, &question)?;
         let answer = &report.answer;
         let mut texts = Vec::from_iter(self.out.as_ref().map(|_| answer.csv()));
         texts.extend(

@@ -82,7 +82,7 @@ impl Report {
         let mut sections = Vec::new();
         for (question, number) in questions.iter().zip(1..) {
             terminal::note(&format!("{number} of {}: {question}", questions.len()));
-            let report = match asked.ask(question) {
+            let report = match super::asking::ask(&mut asked, question) {
                 Err(error @ study::Error::Unanswerable(_)) => {
                     output::warn(&format!("analysis {number} has no answer: {error}"));
                     Err(error)

@@ -8,7 +8,8 @@ use super::entry::MAX_LINE_BYTES;
 use super::{Entry, Event, Receipt};
 use crate::Result;
 use crate::error::at;
-use crate::files::{make_folder, private, sync_folder};
+use crate::files::make_folder;
+use protocol::disk::{private, sync_folder};
 
 /// The audit log of a data folder. It keeps nothing in memory, so any number of processes can add to it.
 #[derive(Debug)]
@@ -35,7 +36,7 @@ impl Log {
         let path = self.path();
         let append = || {
             make_folder(&self.folder)?;
-            let file = private().read(true).append(true).open(&path)?;
+            let file = private().create(true).read(true).append(true).open(&path)?;
             file.lock()?;
             let last = mend(&file)?;
             if last.number == 0 {

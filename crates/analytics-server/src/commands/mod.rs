@@ -15,6 +15,8 @@ pub enum Command {
     Audit(audit::Command),
     /// Read every data set and model, and name each file that is damaged or lost
     Verify(verify::Verify),
+    /// Print a script that completes this command in a shell
+    Completions(terminal::Completions),
 }
 
 impl Command {
@@ -23,6 +25,7 @@ impl Command {
             Self::Token(command) => command.run(),
             Self::Audit(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Completions(shell) => Ok(shell.print::<crate::Arguments>("analytics-server")?),
         }
     }
 }

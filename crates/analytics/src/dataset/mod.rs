@@ -26,7 +26,7 @@
 //! ```
 
 mod columns;
-mod invitation;
+pub(crate) mod invitation;
 mod labels;
 mod replies;
 mod rows;
@@ -36,7 +36,7 @@ mod scores;
 pub mod shards;
 mod terms;
 mod totals;
-mod upload;
+pub(crate) mod upload;
 mod uploads;
 
 use std::path::{Path, PathBuf};
@@ -50,8 +50,6 @@ use serde::{Deserialize, Serialize};
 
 pub use columns::{Bound, Levels};
 pub use compute::dataset::{Damaged, Info, Listing, Upload, Withdrawn};
-#[doc(hidden)]
-pub use invitation::describe;
 pub use terms::Terms;
 pub use upload::{UploadOptions, Uploaded};
 

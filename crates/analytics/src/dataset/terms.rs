@@ -29,7 +29,7 @@ impl Terms {
     }
 
     /// The terms, as sentences to show before asking for consent.
-    pub fn sentences(&self) -> Vec<String> {
+    pub(crate) fn sentences(&self) -> Vec<String> {
         let totals = match self.allows_products {
             true => "each column's count, mean and variance, and correlations",
             false => "only each column's count, mean and variance",

@@ -141,6 +141,16 @@ impl<'a> Delivery<'a> {
     }
 }
 
+/// What an append must bring: the names of a set's columns, and the levels of those that it may be grouped by.
+/// It needs only the key folder's public files.
+///
+/// # Errors
+/// If the server has no such set, or the key folder is another's.
+pub fn stored_columns(session: &Session, dataset: &Dataset) -> Result<(Vec<String>, Vec<Levels>)> {
+    let (_, schema) = dataset.find(&session.client)?;
+    Ok((schema.columns.into_iter().map(|field| field.name).collect(), schema.by))
+}
+
 impl Session {
     /// Creates `dataset` from `table`, and writes the columns' names and bounds, and an invitation, to its key folder.
     /// It never replaces a set.
@@ -221,16 +231,6 @@ impl Session {
             }
         })?;
         Ok(Uploaded { invitation: Some(invitation), ..uploaded })
-    }
-
-    /// What an append must bring: the names of a set's columns, and the levels of those that it may be grouped by.
-    /// It needs only the key folder's public files.
-    ///
-    /// # Errors
-    /// If the server has no such set, or the key folder is another's.
-    pub fn stored_columns(&self, dataset: &Dataset) -> Result<(Vec<String>, Vec<Levels>)> {
-        let (_, schema) = dataset.find(&self.client)?;
-        Ok((schema.columns.into_iter().map(|field| field.name).collect(), schema.by))
     }
 
     /// Adds the rows of `table`, with the public key alone. The same rows under the same `batch` land only

@@ -39,7 +39,7 @@ impl Whitening {
                     line.iter_mut().zip(row).for_each(|(moment, y)| *moment += more * x * y);
                 }
             }
-            let mut whitening = Self { factor: Cholesky::new(&moments, 0.0).ok()? };
+            let mut whitening = Self { factor: Cholesky::new(&moments, 0.0, 0.0).ok()? };
             let excess = |row: &[f64]| whitening.apply(row).iter().map(|x| (x / limit).powi(2)).sum();
             let excesses: Vec<f64> = map_rows(rows, excess);
             let worst = excesses.iter().copied().fold(1.0, f64::max);

@@ -10,4 +10,4 @@ pub use correlation::Correlation;
 pub use groups::{Group, Groups};
 pub use moments::ColumnStatistics;
 pub use summary::Statistics;
-pub use welch::Welch;
+pub use welch::{Welch, f_tail};

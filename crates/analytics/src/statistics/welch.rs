@@ -46,7 +46,7 @@ impl Welch {
             let t = ((a.centre - b.centre) + (a.offset.value - b.offset.value)) / error;
             let share = |sample: &Sample| (sample.standard_error / error).powi(4) / (sample.count - 1.0);
             let (df, noise) = ((share(&a) + share(&b)).recip(), a.offset.noise.hypot(b.offset.noise) / error);
-            let p = two_sided(t, df).filter(|_| t.is_finite())?;
+            let p = f_tail(t * t, 1.0, df).filter(|_| t.is_finite())?;
             Some((rounded(t, noise), rounded(df, 0.0), rounded(p, 0.0)))
         });
         Self { name: name.to_owned(), t: test.map(|x| x.0), df: test.map(|x| x.1), p: test.map(|x| x.2) }
@@ -58,12 +58,15 @@ fn rounded(value: f64, noise: f64) -> f64 {
     Approximate::new(value, noise.max(3e-8 * value.abs())).rounded()
 }
 
-/// The chance that Student's t is further from zero than `t`.
-fn two_sided(t: f64, df: f64) -> Option<f64> {
-    // Near zero, `df / (df + t²)` rounds to one, which is why this is not statrs's `StudentsT::sf`.
-    match t.abs() < 1.0 {
-        true => checked_beta_reg(0.5, df / 2.0, t * t / (df + t * t)).ok().map(|within| 1.0 - within),
-        false => checked_beta_reg(df / 2.0, 0.5, df / (df + t * t)).ok(),
+/// The chance that Fisher's F is past `statistic`. With 1 as the `first` degrees of freedom, it is the two tails of Student's t at the root.
+pub fn f_tail(statistic: f64, first: f64, second: f64) -> Option<f64> {
+    let spread = first * statistic;
+    // For a small statistic, the second form's argument rounds to 1.
+    match statistic < 1.0 {
+        true => checked_beta_reg(first / 2.0, second / 2.0, spread / (second + spread))
+            .ok()
+            .map(|within| 1.0 - within),
+        false => checked_beta_reg(second / 2.0, first / 2.0, second / (second + spread)).ok(),
     }
 }
 
@@ -83,7 +86,7 @@ mod tests {
             (25.0, 300.5, 2.21458391497036e-75),
             (1e+200, 4.0, 0.0),
         ] {
-            let found = two_sided(t, df).unwrap();
+            let found = f_tail(t * t, 1.0, df).unwrap();
             assert!((found - p).abs() <= 1e-7 * p, "{t} {df}: {found}");
         }
     }

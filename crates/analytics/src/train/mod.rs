@@ -62,11 +62,11 @@ impl TrainOptions {
         let label = formula.outcome().map(label_of).ok_or_else(absent)?;
         Ok(Self { formula: Some(formula), ..Self::new(label) })
     }
+}
 
-    /// The value that [`train`] predicts unless it is told: such as `1` of 0 and 1, or `case` of case and control.
-    pub fn usual_positive(labels: &Labels) -> Option<String> {
-        positive_class(labels, "", None).ok().map(|(value, _)| value)
-    }
+/// The value that [`train`] predicts unless it is told: such as `1` of 0 and 1, or `case` of case and control.
+pub fn usual_positive(labels: &Labels) -> Option<String> {
+    positive_class(labels, "", None).ok().map(|(value, _)| value)
 }
 
 fn label_of(outcome: &Outcome) -> String {

@@ -120,7 +120,7 @@ impl Problem<'_> {
                 line.iter_mut().zip(row).for_each(|(sum, y)| *sum += curvature * x * y);
             }
         }
-        let factor = Cholesky::new(&hessian, LEAST_PIVOT)?;
+        let factor = Cholesky::new(&hessian, LEAST_PIVOT, 0.0)?;
         Ok(factor.backward(factor.forward(&descent)))
     }
 }

@@ -32,7 +32,7 @@ impl Evaluator {
             "the values can reach ±{bound}, outside the series' interval {low}..{high}; widen it"
         );
         let stretches = degree > 0 && high - low != 2.0;
-        let a = self.with_levels(a, depth(degree) + usize::from(stretches))?;
+        let a = self.with_levels(a, series_depth(degree) + usize::from(stretches))?;
         let t = if stretches { self.mul_scalar(&a, 2.0 / (high - low))? } else { a };
         let mut t = self.rescale(&self.shifted(t, (low + high) / (low - high))?)?;
         // The argument's error is bounded by the derivative, which is far tighter than tracking it through each step.
@@ -98,7 +98,7 @@ pub fn times_series(
     basis.times(
         &e.lower(factor, factor.level().min(a.level() + 1))?,
         series.coefficients(),
-        depth(series.degree()),
+        series_depth(series.degree()),
     )
 }
 
@@ -118,7 +118,7 @@ impl<'a> Basis<'a> {
     fn new(evaluator: &'a Evaluator, argument: Ciphertext, series: &Chebyshev) -> Self {
         // An even or odd series uses only every other baby step, so it affords twice as many.
         let lacks = |first: usize| series.coefficients().iter().skip(first).step_by(2).all(|&c| c == 0.0);
-        let babies = 1 << ((depth(series.degree()) + usize::from(lacks(2) || lacks(3))) / 2).max(1);
+        let babies = 1 << ((series_depth(series.degree()) + usize::from(lacks(2) || lacks(3))) / 2).max(1);
         Self { evaluator, babies, powers: HashMap::from([(1, argument)]) }
     }
 
@@ -167,7 +167,7 @@ impl<'a> Basis<'a> {
         }
         // A last coefficient that is an integer takes no level, and a series that is too deep may be bootstrapped.
         let may_save_level = degree.is_power_of_two() && (degree == 1 || coefficients[degree].fract() == 0.0);
-        if let Some(level) = self.top().checked_sub(depth(degree)).filter(|_| !may_save_level) {
+        if let Some(level) = self.top().checked_sub(series_depth(degree)).filter(|_| !may_save_level) {
             return self.at(coefficients, Position::settled(e.parameters(), level)).map(Part::Encrypted);
         }
         let (k, quotient, remainder) = divide(coefficients);
@@ -188,7 +188,9 @@ impl<'a> Basis<'a> {
         let level = level + 1;
         let target = Position { level, pending: true, scale: scale * e.parameters().last_prime(level) };
         let (mut pairs, mut terms, mut rest) = (Vec::new(), Vec::new(), coefficients.to_vec());
-        while rest.len() > 2 && (rest.len() > self.babies || level + depth(rest.len() - 2) > self.top()) {
+        while rest.len() > 2
+            && (rest.len() > self.babies || level + series_depth(rest.len() - 2) > self.top())
+        {
             let (k, quotient, remainder) = divide(&rest);
             let power = self.power(k).and_then(|power| self.at_level(power, level))?;
             if let [constant] = quotient[..] {
@@ -213,7 +215,7 @@ impl<'a> Basis<'a> {
     fn times(&mut self, factor: &Ciphertext, coefficients: &[f64], levels: usize) -> Result<Ciphertext> {
         let e = self.evaluator;
         let coefficients = trimmed(coefficients);
-        if coefficients.len() == 1 || depth(coefficients.len() - 1) < levels {
+        if coefficients.len() == 1 || series_depth(coefficients.len() - 1) < levels {
             return match self.series(coefficients)? {
                 Part::Constant(constant) => e.mul_scalar(factor, constant),
                 Part::Encrypted(part) => e.mul(&part, factor),
@@ -229,7 +231,7 @@ impl<'a> Basis<'a> {
 }
 
 /// The levels that a series of this degree takes.
-fn depth(degree: usize) -> usize {
+pub fn series_depth(degree: usize) -> usize {
     (degree + 1).next_power_of_two().ilog2() as usize
 }
 

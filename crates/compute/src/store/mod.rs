@@ -37,7 +37,6 @@ use tempfile::TempDir;
 
 pub use self::caller::{Caller, Change};
 pub use self::datasets::{already_exists, require_room};
-pub use self::files::is_full;
 pub use self::health::{Verdict, verify};
 pub use self::index::describe;
 use self::snapshot::Snapshot;
@@ -128,8 +127,8 @@ impl Store {
 /// Makes the folders, and gives the lock. `root` may hold other files, so only a store's own are touched.
 fn prepare(root: &Path) -> io::Result<File> {
     FOLDERS.iter().try_for_each(|folder| files::create_folders(&root.join(folder)))?;
-    let lock = files::private().append(true).create(true).open(root.join("lock"))?;
-    lock.try_lock().map_err(|_| io::Error::other("another server is using it"))?;
+    let lock = files::private().read(true).append(true).create(true).open(root.join("lock"))?;
+    protocol::disk::lock_alone(&lock, "another server is using it")?;
     for draft in fs::read_dir(root.join("drafts"))? {
         let draft = draft?;
         if draft.file_name().to_string_lossy().starts_with(DRAFT) {

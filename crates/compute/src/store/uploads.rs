@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use messages::{Message, Remedy, Setting, counted};
 use protocol::{Error, Incoming, Outgoing, Result};
 
-use super::files::{self, failed, is_full, rename, stored, sync};
+use super::files::{self, failed, rename, stored, sync};
 use super::index::{Entry, Index, Origin};
 use super::snapshot::{GONE, NOT_FRESH, Snapshot, is_sound, part_file};
 use super::{Caller, Change, Store, require_room};
@@ -247,7 +247,7 @@ impl Store {
         let rest = self.snapshot(name)?;
         match self.tidy(&rest) {
             // The rows are erased before the index needs room, and the marker holds until there is some.
-            Err(error) if is_full(&error) && rest.leftovers()?.is_empty() => {}
+            Err(Error::Full) if rest.leftovers()?.is_empty() => {}
             tidied => tidied?,
         }
         let removed = upload.map_or(0, |upload| upload.rows);

@@ -82,7 +82,7 @@ impl Schedule {
 
     /// The levels of one step: the logits, their sigmoid, the gradient and the update.
     pub fn depth(&self) -> usize {
-        3 + (self.series.degree() + 1).next_power_of_two().ilog2() as usize
+        3 + protocol::scheme::series_depth(self.series.degree())
     }
 
     /// The steps on plain floats. `watch` sees each logit.

@@ -151,7 +151,7 @@ impl Trial<'_> {
         Ok(ladder)
     }
 
-    /// The largest error of an output, over the noise that one rescaling adds to a slot, and over that of one bootstrap.
+    /// The largest error of a score, over the noise that one rescaling adds to a slot, and over that of one bootstrap.
     pub fn noise_gains(&self, activations: &[Activation]) -> [f64; 2] {
         let layers = &self.network.layers;
         // A fold adds up the noise of every repeat.
@@ -168,7 +168,6 @@ impl Trial<'_> {
         let bootstrapping = self.carried(0.0, |_, _| [1.0, 0.0]);
         // Noise has long tails, and decryption rounds to 48 times it or less.
         [8.0 * rescaling.hypot(folded(&self.network.output)) + 34.0, 8.0 * bootstrapping]
-            .map(|gain| gain * self.unit * self.slope)
     }
 
     /// The noise in the scores, from so much in the inputs, and from `sizes` before and after each activation.

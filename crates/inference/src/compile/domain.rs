@@ -46,6 +46,7 @@ pub fn pixels(calibration: &Inputs, options: &Options) -> Result<Option<Pixels>>
     let std = match calibration.kind {
         _ if !(options.mean.is_empty() && options.std.is_empty()) => 1.0,
         Kind::Pictures => 1.0,
+        Kind::Table(_) => return Ok(None),
         _ if are_levels(1.0) => 1.0,
         _ if are_levels(255.0) => 1.0 / 255.0,
         _ => return Ok(None),

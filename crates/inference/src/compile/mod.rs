@@ -7,6 +7,7 @@ mod intervals;
 mod layouts;
 mod schedule;
 
+use ckks_core::internal::flood::TAIL;
 use messages::{Message, Remedy, Setting};
 
 use self::degrees::{Choice, Trial};
@@ -14,7 +15,7 @@ use self::intervals::Survey;
 use self::schedule::Needs;
 use crate::affine::{hull, reach};
 use crate::inputs::{Domain, Inputs, Kind};
-use crate::interface::Interface;
+use crate::interface::{Interface, flood_ratio};
 use crate::link::Link;
 use crate::network::{Layer, Network};
 use crate::onnx::{Imported, Onnx};
@@ -24,6 +25,8 @@ use crate::{Error, Model, Result};
 const NOISE_SHARE: f64 = 0.2;
 /// With nothing to approximate, precision is cheap.
 const LINEAR_TOLERANCE: f64 = 2e-6;
+/// A larger flood could set off the alarm, or hide it.
+const MAX_FLOOD: f64 = 1.0 / 256.0;
 /// Calibration takes at most this many products a pass, and between these numbers of inputs.
 const CALIBRATION: (usize, usize, usize) = (1 << 33, 64, 50_000);
 /// One row that overflows has its whole batch sent again. So wider intervals are worth this many times the cost.
@@ -45,17 +48,19 @@ pub struct Options {
     pub std: Vec<f64>,
     /// How many inputs are computed together: a power of two. Unless it is set, images go alone and rows fill the slots.
     pub batch: Option<usize>,
+    /// Whether to leave room for the client to flood the outputs, so that it can show them to the model's owner.
+    pub flood: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tolerance: 0.005, margin: 1.4, mean: Vec::new(), std: Vec::new(), batch: None }
+        Self { tolerance: 0.005, margin: 1.4, mean: Vec::new(), std: Vec::new(), batch: None, flood: false }
     }
 }
 
 impl Options {
     fn check(&self) -> Result<()> {
-        let Self { tolerance, margin, mean, std, batch } = self;
+        let Self { tolerance, margin, mean, std, batch, flood: _ } = self;
         let (text, setting) = if !(1e-9..=0.5).contains(tolerance) {
             (
                 format!("the tolerance is {tolerance}; give a share of the outputs' range, from 1e-9 to 0.5"),
@@ -122,7 +127,16 @@ pub fn compile(onnx: &Onnx, calibration: &Inputs, options: &Options) -> Result<M
     let inputs: Vec<Vec<f64>> = rows.iter().flat_map(|row| domain.normalise(row)).collect();
     let are_rows = domain.features.is_some() || domain::are_features(&domain.shape);
     let batch = options.batch.or((!are_rows).then_some(1));
-    let compiler = Compiler { onnx, imported, domain, survey, inputs, batch, tolerance: options.tolerance };
+    let compiler = Compiler {
+        onnx,
+        imported,
+        domain,
+        survey,
+        inputs,
+        batch,
+        tolerance: options.tolerance,
+        floods: options.flood,
+    };
 
     let (cost, narrowest) = compiler.with_margin(options.margin)?;
     // An infinite margin leaves only proved intervals, and then no input can overflow.
@@ -145,6 +159,7 @@ struct Compiler<'a> {
     inputs: Vec<Vec<f64>>,
     batch: Option<usize>,
     tolerance: f64,
+    floods: bool,
 }
 
 impl Compiler<'_> {
@@ -153,8 +168,8 @@ impl Compiler<'_> {
         let Self { imported: Imported { network, link, labels }, domain, survey, .. } = self;
         let outputs @ [low, high] = hull(survey.scores.iter().flat_map(|scores| link.apply(scores)));
         let range = if high > low { high - low } else { reach(outputs).max(1.0) };
-        let tolerance = range
-            * if network.layers.is_empty() { self.tolerance.min(LINEAR_TOLERANCE) } else { self.tolerance };
+        let is_cheap = network.layers.is_empty() && !self.floods;
+        let tolerance = range * if is_cheap { self.tolerance.min(LINEAR_TOLERANCE) } else { self.tolerance };
         // Clients see it, so it has too few digits to give away an output of the calibration.
         let digit = 10f64.powf(tolerance.log10().floor() - 1.0);
         let tolerance = (tolerance / digit).round() * digit;
@@ -177,8 +192,11 @@ impl Compiler<'_> {
             })?;
         // Near zero, a series of degree d grows an error in T_2 by d^2 / 4.
         let steepest = activations.iter().map(|activation| activation.steepest().pow(2)).max().unwrap_or(1);
-        let [rescaling, bootstrapping] =
-            trial.noise_gains(&activations).map(|gain| gain / (tolerance - spent));
+        // The flood takes the noise's share of the tolerance, and the noise must lie far below the flood.
+        let room = (tolerance - spent) / (unit * trial.slope);
+        let flood = self.floods.then(|| (room / TAIL).log2().floor().exp2().min(MAX_FLOOD));
+        let noise = flood.map_or(room, |flood| flood / flood_ratio());
+        let [rescaling, bootstrapping] = trial.noise_gains(&activations).map(|gain| gain / noise);
 
         let polynomial =
             |(Layer { name, shape, affine, .. }, activation)| Layer { name, shape, affine, activation };
@@ -193,11 +211,12 @@ impl Compiler<'_> {
             batch: self.batch,
             reaches: &reaches,
             rescaling: rescaling.max(2.0 * steepest as f64),
-            bootstrapping,
+            bootstrapping: (!self.floods).then_some(bootstrapping),
             capacity: (2.0 * network.output.norm()).max(32.0 * bound),
         };
-        let schedule = needs.cheapest().ok_or_else(|| {
-            self.too_exact("no secure parameters hold it, with keys of up to 12 GiB".into())
+        let schedule = needs.cheapest().ok_or_else(|| match self.floods {
+            true => self.too_deep_to_flood(),
+            false => self.too_exact("no secure parameters hold it, with keys of up to 12 GiB".into()),
         })?;
 
         let interface = Interface {
@@ -217,6 +236,7 @@ impl Compiler<'_> {
             unit,
             bound,
             has_alarm: schedule.steps.iter().any(|step| step.is_watched),
+            flood,
             tolerance,
             link: *link,
             labels: labels.clone(),
@@ -231,6 +251,13 @@ impl Compiler<'_> {
             calibration: inputs.len(),
         };
         Ok((schedule.cost, model))
+    }
+
+    fn too_deep_to_flood(&self) -> Error {
+        let refusal =
+            self.onnx.refusal("it is too deep or too exact to leave the 28 bits that flooding takes");
+        let text = format!("{refusal}; allow a larger error, or do without flooding");
+        Error::Model(Message::new(text, &[Remedy::Raise(Setting::Tolerance), Remedy::Unset(Setting::Flood)]))
     }
 
     fn too_exact(&self, reason: String) -> Error {

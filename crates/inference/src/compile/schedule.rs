@@ -33,9 +33,10 @@ pub struct Needs<'a> {
     pub batch: Option<usize>,
     /// For each layer, how large an input can make its values.
     pub reaches: &'a [f64],
-    /// The noise of a rescaling times this must stay below 1, and so must that of a bootstrap times the next.
+    /// The noise of a rescaling times this must stay below 1.
     pub rescaling: f64,
-    pub bootstrapping: f64,
+    /// The same for a bootstrap, unless none is precise enough.
+    pub bootstrapping: Option<f64>,
     /// The largest magnitude that the last level must hold.
     pub capacity: f64,
 }
@@ -69,8 +70,10 @@ impl Needs<'_> {
         let fitting =
             RINGS.into_iter().map(|ring| self.levelled(ring, depth)).filter(|sizes| !sizes.is_empty());
         let mut choices: Vec<Vec<Sizes>> = fitting.take(2).collect();
-        if depth > MAX_BOOTSTRAPPED_DEPTH.into() {
-            choices.push((2..=MAX_BOOTSTRAPPED_DEPTH).flat_map(|depth| self.bootstrapped(depth)).collect());
+        if let Some(gain) = self.bootstrapping.filter(|_| depth > MAX_BOOTSTRAPPED_DEPTH.into()) {
+            choices.push(
+                (2..=MAX_BOOTSTRAPPED_DEPTH).flat_map(|depth| self.bootstrapped(depth, gain)).collect(),
+            );
         }
         let mut schedules = Vec::new();
         for sizes in choices {
@@ -91,13 +94,13 @@ impl Needs<'_> {
     }
 
     /// The ways to hold `depth` levels between bootstraps.
-    fn bootstrapped(&self, depth: u8) -> impl Iterator<Item = Sizes> {
+    fn bootstrapped(&self, depth: u8, gain: f64) -> impl Iterator<Item = Sizes> {
         let ring = RINGS[RINGS.len() - 1];
         let sizes = move |scale_bits, chain| Sizes { ring, scale_bits, depth, chain };
         let least = self.scale_bits(ring, 1.0).max(30);
         let suffices = |fast: &Sizes| {
             fast.spec().build().and_then(|fast| bootstrapping_limits(&fast)).is_ok_and(|(noise, wrap)| {
-                let share = (noise * self.bootstrapping).powi(2);
+                let share = (noise * gain).powi(2);
                 // A value that the sine wraps round would pass the alarm.
                 self.reaches.iter().all(|&reach| reach < wrap)
                     && share <= BOOTSTRAPS_SHARE

@@ -145,6 +145,9 @@ impl Graph {
             return Err("its divisor depends on the input, and must be a constant".into());
         };
         let Some(dividends) = a.values() else {
+            if b.is_integer {
+                return Err("it divides whole numbers, which rounds; cast them to floats first".into());
+            }
             let inverse = self.activate(b, None, f64::recip)?;
             return self.mul(a, &inverse);
         };
@@ -167,6 +170,12 @@ impl Graph {
 
     fn extreme(&mut self, a: &Tensor, b: &Tensor, pick: fn(f64, f64) -> f64) -> Fallible<Tensor> {
         let (a, b) = if b.values().is_some() { (b, a) } else { (a, b) };
+        // Exporters write a missing bound as the largest float, beside which a difference would lose all of `b`.
+        if let Some(bound) = a.uniform().filter(|bound| bound.abs() >= 1e12) {
+            let zeros = self.constant(a.shape.clone(), false, |_| 0.0)?;
+            let spread = self.add(&zeros, b)?;
+            return self.activate(&spread, None, move |x| pick(x, bound));
+        }
         let gap = self.add_times(b, -1.0, a)?;
         let step = self.activate(&gap, None, move |gap| pick(gap, 0.0))?;
         self.add(a, &step)

@@ -5,12 +5,13 @@
 
 use std::fmt;
 
+use analytics::internal::dot;
 use serde::{Deserialize, Serialize};
 use tables::{Condition, ModelFormula};
 
 use super::km::time_scale;
 use super::model::{Model, Term, largest};
-use super::newton::{self, Totals, dot};
+use super::newton::{self, Totals};
 use super::{Analysis, Answer, canonical, truth};
 use crate::error::invalid;
 use crate::source::Source;

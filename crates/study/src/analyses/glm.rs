@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use analytics::internal::dot;
 use messages::quote;
 use serde::{Deserialize, Serialize};
 use tables::{ModelFormula, Outcome, Response};
 
 use super::model::{Model, Standard, Term, largest};
-use super::newton::{self, Totals, dot};
+use super::newton::{self, Totals};
 use super::{Analysis, Answer, canonical};
 use crate::error::invalid;
 use crate::source::Source;

@@ -6,7 +6,7 @@ use messages::quote;
 use serde::{Deserialize, Serialize};
 use tables::Condition;
 
-use super::newton::Cholesky;
+use super::newton::factor;
 use super::significance::{Z_95, chi2_tail};
 use super::{Analysis, Answer, canonical, levels, scale, tally, truth, withholding};
 use crate::error::invalid;
@@ -264,9 +264,8 @@ impl LogRank {
         let kept = Vec::from_iter((0..tables.len()).filter(|&group| covariance[group][group] > 0.0).skip(1));
         let triangle = kept.iter().enumerate().flat_map(|(at, &a)| kept[..=at].iter().map(move |&b| (a, b)));
         let triangle = Vec::from_iter(triangle.map(|(a, b)| covariance[a][b]));
-        let chi2 = Cholesky::of(&triangle, 0.0)
-            .ok()?
-            .quadratic(&Vec::from_iter(kept.iter().map(|&group| excess[group])));
+        let chi2 =
+            factor(&triangle, 0.0).ok()?.quadratic(&Vec::from_iter(kept.iter().map(|&group| excess[group])));
         let df = Some(kept.len()).filter(|&df| df > 0)?;
         Some(Self { chi2, df, p: chi2_tail(chi2, df)? })
     }

@@ -160,7 +160,7 @@ fn canonical<T: std::str::FromStr + Display>(text: &str) -> String {
 fn truth(condition: &str, rows: &Rows) -> Result<Vec<Option<bool>>> {
     let condition: Condition = condition.parse()?;
     condition.names().into_iter().try_for_each(|name| rows.plan().variable(name).map(drop))?;
-    Ok(condition.evaluate(|name| rows.variable(name))?)
+    Ok(tables::truths(&condition, |name| rows.variable(name))?)
 }
 
 fn levels<'a>(plan: &'a Plan, name: &str) -> Result<&'a [String]> {

@@ -77,7 +77,7 @@ impl<'a> Model<'a> {
     /// Uses the complete rows among those that are `selected`.
     pub fn new(rows: &'a Rows, formula: &'a ModelFormula, selected: &[bool]) -> Result<Self> {
         formula.names().into_iter().try_for_each(|name| rows.plan().variable(name).map(drop))?;
-        let design = formula.design(|name| rows.variable(name))?;
+        let design = tables::Design::new(formula, |name| rows.variable(name))?;
         let terms = design.names().len();
         if terms > MAX_TERMS {
             return Err(invalid(format!(
@@ -174,7 +174,7 @@ pub(super) fn largest(plan: &Plan, formula: &ModelFormula) -> Result<Vec<f64>> {
     let ends = Vec::from_iter(
         plan.variables.values().map(|variable| variable.scale().map(|scale| [scale.low, scale.high])),
     );
-    let design = formula.design(|name| {
+    let design = tables::Design::new(formula, |name| {
         let (place, _, variable) = plan.variables.get_full(name)?;
         let categories = Variable::Categories { levels: &variable.levels, codes: &[0, 0] };
         Some(ends[place].as_ref().map_or(categories, |ends| Variable::Numbers(ends)))

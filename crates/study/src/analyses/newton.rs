@@ -1,5 +1,6 @@
 //! Newton's method on pooled totals. Every party takes the same steps, with arithmetic that rounds alike everywhere.
 
+use analytics::internal::Cholesky;
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2};
 
@@ -67,53 +68,11 @@ impl Totals {
     }
 }
 
-/// The factor `L` of a positive definite matrix `L L'`, by rows.
-pub(super) struct Cholesky(Vec<Vec<f64>>);
-
-impl Cholesky {
-    /// From the lower triangle by rows. It fails with the first column that depends on those before, or is
-    /// nothing beside `scale`.
-    pub fn of(mut triangle: &[f64], scale: f64) -> Result<Self, usize> {
-        let mut rows: Vec<Vec<f64>> = Vec::new();
-        while let Some(given) = triangle.split_off(..rows.len() + 1) {
-            let mut row = Self::forward(&rows, given);
-            let pivot = given[rows.len()] - dot(&row, &row);
-            if pivot.is_nan() || pivot <= COLLINEAR * scale.max(given[rows.len()]) {
-                return Err(rows.len());
-            }
-            row.push(pivot.sqrt());
-            rows.push(row);
-        }
-        Ok(Self(rows))
-    }
-
-    fn forward(rows: &[Vec<f64>], b: &[f64]) -> Vec<f64> {
-        let mut x = Vec::with_capacity(rows.len() + 1);
-        for (row, b) in rows.iter().zip(b) {
-            x.push((b - dot(row, &x)) / row[x.len()]);
-        }
-        x
-    }
-
-    /// `b' A^-1 b`.
-    pub fn quadratic(&self, b: &[f64]) -> f64 {
-        let x = Self::forward(&self.0, b);
-        dot(&x, &x)
-    }
-
-    fn solve(&self, b: &[f64]) -> Vec<f64> {
-        let mut x = Self::forward(&self.0, b);
-        for (at, row) in self.0.iter().enumerate().rev() {
-            let solved = x[at] / row[at];
-            x.iter_mut().zip(row).for_each(|(x, factor)| *x -= factor * solved);
-            x[at] = solved;
-        }
-        x
-    }
-}
-
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// The factor of a lower triangle that is given by rows. It fails with the first column that depends on those before,
+/// or is nothing beside `scale`.
+pub(super) fn factor(mut triangle: &[f64], scale: f64) -> Result<Cholesky, usize> {
+    let rows = (1..).map_while(|length| triangle.split_off(..length));
+    Cholesky::new(&Vec::from_iter(rows), COLLINEAR, scale)
 }
 
 /// The coefficients of greatest likelihood.
@@ -157,14 +116,13 @@ pub(super) fn fit(
             coefficients.iter_mut().zip(&step).for_each(|(coefficient, step)| *coefficient -= step);
             continue;
         }
-        let information = Cholesky::of(triangle, if last.is_none() { scale } else { 0.0 }).map_err(
-            |column| match last {
+        let information =
+            factor(triangle, if last.is_none() { scale } else { 0.0 }).map_err(|column| match last {
                 None => collinear(name(column)),
                 Some(_) => separated(fastest(&step)),
-            },
-        )?;
+            })?;
         let decrement = information.quadratic(score);
-        step = information.solve(score);
+        step = information.backward(information.forward(score));
         coefficients.iter_mut().zip(&step).for_each(|(coefficient, step)| *coefficient += step);
         // Near a maximum the steps shrink quadratically. Towards infinity they shrink by a steady factor.
         let shrinkage = last.map_or(0.0, |(_, before)| decrement / before);

@@ -1,6 +1,6 @@
 //! Tests, and the tails of their distributions.
 
-use statrs::function::beta::checked_beta_reg;
+pub(super) use analytics::internal::f_tail;
 use statrs::function::gamma::checked_gamma_ur;
 
 use super::moments::Moments;
@@ -11,18 +11,6 @@ pub(super) const Z_95: f64 = 1.959_963_984_540_054;
 /// The chance that a chi-square variable is past `statistic`.
 pub(super) fn chi2_tail(statistic: f64, df: usize) -> Option<f64> {
     if statistic <= 0.0 { Some(1.0) } else { checked_gamma_ur(df as f64 / 2.0, statistic / 2.0).ok() }
-}
-
-/// The same for Fisher's F. With 1 as the `first` degrees of freedom, it is the two tails of Student's t at the root.
-pub(super) fn f_tail(statistic: f64, first: f64, second: f64) -> Option<f64> {
-    let spread = first * statistic;
-    // For a small statistic, the second form's argument rounds to 1.
-    match statistic < 1.0 {
-        true => checked_beta_reg(first / 2.0, second / 2.0, spread / (second + spread))
-            .ok()
-            .map(|within| 1.0 - within),
-        false => checked_beta_reg(second / 2.0, first / 2.0, second / (second + spread)).ok(),
-    }
 }
 
 /// Welch's ANOVA of the groups that have values, which for two is his t-test.

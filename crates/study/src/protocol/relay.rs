@@ -38,7 +38,7 @@ pub(crate) fn is_passing(error: &Error) -> bool {
         error,
         Error::Server(
             ::protocol::Error::Unreachable { .. }
-                | ::protocol::Error::Refused { status: 500 | 502..=504, .. }
+                | ::protocol::Error::Refused { status: 500 | 502..=504 | 507, .. }
                 | ::protocol::Error::Refused { retry_after: Some(_), .. }
         )
     )

@@ -112,3 +112,34 @@ fn a_missing_code_is_warned_of_until_it_is_declared() {
         assert_eq!(Rows::of(table(&export), &plan, &Mapping::default()).unwrap().warnings().len(), warnings);
     }
 }
+
+#[test]
+fn thousands_beside_a_missing_code_are_never_read_as_decimals() {
+    let plan = "name = 'x'\nvariables.w = { range = [0, 6000], step = 0.001, missing = ['pending'] }";
+    let plan = Plan::parse(plan).unwrap();
+    let read = |text: &str, decimal| {
+        let mut options = ReadOptions::default();
+        options.decimal = decimal;
+        let table = Table::parse("export.csv", text.as_bytes(), &options).unwrap();
+        Rows::of(table, &plan, &Mapping::default()).map(|rows| rows.digest())
+    };
+    let clean = read("id,w\n1,3250\n2,950.5\n3,\n", None).unwrap();
+    for (export, mark) in
+        [("id;w\n1;3.250\n2;950,5\n3;pending\n", ','), ("id,w\n1,\"3,250\"\n2,950.5\n3,pending\n", '.')]
+    {
+        says(read(export, None), "may be a decimal mark or group thousands");
+        assert_eq!(read(export, Some(mark)).unwrap(), clean);
+    }
+    assert_eq!(read("id,w\n1,3.250\n2,pending\n", None).unwrap(), read("id,w\n1,3.25\n2,\n", None).unwrap());
+}
+
+#[test]
+fn a_missing_code_may_be_named_by_its_value_label() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../tables/tests/reading/files/ward.dta");
+    let read = |missing: &str| {
+        let plan = format!("name = 'x'\nvariables.arm = {{ range = [0, 9], step = 1, missing = {missing} }}");
+        Rows::read(file, &ReadOptions::default(), &Plan::parse(&plan).unwrap(), &Mapping::default()).unwrap()
+    };
+    let values = |missing| read(missing).numbers("arm").iter().filter(|value| !value.is_nan()).count();
+    assert_eq!([values("[]"), values("[2]"), values("['Placebo']")], [4, 2, 2]);
+}

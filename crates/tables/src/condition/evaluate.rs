@@ -6,24 +6,22 @@ use super::{Comparison, Condition, Join, Node, Operand, Relation};
 use crate::date;
 use crate::variable::{Scope, Variable, level_number};
 
-const SECONDS_A_DAY: f64 = 86_400.0;
-
 /// A comparison of given variables: from a row to its truth, or `None` if a value is missing.
 type Test<'a> = Box<dyn Fn(usize) -> Option<bool> + 'a>;
 
-impl Condition {
-    /// For each row whether it holds, or `None` where missing values leave that unknown. It takes a byte a row.
-    ///
-    /// # Errors
-    /// If a variable is not found, lacks a level that is named, or is compared with a value of another kind.
-    /// No error depends on the rows, so variables without any check a condition.
-    pub fn evaluate<'a>(
-        &self,
-        find: impl Fn(&str) -> Option<Variable<'a>>,
-    ) -> Result<Vec<Option<bool>>, Message> {
-        self.evaluate_in(&mut Scope::new(&find))
-    }
+/// For each row whether `condition` holds, or `None` where missing values leave that unknown. It takes a byte a row.
+///
+/// # Errors
+/// If a variable is not found, lacks a level that is named, or is compared with a value of another kind.
+/// No error depends on the rows, so variables without any check a condition.
+pub fn truths<'a>(
+    condition: &Condition,
+    find: impl Fn(&str) -> Option<Variable<'a>>,
+) -> Result<Vec<Option<bool>>, Message> {
+    condition.evaluate_in(&mut Scope::new(&find))
+}
 
+impl Condition {
     pub(crate) fn evaluate_in(&self, scope: &mut Scope) -> Result<Vec<Option<bool>>, Message> {
         let tests = self.0.bind(scope)?;
         Ok((0..scope.rows()).map(|row| tests.holds(row)).collect())
@@ -161,7 +159,7 @@ impl Comparison {
         let relation = self.relation;
         match (left, right) {
             (Variable::Dates(left), Variable::Dates(right)) => {
-                let second = |days: f64| (days * SECONDS_A_DAY).round();
+                let second = |days: f64| (days * date::DAY_SECONDS).round();
                 Ok(Box::new(move |row| relation.between(second(left[row]), second(right[row]))))
             }
             (Variable::Dates(_), _) | (_, Variable::Dates(_)) => {

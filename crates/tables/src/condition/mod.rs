@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use messages::Message;
 
+pub use self::evaluate::truths;
 use crate::syntax::{self, Token, Tokens};
 
 /// Comparisons, joined by `and`, `or` and `not`.

@@ -53,13 +53,19 @@ impl Part<'_> {
     }
 }
 
-impl ModelFormula {
-    /// Binds the formula to its variables. Categories get a column for each level but the first, as in R.
+impl<'a> Design<'a> {
+    /// Binds a formula to its variables. Categories get a column for each level but the first, as in R.
     ///
     /// # Errors
     /// If a variable is not found or does not suit its place, or there are over 1,000 columns.
     /// No error depends on the rows, so variables without any check a formula and name its columns.
-    pub fn design<'a>(&self, find: impl Fn(&str) -> Option<Variable<'a>>) -> Result<Design<'a>, Message> {
+    pub fn new(formula: &ModelFormula, find: impl Fn(&str) -> Option<Variable<'a>>) -> Result<Self, Message> {
+        formula.design(find)
+    }
+}
+
+impl ModelFormula {
+    fn design<'a>(&self, find: impl Fn(&str) -> Option<Variable<'a>>) -> Result<Design<'a>, Message> {
         let mut scope = Scope::new(&find);
         let mut design = Design {
             names: Vec::new(),

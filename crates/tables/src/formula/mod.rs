@@ -53,6 +53,24 @@ enum Form {
 }
 
 impl ModelFormula {
+    /// The variables that it reads, each once, with the outcome's first.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names = match &self.outcome {
+            None => Vec::new(),
+            Some(Outcome::Variable(name) | Outcome::Log(name)) => vec![name.as_str()],
+            Some(Outcome::Condition(condition)) => condition.names(),
+        };
+        for factor in self.factors() {
+            if !names.contains(&factor.name.as_str()) {
+                names.push(&factor.name);
+            }
+        }
+        names
+    }
+}
+
+#[doc(hidden)]
+impl ModelFormula {
     /// The formula `factor(a) + factor(b) + ...`.
     ///
     /// # Errors
@@ -77,21 +95,6 @@ impl ModelFormula {
     /// Whether it has an `offset(...)`: a term whose weight is fixed at 1.
     pub fn has_offset(&self) -> bool {
         !self.offsets.is_empty()
-    }
-
-    /// The variables that it reads, each once, with the outcome's first.
-    pub fn names(&self) -> Vec<&str> {
-        let mut names = match &self.outcome {
-            None => Vec::new(),
-            Some(Outcome::Variable(name) | Outcome::Log(name)) => vec![name.as_str()],
-            Some(Outcome::Condition(condition)) => condition.names(),
-        };
-        for factor in self.factors() {
-            if !names.contains(&factor.name.as_str()) {
-                names.push(&factor.name);
-            }
-        }
-        names
     }
 
     /// Whether it writes `factor(name)`, so that even numbers have to be given as categories.
