@@ -14,7 +14,6 @@
 //! `tacit.dask.aggregate` on it.
 
 use std::fs;
-use std::path::Path;
 
 use analytics::dataset::shards::{Manifest, Partial, Sums};
 use analytics::dataset::{Capacity, Dataset, PURPOSE, UploadOptions};
@@ -25,8 +24,8 @@ use ckks_core::{Engine, Evaluator};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::golden;
 use crate::routes::get;
+use crate::{copy, golden};
 
 /// A server on a copy of the folders.
 struct Study {
@@ -52,16 +51,6 @@ impl Study {
 
     fn columns(&self, name: &str) -> Vec<ColumnStatistics> {
         self.session.stored_statistics(&self.dataset(name)).unwrap().columns
-    }
-}
-
-fn copy(from: &Path, to: &Path) {
-    if from.is_file() {
-        return fs::write(to, fs::read(from).unwrap()).unwrap();
-    }
-    fs::create_dir(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        copy(&entry.path(), &to.join(entry.file_name()));
     }
 }
 

@@ -16,30 +16,29 @@ use imaging::{Format, ImageFile, Raster};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::flags::tacit;
-use crate::golden;
+use crate::{golden, tacit};
 
 const WIDTH: usize = 63;
 const HEIGHT: usize = 31;
 
-fn sample(x: usize, y: usize, channel: usize) -> i32 {
+pub fn sample(x: usize, y: usize, channel: usize) -> i32 {
     ((7 * x + y * y + 50 * channel + x * y) % 256) as i32
 }
 
 /// The 3 x 3 mean of each colour, with alpha as it was.
-fn blurred(x: usize, y: usize, channel: usize) -> i32 {
+pub fn blurred(x: usize, y: usize, channel: usize) -> i32 {
     let near = |at: usize, size: usize| [at.saturating_sub(1), at, (at + 1).min(size - 1)];
     let around = near(y, HEIGHT).into_iter().flat_map(|y| near(x, WIDTH).map(|x| sample(x, y, channel)));
     if channel == 3 { sample(x, y, channel) } else { (around.sum::<i32>() + 4) / 9 }
 }
 
-fn drawn(format: Format, sample: impl Fn(usize, usize, usize) -> i32) -> Raster {
+pub fn drawn(format: Format, sample: impl Fn(usize, usize, usize) -> i32) -> Raster {
     let (width, channels) = (format.width, format.channels());
     let at = |i: usize| sample(i / channels % width, i / channels / width, i % channels);
     Raster::new(format, (0..width * format.height * channels).map(at).collect()).unwrap()
 }
 
-fn grey() -> Format {
+pub fn grey() -> Format {
     Format::grey(WIDTH, HEIGHT, 0..=255)
 }
 
@@ -58,7 +57,7 @@ fn copy() -> TempDir {
     scratch
 }
 
-fn decrypted(folder: &TempDir, name: &str) -> Raster {
+pub fn decrypted(folder: &TempDir, name: &str) -> Raster {
     tacit(folder.path(), &format!("image decrypt {name} --keys keys --out out.png"));
     ImageFile::read(folder.path().join("out.png")).unwrap().raster().clone()
 }

@@ -1,12 +1,13 @@
-//! The routes and flags of `analytics-server` in release 0.1. These lists may grow, and never shrink.
+//! The routes and flags of `analytics-server` in release 0.1, and in `v2/routes.txt` the routes of 0.2. These lists
+//! may grow, and never shrink.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::path::Path;
-use std::process::Command;
 
 use analytics_server::{Config, Embedded};
 use serde_json::{Value, json};
+
+use crate::{command, golden, printed, stored};
 
 const ROUTES: &str = "\
 GET /healthz
@@ -57,9 +58,12 @@ pub fn get(server: &Embedded, path: &str) -> Value {
 fn every_route_is_served_and_documented() {
     let server = Embedded::start(Config::default()).unwrap();
     let document = get(&server, "/openapi.json");
-    for route in ROUTES.lines() {
+    // This suits a set, a model and a study.
+    let name = "a".repeat(64);
+    let later = std::fs::read_to_string(stored("v2", "routes.txt")).unwrap();
+    for route in ROUTES.lines().chain(later.lines()) {
         // With no data folder, an absent name is a 501, so a 404 can only be an absent route.
-        let (status, body) = ask(&server, &route.replace("{name}", "cohort"));
+        let (status, body) = ask(&server, &route.replace("{name}", &name).replace("{upload}", &name[..32]));
         assert!(![404, 405].contains(&status), "{route}");
         assert!(
             status == 200 || serde_json::from_str::<Value>(&body).unwrap()["error"].is_string(),
@@ -77,10 +81,7 @@ fn every_route_is_served_and_documented() {
 
 #[test]
 fn every_flag_is_taken() {
-    let name = format!("analytics-server{}", std::env::consts::EXE_SUFFIX);
-    let program = Path::new(env!("CARGO_BIN_EXE_tacit")).with_file_name(name);
-    let done = Command::new(program).arg("--help").output().expect("build it with `cargo build --bins`");
-    let help = String::from_utf8(done.stdout).unwrap();
+    let help = printed(&mut command(&golden(""), "analytics-server --help"));
     for flag in FLAGS.split_whitespace() {
         assert!(help.split_whitespace().any(|word| word == flag), "{flag}");
     }

@@ -13,8 +13,7 @@ use caching::fed::{Dtype, Tensor, Weights};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::flags::tacit;
-use crate::golden;
+use crate::{golden, tacit};
 
 /// `wide` rises by `slope / 256` a place, and runs on into a second ciphertext.
 fn model(weight: [f64; 6], bias: [f64; 2], slope: f64, steps: f64, mask: [f64; 2]) -> Weights {
