@@ -64,6 +64,8 @@ pub fn wording(remedy: Remedy) -> Option<String> {
     Some(match setting {
         _ if setting.is_servers() => return messages::for_operator(remedy),
         Setting::Header => format!("{verb} --header or --no-header"),
+        Setting::Append => format!("{verb} --append in `tacit upload`"),
+        Setting::AllowScore => format!("{verb} --allow-score when the set is made"),
         Setting::Bounds => format!("{verb} --bound"),
         Setting::Dataset => "see `tacit datasets list`".into(),
         Setting::Upload => "see `tacit datasets uploads`, and pass --replace --upload ID".into(),

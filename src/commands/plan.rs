@@ -176,7 +176,8 @@ fn text(plan: &FormulaPlan, prediction: &Prediction, source: &Source, measured: 
     }));
     let Prediction { seconds, coverage, .. } = prediction;
     lines.push(format!("predicted  {:.1} bits, about {seconds:.2} s on one thread", plan.predicted_bits));
-    lines.push(format!("           the time is for {coverage} parameters, {source}"));
+    let remedy = if matches!(source, Source::Glance(_)) { " (see `bench calibrate`)" } else { "" };
+    lines.push(format!("           the time is for {coverage} parameters, {source}{remedy}"));
     lines.extend(measured.map(|run| format!("measured   {:.1} bits, {:.2} s", run.bits, run.seconds)));
     let lines: Vec<_> = lines.iter().map(|line| output::printable(line)).collect();
     format!("{}\n\n{}", lines.join("\n"), plan.plan.explanation())

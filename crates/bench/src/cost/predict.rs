@@ -199,7 +199,10 @@ impl Report for Predicted {
             format!("memory    {memory}"),
             format!("energy    {energy}"),
             format!("machine   {}", describe(&self.machine)),
-            format!("          {}", self.calibration),
+            match &self.calibration {
+                glance @ Source::Glance(_) => format!("          {glance} (see `bench calibrate`)"),
+                stored => format!("          {stored}"),
+            },
         ];
         lines.extend(self.measured.iter().map(|Measured { seconds, peak_bytes }| {
             let peak =

@@ -105,6 +105,7 @@ impl Schedule {
 }
 
 /// The inner product.
+#[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

@@ -243,7 +243,11 @@ impl Design<'_> {
             return Err(format!("{name} is zero or less, and has no logarithm; leave out such rows").into());
         }
         for ((value, parts), name) in values.iter_mut().zip(&self.columns).zip(&self.names) {
-            *value = parts.iter().map(|part| part.at(row)).product();
+            *value = match parts[..] {
+                // Most terms are a plain column, and a fit reads each at every step.
+                [Part::Value(column)] => column[row],
+                _ => parts.iter().map(|part| part.at(row)).product(),
+            };
             if !value.is_finite() {
                 return Err(format!("the term {} overflows; use larger units", quote(name)).into());
             }
