@@ -1,4 +1,4 @@
-//! TenSEAL's contexts and vectors. `seeds/make_tenseal.py` made the seeds.
+//! TenSEAL's contexts and vectors. `make_tenseal_seeds.py` made the seeds.
 
 use ckks_core::internal::ClientContext;
 use ckks_core::{Engine, KeySet};
@@ -6,7 +6,7 @@ use ckks_core::{Engine, KeySet};
 use crate::{Target, files};
 
 pub fn target() -> Target {
-    let seeds = Vec::from_iter(files("seeds/tenseal").iter().flat_map(std::fs::read));
+    let seeds = Vec::from_iter(files("tenseal-seeds").iter().flat_map(std::fs::read));
     let keys = KeySet::new().products();
     let client =
         seeds.iter().find_map(|seed| ClientContext::parse(seed, &keys, Engine::Native).ok()).unwrap();

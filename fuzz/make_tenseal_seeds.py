@@ -43,4 +43,4 @@ context.global_scale = 2**20
 vector = tenseal.ckks_vector(context, [1.0, -2.0, 3.0]).serialize()
 seeds = {"context": plain(context.serialize(save_public_key=False)), "vector": plain(vector), "compressed": vector}
 for name, seed in seeds.items():
-    (Path(__file__).parent / "tenseal" / name).write_bytes(seed)
+    (Path(__file__).parent / "tenseal-seeds" / name).write_bytes(seed)
