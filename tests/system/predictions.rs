@@ -218,3 +218,33 @@ fn refusals_name_their_cause() {
         folder.refused(line, words);
     }
 }
+
+#[test]
+fn whole_numbers_in_a_table_are_no_pixels_and_a_new_volume_can_hold_the_keys() {
+    let folder = clinic();
+    let rows = String::from_iter((0..60).map(|row| format!("{},{}\n", 20 + row, 90 + 2 * row)));
+    fs::write(folder.path().join("whole.csv"), format!("age,sbp\n{rows}")).unwrap();
+    let summary = folder.json("compile risk.onnx --calibrate whole.csv --out whole.tacit");
+    assert!(summary["pixels"].is_null() && summary["features"][1] == "sbp", "{summary}");
+
+    fs::create_dir_all(folder.path().join("keys/lost+found")).unwrap();
+    folder.text("predict new.csv --model risk.tacit --keys keys");
+    assert!(folder.path().join("keys/secret.key").exists());
+}
+
+#[test]
+fn only_a_model_that_is_not_flooded_warns_of_its_noise() {
+    let folder = clinic();
+    let Relay { url, .. } = &Relay::start(&folder.path().join("store"));
+    folder.text("compile risk.onnx --calibrate past.csv --ignore id --flood --out flooded.tacit");
+    for (name, warns) in [("risk", true), ("flooded", false)] {
+        folder.text(&format!("models put {name} {name}.tacit --server {url}"));
+        let done = folder
+            .command(&format!("predict new.csv --model-name {name} --server {url} --json"))
+            .output()
+            .unwrap();
+        assert_eq!(String::from_utf8(done.stderr).unwrap().contains("the encryption's noise"), warns);
+        let report = serde_json::from_slice(&done.stdout).unwrap();
+        assert_first_outputs(&report, &[Some(risk([61.125, 2.5])), None, None], 5e-3);
+    }
+}

@@ -290,7 +290,6 @@ fn rows_that_are_kept_have_their_lines_and_kinds() {
 fn a_short_first_line_above_a_table_with_no_header_is_no_header_of_row_names() {
     let text = b"\xef\xbb7\x8c\x9a\x8f\xc2\xc4\xf2\xf5/Gewicht$Datum;Anteil\r\n\
         0.2347 \x8b31.01.2240;12 Datum;Anteil\r\n0.2347 \x8b31.01. %\r\n";
-    // Whether it is read or refused, it must not be compared with a header that is not there.
-    let outcome = Table::parse("table.csv", text, &ReadOptions::default()).map(|table| table.rows());
-    assert!(matches!(outcome, Ok(1..=3) | Err(_)));
+    let table = Table::parse("table.csv", text, &ReadOptions::default()).unwrap();
+    assert_eq!((table.names()[0], table.rows()), ("column_1", 2));
 }
