@@ -222,10 +222,10 @@ fn refusals_name_their_cause() {
 #[test]
 fn whole_numbers_in_a_table_are_no_pixels_and_a_new_volume_can_hold_the_keys() {
     let folder = clinic();
-    let rows = String::from_iter((0..60).map(|row| format!("{},{}\n", 20 + row, 90 + 2 * row)));
-    fs::write(folder.path().join("whole.csv"), format!("age,sbp\n{rows}")).unwrap();
+    let rows = String::from_iter((0..60).map(|row| format!("{},{}\n", 90 + 2 * row, row % 30)));
+    fs::write(folder.path().join("whole.csv"), format!("sbp,dose\n{rows}")).unwrap();
     let summary = folder.json("compile risk.onnx --calibrate whole.csv --out whole.tacit");
-    assert!(summary["pixels"].is_null() && summary["features"][1] == "sbp", "{summary}");
+    assert!(summary["pixels"].is_null() && summary["features"][0] == "sbp", "{summary}");
 
     fs::create_dir_all(folder.path().join("keys/lost+found")).unwrap();
     folder.text("predict new.csv --model risk.tacit --keys keys");

@@ -136,7 +136,7 @@ async fn told_to_stop() {
             signal.recv().await;
             return;
         }
-        std::future::pending().await
+        std::future::pending::<()>().await
     };
     futures_util::future::select(pin!(interrupt), pin!(terminate)).await;
 }
