@@ -60,12 +60,6 @@ impl<'a> Design<'a> {
     /// If a variable is not found or does not suit its place, or there are over 1,000 columns.
     /// No error depends on the rows, so variables without any check a formula and name its columns.
     pub fn new(formula: &ModelFormula, find: impl Fn(&str) -> Option<Variable<'a>>) -> Result<Self, Message> {
-        formula.design(find)
-    }
-}
-
-impl ModelFormula {
-    fn design<'a>(&self, find: impl Fn(&str) -> Option<Variable<'a>>) -> Result<Design<'a>, Message> {
         let mut scope = Scope::new(&find);
         let mut design = Design {
             names: Vec::new(),
@@ -77,8 +71,8 @@ impl ModelFormula {
             logged: Vec::new(),
             rows: 0,
         };
-        let mut needed = self.predictors();
-        match &self.outcome {
+        let mut needed = formula.predictors();
+        match &formula.outcome {
             None => {}
             Some(Outcome::Condition(condition)) => design.truth = Some(condition.evaluate_in(&mut scope)?),
             Some(outcome @ (Outcome::Variable(name) | Outcome::Log(name))) => {
@@ -88,13 +82,13 @@ impl ModelFormula {
                 needed.terms.push(vec![factor]);
             }
         }
-        for at in 0..self.terms.len() {
-            for (names, parts) in self.columns_of(at, MOST_COLUMNS - design.columns.len(), &mut scope)? {
+        for at in 0..formula.terms.len() {
+            for (names, parts) in formula.columns_of(at, MOST_COLUMNS - design.columns.len(), &mut scope)? {
                 design.names.push(names.join(":"));
                 design.columns.push(parts);
             }
         }
-        for offset in &self.offsets {
+        for offset in &formula.offsets {
             design.offsets.push(offset.as_number(scope.get(&offset.name)?)?);
         }
         for name in needed.names() {
@@ -111,7 +105,9 @@ impl ModelFormula {
         }
         Ok(Design { rows: scope.rows(), ..design })
     }
+}
 
+impl ModelFormula {
     /// The columns of term number `at`, each with its factors' names, if there is `room` for them.
     fn columns_of<'a>(
         &self,
