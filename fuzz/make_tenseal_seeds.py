@@ -24,7 +24,7 @@ def number(value: int) -> bytes:
 def plain(field: bytes) -> bytes:
     """A SEAL object, or a protobuf message that holds some, with none compressed."""
     if field.startswith(SEAL_MAGIC):
-        body = zstandard.ZstdDecompressor().decompressobj().decompress(field[16:])
+        body: bytes = zstandard.ZstdDecompressor().decompressobj().decompress(field[16:])
         return field[:5] + bytes(3) + (16 + len(body)).to_bytes(8, "little") + body
     if SEAL_MAGIC not in field:
         return field
