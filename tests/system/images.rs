@@ -244,14 +244,21 @@ fn distances_are_exact_over_many_blocks_and_at_the_ends_of_16_bits() {
         ("b.png", image(30, 255, &b)),
         ("black.png", image(300, 65535, &|_| 0)),
         ("white.png", image(300, 65535, &|_| 65535)),
+        ("speck.png", image(300, 65535, &|i| 65535 - i32::from(i == 777))),
     ]);
     let distance = |line: &str| folder.json(&format!("image match {line}"))["matches"][0]["distance"].clone();
-    assert_eq!(
-        distance("a.png b.png --metric l1"),
-        f64::from((0..900).map(|i| a(i).abs_diff(b(i))).sum::<u32>())
-    );
-    assert_eq!(distance("black.png white.png"), 300.0 * 65535.0);
-    assert_eq!(distance("white.png white.png"), 0.0);
+    let seal = cfg!(feature = "seal").then_some("--backend seal");
+    for flags in [""].into_iter().chain(seal) {
+        assert_eq!(
+            distance(&format!("a.png b.png --metric l1 {flags}")),
+            f64::from((0..900).map(|i| a(i).abs_diff(b(i))).sum::<u32>())
+        );
+    }
+    for flags in ["", "--encryptor pool"].into_iter().chain(seal) {
+        assert_eq!(distance(&format!("black.png white.png {flags}")), 300.0 * 65535.0);
+        assert_eq!(distance(&format!("white.png white.png {flags}")), 0.0);
+        assert_eq!(distance(&format!("white.png speck.png {flags}")), 1.0);
+    }
 }
 
 #[test]

@@ -197,6 +197,7 @@ fn images_of_one_size_and_depth_look_alike() {
             "image apply a.png out.png --op mean:3 --server URL",
             "image apply a.png out.png --op invert --layout pixel --server URL",
             "image match a.png b.png --server URL",
+            "image match a.png b.png --encryptor pool --server URL",
             "image match a.png b.png --metric l1 --server URL",
             "keygen --for image --out keys",
             "image encrypt a.png --keys keys --out a.tacit",
@@ -256,7 +257,7 @@ fn a_reply_that_misstates_its_scale_bound_or_noise_is_refused() {
         ("score t.csv --model m.json", &lies[2..3]),
         ("gwas t.csv --label g", &lies[..1]),
         ("train t.csv --label g --encrypted --steps 1 --out out.json", &lies[..1]),
-        ("image apply a.png out.png --op mean:3 --layout pixel", &lies[..1]),
+        ("image apply a.png out.png --op mean:3 --encryptor nemesis --allow-leaky", &lies[..1]),
         ("image match a.png b.png --encryptor pool", &lies[..1]),
     ];
     for (line, lies) in lines {
@@ -300,14 +301,18 @@ fn a_result_that_is_only_rounded_comes_with_one_warning_and_no_other_does() {
         ("eval mean(a) t.csv --precision 6", 0),
         ("train t.csv --label g --encrypted --steps 1 --out out.json --server URL", 1),
         ("image match a.png b.png --metric l1 --server URL", 0),
-        ("image match a.png b.png --encryptor pool --server URL", 1),
+        ("image match a.png b.png --encryptor pool --server URL", 0),
+        ("image match a.png b.png --encryptor nemesis --allow-leaky --server URL", 1),
         ("image apply scans out --op gaussian:1 --server URL", 0),
-        ("image apply scans out --layout pixel --server URL", 1),
+        ("image apply scans out --layout pixel --server URL", 0),
+        ("image apply scans out --encryptor nemesis --allow-leaky --server URL", 1),
         ("keygen --for image --op invert --out keys", 0),
         ("image encrypt scans --keys keys --out packed", 0),
         ("image decrypt packed --keys keys --out out", 0),
         ("image encrypt scans --keys keys --layout pixel --out pixel", 0),
-        ("image decrypt pixel --keys keys --out out", 1),
+        ("image decrypt pixel --keys keys --out out", 0),
+        ("image encrypt scans --keys keys --layout pixel --encryptor full --allow-leaky --out slots", 0),
+        ("image decrypt slots --keys keys --out out", 1),
     ] {
         let done = clinic.folder.command(&clinic.line(line)).output().unwrap();
         let log = String::from_utf8(done.stderr).unwrap();

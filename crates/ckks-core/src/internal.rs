@@ -53,7 +53,7 @@ pub mod leaky {
 
 pub mod wide {
     //! Parameters under which totals and scores are flooded.
-    pub use crate::wide::{Rows, flood_totals, flood_weighted_sum, is_wide, parameters};
+    pub use crate::wide::{Rows, flood_sole_totals, flood_totals, flood_weighted_sum, is_wide, parameters};
 }
 
 pub mod exact {

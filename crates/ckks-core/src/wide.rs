@@ -58,7 +58,19 @@ pub struct Rows {
 ///
 /// # Errors
 /// If the system gives no randomness.
-pub fn flood_totals(mut totals: Totals, rows: &[Rows]) -> Result<Totals> {
+pub fn flood_totals(totals: Totals, rows: &[Rows]) -> Result<Totals> {
+    flood_among(totals, rows, TOTALS)
+}
+
+/// As [`flood_totals`], but smaller, under a key that decrypts nothing else.
+///
+/// # Errors
+/// If the system gives no randomness.
+pub fn flood_sole_totals(totals: Totals, rows: &[Rows]) -> Result<Totals> {
+    flood_among(totals, rows, rows.len() as f64)
+}
+
+fn flood_among(mut totals: Totals, rows: &[Rows], released: f64) -> Result<Totals> {
     let parameters = totals.context.parameters();
     if !is_wide(parameters) {
         return Ok(totals);
@@ -66,7 +78,7 @@ pub fn flood_totals(mut totals: Totals, rows: &[Rows]) -> Result<Totals> {
     let mut deviations = vec![0.0; parameters.ring()];
     let places = deviations.iter_mut().step_by(parameters.ring() / totals.entries.len().next_power_of_two());
     for (place, ((scale, estimate), &rows)) in places.zip(totals.entries.iter_mut().zip(rows)) {
-        let deviation = flood_factor(TOTALS) * total_noise(parameters, rows);
+        let deviation = flood_factor(released) * total_noise(parameters, rows);
         *estimate = estimate.with_noise(deviation);
         *place = deviation * *scale;
     }
@@ -173,10 +185,13 @@ mod tests {
         for (rows, make) in [added, (Rows { added: 0, multiplied: 4096 }, &square)] {
             let totals = evaluator.totals(&[(); 32].map(|()| noise_of(make))).unwrap();
             let noise = spread(coefficients(&totals.handle).into_iter().step_by(RING / 32));
-            let flooded = flood_totals(totals, &[rows; 32]).unwrap();
-            let flood = spread(coefficients(&flooded.handle).into_iter().step_by(RING / 32));
-            assert!(flood > 0.5 * least_ratio(TOTALS) * noise, "{rows:?}: {flood:e} over {noise:e}");
-            assert!(secret.decrypt_totals(&flooded).unwrap().iter().all(|total| total.value == 0.0));
+            let (many, sole) =
+                (flood_totals(totals.clone(), &[rows; 32]), flood_sole_totals(totals, &[rows; 32]));
+            for (flooded, released) in [(many.unwrap(), TOTALS), (sole.unwrap(), 32.0)] {
+                let flood = spread(coefficients(&flooded.handle).into_iter().step_by(RING / 32));
+                assert!(flood > 0.5 * least_ratio(released) * noise, "{rows:?}: {flood:e} over {noise:e}");
+                assert!(secret.decrypt_totals(&flooded).unwrap().iter().all(|total| total.value == 0.0));
+            }
         }
 
         let score = || evaluator.weighted_sum(&[(&fresh(4096), 3.0), (&fresh(4096), -4.0)]).unwrap();

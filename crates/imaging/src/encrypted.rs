@@ -56,7 +56,7 @@ impl<R: Read> EncryptedImage<R> {
     /// Whether it decrypts to the same samples under any noise, but for a chance of 2^-64 each.
     ///
     /// If not, noise may decide how a sample rounds, so keep the result from whoever has seen it encrypted. That is so
-    /// under keys of release 0.1, in the pixel layout, and for a chain that needs a modulus of over 800 bits.
+    /// under keys of release 0.1, under an encryptor that leaks, and for a chain that needs a modulus of over 800 bits.
     pub fn is_exact(&self) -> bool {
         self.tiling.is_exact()
     }

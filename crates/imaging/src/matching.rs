@@ -24,8 +24,8 @@ pub struct MatchL2 {
 }
 
 impl Plan {
-    /// For matching images of `format`, precisely enough that each squared distance is exact as an integer,
-    /// as far as a double can hold it.
+    /// For matching images of `format` under a leaky scheme, precisely enough that each squared distance is exact as
+    /// an integer, as far as a double can hold it.
     pub(crate) fn matching(format: Format, scheme: Scheme) -> Result<Self> {
         let (samples, difference) = (samples(format.validate()?), 2.0 * format.bound());
         // The second term is the noise of the encoder's doubles, which no scale takes away.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::chain::{gain_of, run};
 use crate::fixed::{FixedPoint, MAX_FRACTION_BITS, Precision};
 use crate::plane::{Arithmetic, Plane};
-use crate::tiling::{BLOCKS_ACROSS, can_be_exact};
+use crate::tiling::BLOCKS_ACROSS;
 use crate::{Chain, Error, Format, Layout, Op, Result};
 
 /// The error bound to aim for, in grey levels.
@@ -58,7 +58,7 @@ impl Plan {
         let format = format.validate()?;
         // The caching schemes add up the noise of what they cache.
         let tolerance = if scheme.leaks() { TARGET_ERROR / 16.0 } else { TARGET_ERROR };
-        let exact = least_precision(chain, format, KEPT_PRECISION).filter(|_| can_be_exact(layout, scheme));
+        let exact = least_precision(chain, format, KEPT_PRECISION).filter(|_| !scheme.leaks());
         match Self::kept(chain, tolerance, exact, |dry| dry_run(dry, chain, format, layout, scheme)) {
             Ok(plan) => Ok(plan),
             Err(ckks_core::Error::Imprecise { .. }) => Err(Error::Argument(
@@ -88,8 +88,7 @@ impl Plan {
     /// For keys that serve one image and are dropped: no more than that takes.
     pub(crate) fn once(chain: &Chain, format: Format, layout: Layout, scheme: Scheme) -> Result<Self> {
         let coarsest = Precision { weight_bits: 0, sample_bits: 0, unit_bits: 0 };
-        let exact =
-            least_precision(chain, format.validate()?, coarsest).filter(|_| can_be_exact(layout, scheme));
+        let exact = least_precision(chain, format.validate()?, coarsest).filter(|_| !scheme.leaks());
         let Some(((precision, extent), Ok(parameters))) = exact.map(|exact| (exact, exact.1.parameters()))
         else {
             return Self::new(chain, format, layout, scheme);
@@ -98,7 +97,7 @@ impl Plan {
         Ok(Self { parameters, keys: KeySet::new(), capacity: Capacity { reach: chain.reach(), precision } })
     }
 
-    /// Keys that run `circuit` on slots, as the pixel layout and the leaky schemes need, and whose modulus is widened
+    /// Keys that run `circuit` on slots, as the leaky schemes need, and whose modulus is widened
     /// until it holds the `exact` numbers too.
     fn kept(
         chain: &Chain,

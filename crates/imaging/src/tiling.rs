@@ -133,31 +133,21 @@ impl Tiling {
         described.validate(context).map(|()| described)
     }
 
-    /// As [`Tiling::new`], but in whole numbers if the keys have a `precision` and the layout and the scheme allow.
+    /// As [`Tiling::new`], but in whole numbers if the keys have a `precision`. The leaky schemes work on slots.
     pub(crate) fn exact_if_possible(
         format: Format,
         (layout, scheme): (Layout, Scheme),
         (reach, precision): ([usize; 2], Option<Precision>),
         context: &Context,
     ) -> Result<Self> {
-        let Some(precision) = precision.filter(|_| can_be_exact(layout, scheme)) else {
+        let Some(precision) = precision.filter(|_| !scheme.leaks()) else {
             return Self::new(format, layout, reach, context);
         };
         let (format, slots) = (format.validate()?, context.parameters().ring());
-        let each = context.parameters().ciphertext_memory_bytes() * format.channels();
-        let [least, most] = [FIXED_TILE_BYTES, TILE_BYTES].map(|bytes| (bytes / each * slots).isqrt());
-        let core = [0, 1].map(|axis| {
-            let (length, blocks) =
-                [(format.height, slots / BLOCKS_ACROSS), (format.width, BLOCKS_ACROSS)][axis];
-            let margins = reach[axis].min(MAX_REACH) * 2;
-            let side = (16 * margins).clamp(least, most).saturating_sub(margins).max(2 * blocks).max(128);
-            // Of a few numbers of tiles, take the one that leaves the fewest places empty.
-            let fewest = length.div_ceil(side);
-            let cores = (fewest..2 * fewest).map(|tiles| length.div_ceil(tiles));
-            cores
-                .min_by_key(|&core| length.div_ceil(core) * (core + margins).div_ceil(blocks))
-                .unwrap_or(length)
-        });
+        let core = match layout {
+            Layout::Packed => fixed_core(format, reach, context),
+            Layout::Pixel => Self::new(format, layout, reach, context)?.core,
+        };
         let (gain, fixed) = (precision.gain(), Some(FixedPoint::fresh(precision, format)));
         let described = Self { format, layout, slots, core, first_margin: reach, margin: reach, gain, fixed };
         described.validate(context)?;
@@ -201,7 +191,6 @@ impl Tiling {
         };
         let is_whole = |FixedPoint { precision, bound, growth, error }| {
             precision.weight_bits.max(precision.sample_bits) <= MAX_FRACTION_BITS
-                && self.layout == Layout::Packed
                 && bound.min(growth - 1.0).min(error) >= 0.0
         };
         let slots = if self.is_exact() { context.parameters().ring() } else { context.parameters().slots() };
@@ -287,7 +276,11 @@ impl Tiling {
     }
 
     pub(crate) fn require_tile(&self, tile: usize, ciphertexts: &[Ciphertext]) -> Result<()> {
-        let slots = if self.layout == Layout::Packed { self.slots >> u8::from(self.is_exact()) } else { 1 };
+        let slots = match self.layout {
+            _ if self.is_exact() => self.slots / 2,
+            Layout::Packed => self.slots,
+            Layout::Pixel => 1,
+        };
         require!(
             tile < self.tiles()
                 && ciphertexts.len() == self.tile_len()
@@ -364,7 +357,7 @@ impl Tiling {
         });
         self.require_exact(secret.context())?;
         let integers = Integers::new(secret.context());
-        let decrypt = |(ciphertext, &(_, channel, _)): (&Ciphertext, &(Frame, usize, usize))| {
+        let decrypt = |(ciphertext, &(frame, channel, _)): (&Ciphertext, &(Frame, usize, usize))| {
             let gain = self.gain_of(channel);
             self.require_precise(ciphertext, gain)?;
             let values = match self.fixed {
@@ -379,7 +372,7 @@ impl Tiling {
             // From zero up, adding a half and cutting off is rounding.
             let sample =
                 |value: f64| format.min + ((value * per_gain - least).clamp(0.0, span) + HALF) as i32;
-            Ok::<_, Error>(values.into_iter().map(sample).collect())
+            Ok::<_, Error>(values.into_iter().take(frame.blocks.iter().product()).map(sample).collect())
         };
         let places = self.places(tile)?;
         let decrypted: Vec<Vec<i32>> = fan_out::try_map(ciphertexts.iter().zip(&places), decrypt)?;
@@ -399,9 +392,20 @@ impl Tiling {
     }
 }
 
-/// The pixel layout and the leaky schemes work on slots.
-pub(crate) fn can_be_exact(layout: Layout, scheme: Scheme) -> bool {
-    layout == Layout::Packed && !scheme.leaks()
+/// The size of a packed tile of whole numbers, without its margins.
+fn fixed_core(format: Format, reach: [usize; 2], context: &Context) -> [usize; 2] {
+    let slots = context.parameters().ring();
+    let each = context.parameters().ciphertext_memory_bytes() * format.channels();
+    let [least, most] = [FIXED_TILE_BYTES, TILE_BYTES].map(|bytes| (bytes / each * slots).isqrt());
+    [0, 1].map(|axis| {
+        let (length, blocks) = [(format.height, slots / BLOCKS_ACROSS), (format.width, BLOCKS_ACROSS)][axis];
+        let margins = reach[axis].min(MAX_REACH) * 2;
+        let side = (16 * margins).clamp(least, most).saturating_sub(margins).max(2 * blocks).max(128);
+        // Of a few numbers of tiles, take the one that leaves the fewest places empty.
+        let fewest = length.div_ceil(side);
+        let cores = (fewest..2 * fewest).map(|tiles| length.div_ceil(tiles));
+        cores.min_by_key(|&core| length.div_ceil(core) * (core + margins).div_ceil(blocks)).unwrap_or(length)
+    })
 }
 
 #[cfg(test)]

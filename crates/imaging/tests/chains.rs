@@ -211,15 +211,16 @@ fn grey_keeps_alpha_and_general_keys_say_when_a_chain_is_too_deep() {
 
 #[test]
 fn exact_halves_round_up_and_never_by_the_noise() {
-    let image = picture(Format::grey(40, 40, 0..=255));
-    let run = |ops: Vec<Op>| {
+    let image = picture(Format::grey(20, 20, 0..=255));
+    let run = |ops: Vec<Op>, layout| {
         let chain = Chain::new(ops).unwrap();
-        let plan = Plan::new(&chain, image.format(), Layout::Packed, Scheme::Fresh).unwrap();
-        run_on(plan, Engine::Native, &image, &chain, Layout::Packed, Choice::default()).unwrap()
+        let plan = Plan::new(&chain, image.format(), layout, Scheme::Fresh).unwrap();
+        run_on(plan, Engine::Native, &image, &chain, layout, Choice::default()).unwrap()
     };
+    let layouts = [Layout::Packed, Layout::Pixel];
     let halved: Vec<_> = image.samples().iter().map(|sample| (sample + 1) / 2 + 64).collect();
-    assert_eq!(run(vec![Op::Contrast(0.5)]).samples(), halved);
-    let [first, second] = [(); 2].map(|()| run(vec![Op::Mean(3), Op::Contrast(1.5)]));
+    layouts.into_iter().for_each(|layout| assert_eq!(run(vec![Op::Contrast(0.5)], layout).samples(), halved));
+    let [first, second] = layouts.map(|layout| run(vec![Op::Mean(3), Op::Contrast(1.5)], layout));
     assert_eq!(first, second);
 }
 
@@ -269,5 +270,5 @@ fn an_image_says_whether_it_is_exact() {
     };
     assert!(is_exact(vec![Op::Contrast(0.9); 4], Layout::Packed));
     assert!(!is_exact(vec![Op::Contrast(0.9); 13], Layout::Packed));
-    assert!(!is_exact(vec![Op::Invert], Layout::Pixel));
+    assert!(is_exact(vec![Op::Invert], Layout::Pixel));
 }
