@@ -85,6 +85,12 @@ impl Context {
         Self { parameters: Arc::new(parameters), ..self.clone() }
     }
 
+    /// That of the outer ring, if the parameters are nested.
+    pub(crate) fn outer(&self) -> Option<Self> {
+        let (parameters, backend) = (self.parameters.outer.clone()?, self.backend.raising().ok()?.outer()?);
+        Some(Self { parameters, backend, kernel: self.kernel })
+    }
+
     /// The parameters.
     pub fn parameters(&self) -> &Parameters {
         &self.parameters

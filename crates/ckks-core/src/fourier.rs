@@ -8,8 +8,8 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use crate::backend::subring;
-use crate::linear::Steps;
-use crate::parameters::bootstrap::{Profile, TOP_PRIMES};
+use crate::linear::{BABIES_ALONE, Steps};
+use crate::parameters::bootstrap::{Profile, TOP_PRIMES, repeats};
 use crate::{Complex64, LinearMap, Parameters, Result};
 
 /// The stages of each way, in the order of use. The way back has the adjoints of the way there.
@@ -57,51 +57,112 @@ fn descent(primes: usize, spent: usize, stages: usize) -> impl Iterator<Item = (
 }
 
 impl Fourier {
-    pub fn new(parameters: &Parameters, profile: &Profile, slots: usize) -> Result<Self> {
-        let (mut there, mut back) = (Vec::new(), Vec::new());
-        for layers in profile.layers(slots) {
-            let period = 1 << layers.end;
-            let adjoint = entries(&layers).map(|(row, column, entry)| (column, row, entry.conj()));
-            back.insert(0, (LinearMap::repeating(slots, period, profile.balance, adjoint)?, period));
-            there.push((LinearMap::repeating(slots, period, profile.balance, entries(&layers))?, period));
-        }
-        let way = |maps: Vec<(LinearMap, usize)>, gain: f64, primes: usize, spent: usize| {
-            let mut left = gain;
-            let stages = maps.into_iter().zip(descent(primes, spent, profile.stages)).zip(1..);
-            Vec::from_iter(stages.map(|(((map, period), (primes, rescales)), number)| {
-                // A longer period has more coefficients to round, so it gets more of the gain.
-                let share = (period as f64 / profile.mean_period(slots)).sqrt();
-                let scale = gain.powf((profile.stages as f64).recip()) * share;
-                let scale = if number == profile.stages { left } else { scale };
-                left /= scale;
-                Stage { map, scale, primes, rescales }
-            }))
+    pub fn new(parameters: &Parameters, profile: &'static Profile, slots: usize) -> Result<Self> {
+        let ([down, up], upper, base) =
+            (parameters.fourier_gains(profile), parameters.upper(), parameters.base_primes);
+        let ring = parameters.ring();
+        let forward = |layers: &Range<u32>| {
+            LinearMap::repeating(slots, 1 << layers.end, profile.balance, entries(layers))
         };
-        let ([down, up], base) = (parameters.fourier_gains(profile), parameters.base_primes);
-        Ok(Self {
-            to_coefficients: way(there, down, base, base - 1),
-            to_slots: way(back, up, parameters.data_primes(), TOP_PRIMES),
-        })
+        let to_coefficients = stages(
+            profile.layers(slots, ring).collect(),
+            down,
+            descent(base, base - 1, profile.stages),
+            forward,
+        )?;
+
+        let profile = profile.upper();
+        let adjoint = |layers: &Range<u32>| {
+            let entries = entries(layers).map(|(row, column, entry)| (column, row, entry.conj()));
+            if !(profile.merges(slots, ring) && 1 << layers.end == slots) {
+                return LinearMap::repeating(slots, 1 << layers.end, profile.balance, entries);
+            }
+            // Reading every repeat takes the trace.
+            let repeats = move |(row, column, entry)| {
+                (column..ring / 2).step_by(slots).map(move |column| (row, column, entry))
+            };
+            LinearMap::repeating(ring / 2, slots, BABIES_ALONE, entries.flat_map(repeats))
+        };
+        let to_slots = stages(
+            backward(profile, slots, ring),
+            up,
+            descent(upper.data_primes(), TOP_PRIMES, profile.stages),
+            adjoint,
+        )?;
+        Ok(Self { to_coefficients, to_slots })
     }
 
-    /// The rotations of all stages, each with the primes that it has on the way back, which has more.
-    pub fn rotations(parameters: &Parameters, profile: &Profile, slots: usize) -> Vec<(i64, usize)> {
-        let stages = Vec::from_iter(profile.layers(slots)).into_iter().rev();
-        let stages = stages.zip(descent(parameters.data_primes(), TOP_PRIMES, profile.stages));
-        let rotations = stages.flat_map(|(layers, (primes, _))| {
-            let steps = Steps::new(&offsets(slots, &layers).collect(), slots, profile.balance);
-            Vec::from_iter(steps.rotations().map(|step| (step, primes)))
-        });
-        rotations.collect()
+    /// The rotations of SlotsToCoeffs, each with its primes.
+    pub fn rotations_down(parameters: &Parameters, profile: &Profile, slots: usize) -> Vec<(i64, usize)> {
+        let stages = profile.layers(slots, parameters.ring()).map(|layers| (layers, parameters.base_primes));
+        rotations(stages, profile, slots)
+    }
+
+    /// Those of the trace and of CoeffsToSlots, but for any that ModRaise makes.
+    pub fn rotations_up(parameters: &Parameters, profile: &'static Profile, slots: usize) -> Vec<(i64, usize)> {
+        let (profile, ring, all) = (profile.upper(), parameters.ring(), parameters.upper().data_primes());
+        let primes = descent(all, TOP_PRIMES, profile.stages).map(|(primes, _)| primes);
+        let stages = backward(profile, slots, ring).into_iter().zip(primes);
+        match profile.merges(slots, ring) {
+            true => rotations(stages.skip(1), profile, slots),
+            false => repeats(slots, ring)
+                .map(|step| (step, all))
+                .chain(rotations(stages, profile, slots))
+                .collect(),
+        }
+    }
+
+    /// Those that ModRaise makes, if it applies the first stage.
+    pub fn rotations_raising(parameters: &Parameters, profile: &'static Profile, slots: usize) -> Vec<i64> {
+        let (profile, ring) = (profile.upper(), parameters.ring());
+        let first = profile.layers(slots, ring).last().filter(|_| profile.merges(slots, ring));
+        first.into_iter().flat_map(|layers| (0..ring as i64 / 2).step_by(1 << layers.start)).collect()
     }
 
     /// About how many bytes the stages' diagonals take.
-    pub fn bytes(parameters: &Parameters, profile: &Profile, slots: usize) -> usize {
-        let words = |layers: Range<u32>| {
-            (2 << layers.len()).min(slots >> layers.start) * subring(1 << layers.end, parameters.ring())
+    pub fn bytes(parameters: &Parameters, profile: &'static Profile, slots: usize) -> usize {
+        let ring = parameters.ring();
+        let words = |profile: &Profile| {
+            let read = if profile.merges(slots, ring) { ring / 2 } else { slots };
+            let diagonals = |layers: &Range<u32>| (2 << layers.len()).min(read >> layers.start);
+            profile.layers(slots, ring).map(|layers| diagonals(&layers) * subring(1 << layers.end, ring)).sum::<usize>()
         };
         // The longest diagonals are the last on the way there, and the first on the way back.
-        let rows = parameters.basis(2, false).len() + parameters.primes().len();
-        profile.layers(slots).map(words).sum::<usize>() * rows * size_of::<u64>()
+        let there = words(profile) * parameters.basis(2, false).len();
+        let back = words(profile.upper()) * parameters.upper().primes().len();
+        (there + back) * size_of::<u64>()
     }
+}
+
+/// The layers of each stage of CoeffsToSlots.
+fn backward(profile: &Profile, slots: usize, ring: usize) -> Vec<Range<u32>> {
+    Vec::from_iter(profile.layers(slots, ring)).into_iter().rev().collect()
+}
+
+/// The stages of one way, whose scales come to `gain` together.
+fn stages(
+    layers: Vec<Range<u32>>,
+    gain: f64,
+    descent: impl Iterator<Item = (usize, bool)>,
+    map: impl Fn(&Range<u32>) -> Result<LinearMap>,
+) -> Result<Vec<Stage>> {
+    // A longer period has more coefficients to round, so it gets more of the gain.
+    let share = |layers: &Range<u32>| (f64::from(layers.end) / 2.0).exp2();
+    let each = (gain / layers.iter().map(share).product::<f64>()).powf((layers.len() as f64).recip());
+    let stage = |(layers, (primes, rescales))| {
+        Ok(Stage { map: map(layers)?, scale: each * share(layers), primes, rescales })
+    };
+    layers.iter().zip(descent).map(stage).collect()
+}
+
+fn rotations(
+    stages: impl Iterator<Item = (Range<u32>, usize)>,
+    profile: &Profile,
+    slots: usize,
+) -> Vec<(i64, usize)> {
+    let rotations = stages.flat_map(|(layers, primes)| {
+        let steps = Steps::new(&offsets(slots, &layers).collect(), slots, profile.balance);
+        Vec::from_iter(steps.rotations().map(|step| (step, primes)))
+    });
+    rotations.collect()
 }

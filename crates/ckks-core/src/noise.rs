@@ -250,18 +250,23 @@ pub(crate) fn rounding(step: f64) -> impl Fn(f64) -> f64 {
 
 impl Parameters {
     /// What bootstrapping adds to a value within 1.
-    pub(crate) fn bootstrapping_error(&self, profile: &Profile) -> Estimate {
-        let (ratio, cubic, stages) = (profile.ratio(), profile.cubic(), profile.stages as f64);
-        let reduction = self.for_reduction(profile);
-        let [down, up] = self.fourier_gains(profile).map(|gain| gain.powf(stages.recip()));
-        let rounding = self.rounding_noise();
+    pub(crate) fn bootstrapping_error(&self, profile: &'static Profile) -> Estimate {
+        let (ratio, cubic, upper) = (profile.ratio(), profile.cubic(), self.upper());
+        let (reduction, rounding) = (upper.for_reduction(profile.upper()), upper.rounding_noise());
         // A diagonal has twice its period in coefficients to round, and the stages' scales make their errors equal.
-        let diagonals = (stages * profile.mean_period(self.slots()) / 6.0).sqrt();
+        let diagonals = |profile: &Profile, gain: f64| {
+            let stages = profile.stages as f64;
+            (stages * profile.mean_period(self.slots(), self.ring()) / 6.0).sqrt() / gain.powf(stages.recip())
+        };
+        let [down, up] = self.fourier_gains(profile);
         // How much an error at each level of EvalMod moves the angle. The worst case is where ModRaise added 0.
         let gains = [0.2, 1.0, 3.0, 3.0, 5.0, 15.0, 60.0, 260.0, 20.0];
         let angles = gains.iter().enumerate().map(|(level, gain)| gain * rounding / reduction.scale(level));
         let raising = ratio * (self.ring() as f64).sqrt() / self.primes()[0] as f64;
-        let others = [diagonals / down, 2.0 * ratio * diagonals / up, raising];
+        // Leaving an outer ring rounds two masks, and switches the key of each.
+        let leaving =
+            self.outer.as_ref().map_or(0.0, |_| 2.0 * self.rounding_noise() / self.scale(self.depth()));
+        let others = [diagonals(profile, down), 2.0 * ratio * diagonals(profile.upper(), up), raising, leaving];
         let noise = angles.map(|angle| ratio * angle).chain(others).fold(0.0, f64::hypot);
         Estimate { bound: 0.0, noise: cubic / 4.0, error: cubic / 2.0 }.with_noise(noise)
     }

@@ -152,6 +152,37 @@ impl Lift {
         self
     }
 
+    /// The same polynomial in `X^2`, on a ring twice as large.
+    #[must_use]
+    pub fn spread(&self) -> Self {
+        self.rearranged(|Digit { row, bias, .. }| {
+            let mut spread = Row::scratch(2 * row.len());
+            spread
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(row.iter())
+                .for_each(|(pair, &word)| *pair = [word, *bias]);
+            spread
+        })
+    }
+
+    /// Every second coefficient, from number 0 or 1, on a ring half as large.
+    #[must_use]
+    pub fn half(&self, parity: usize) -> Self {
+        self.rearranged(|Digit { row, .. }| {
+            let mut half = Row::scratch(row.len() / 2);
+            half.iter_mut().zip(row.as_chunks::<2>().0).for_each(|(word, pair)| *word = pair[parity & 1]);
+            half
+        })
+    }
+
+    fn rearranged(&self, row: impl Fn(&Digit) -> Row) -> Self {
+        let digit =
+            |digit: &Digit| Digit { row: row(digit).secret(), weight: digit.weight.clone(), ..*digit };
+        Self { digits: self.digits.iter().map(digit).collect() }
+    }
+
     /// How many rows it is held in.
     pub fn rows(&self) -> usize {
         self.digits.len()

@@ -5,17 +5,18 @@
 //! that input was inside.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::sync::OnceLock;
 
 use ckks_core::danger::assume_error;
-use ckks_core::internal::{Usage, repeating_map, times_series};
+use ckks_core::internal::{Entries, Usage, repeating_map, times_series};
 use ckks_core::{Chebyshev, Ciphertext, Context, Evaluator, LinearMap, Plaintext, PublicKey, Result, Values};
 
 use crate::activation::Activation;
 use crate::affine::{Affine, hull, reach};
 use crate::model::{ALARM_DEPTH, Model, Step};
-use crate::packing::Operand;
+use crate::packing::{Operand, Wire};
 
 /// A model, and those of its weights that stay encoded.
 pub struct Circuit {
@@ -142,39 +143,40 @@ impl Circuit {
 
     fn stage(&self, target: usize, number: usize, affine: &Affine, step: &Step) -> Result<Stage> {
         let packing = &self.model.packing;
-        let mut wires = BTreeMap::<Operand, Vec<(u32, u32, f64)>>::new();
+        let (batch, slots) = (packing.batch, packing.slots());
+        let rows = packing.span(target, affine) * batch;
+        // Naming the last row makes every slot count as a value.
+        let empty = || Entries::new(slots, rows).and_then(|mut entries| entries.add(rows - 1, 0, 0.0.into()).map(|()| entries));
+        let (mut entries, mut wires) = (BTreeMap::<Operand, Entries>::new(), Vec::new());
         let mut bias = vec![0.0; packing.period(target)];
         for (row, &place) in packing.layouts[target].places.iter().enumerate() {
-            if place as usize / packing.width == number {
-                bias[place as usize % packing.width] = affine.bias[row];
-                packing.wires(target, affine, row, |wire| {
-                    wires.entry(wire.operand).or_default().push((
-                        wire.place as u32,
-                        wire.offset as u32,
-                        wire.weight,
-                    ));
-                });
+            if place as usize / packing.width != number {
+                continue;
+            }
+            bias[place as usize % packing.width] = affine.bias[row];
+            wires.clear();
+            packing.wires(target, affine, row, |wire| wires.push(wire));
+            for wires in wires.chunk_by(|a, b| a.operand == b.operand) {
+                let entries = match entries.entry(wires[0].operand) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(empty()?),
+                };
+                for &Wire { place, offset, weight, .. } in wires {
+                    for row in place * batch..(place + 1) * batch {
+                        entries.add(row, (row + offset * batch) & (slots - 1), weight.into())?;
+                    }
+                }
             }
         }
-        if wires.is_empty() {
-            wires.extend(affine.parts.keys().take(1).map(|&source| ((source, 0), Vec::new())));
+        if let Some(&source) = affine.parts.keys().next().filter(|_| entries.is_empty()) {
+            entries.insert((source, 0), empty()?);
         }
-        let batch = packing.batch;
-        let slots = packing.slots();
-        let rows = packing.span(target, affine) * batch;
         let usage = Usage { is_reused: self.model.keeps_weights, precedes_bootstrap: step.bootstraps };
-        let map = |(operand, wires): (Operand, Vec<(u32, u32, f64)>)| {
-            let entries = wires.into_iter().flat_map(|(place, offset, weight)| {
-                let rows = place as usize * batch..(place as usize + 1) * batch;
-                rows.map(move |row| (row, (row + offset as usize * batch) & (slots - 1), weight))
-            });
-            // Naming the last row makes every slot count as a value.
-            repeating_map(slots, rows, usage, entries.chain([(rows - 1, 0, 0.0)])).map(|map| (operand, map))
-        };
+        let maps = fan_out::map(entries, |(operand, entries)| (operand, repeating_map(entries, usage)));
         let bias: Vec<f64> = (0..slots).map(|slot| bias[slot / batch % bias.len()]).collect();
         let values = Values::new(&bias, reach(hull(bias.iter().copied()))).with_slots(slots);
         let bias = Plaintext::encode(&self.context, &values.at_level(step.level.saturating_sub(1)))?;
-        Ok(Stage { maps: fan_out::try_map(wires, map)?, bias })
+        Ok(Stage { maps, bias })
     }
 }
 

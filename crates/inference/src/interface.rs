@@ -1,7 +1,7 @@
 //! All that a client is told of a model: how to encrypt its inputs, and how to read the results.
 
 use ckks_core::internal::flood::{decrypt_with_flood, flood_factor};
-use ckks_core::internal::rotations_up_to;
+use ckks_core::internal::{bootstrappable_nested, rotations_up_to};
 use ckks_core::{Ciphertext, KeySet, ParameterSpec, Parameters, SecretKey, Values};
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,7 @@ pub(crate) enum Chain {
     Levelled { base: Vec<u32>, special: Vec<u32>, digit_primes: usize },
     PreciseBootstrapping,
     FastBootstrapping,
+    NestedBootstrapping,
 }
 
 impl Sizes {
@@ -71,6 +72,7 @@ impl Sizes {
         match &self.chain {
             Chain::PreciseBootstrapping => ParameterSpec::bootstrappable(ring, depth, scale_bits),
             Chain::FastBootstrapping => ParameterSpec::bootstrappable_fast(ring, depth, scale_bits),
+            Chain::NestedBootstrapping => bootstrappable_nested(ring, depth, scale_bits),
             Chain::Levelled { base, special, digit_primes } => {
                 let mut spec = ParameterSpec::new(ring, &[], scale_bits);
                 (spec.base, spec.special) = (base.clone(), special.clone());

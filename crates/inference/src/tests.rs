@@ -196,7 +196,13 @@ fn a_small_tolerance_takes_the_precise_bootstrap() {
 fn a_deep_network_is_bootstrapped() {
     let model = assert_faithful(&residual(12, "Relu"), &[30, 2, 4, 4], 0.02, 1);
     assert!(model.steps.iter().any(|step| step.bootstraps));
-    assert!(matches!(model.interface.sizes.chain, interface::Chain::FastBootstrapping));
+    assert!(matches!(model.interface.sizes.chain, interface::Chain::NestedBootstrapping));
+
+    // Wider layers take the fast profile, with the same steps.
+    let (mut whole, one) = (model.clone(), inputs(1, &[1, 2, 4, 4]));
+    whole.interface.sizes.chain = interface::Chain::FastBootstrapping;
+    let got = encrypted(&whole, &one).unwrap().remove(0).unwrap();
+    assert_near(&got, &residual(12, "Relu").outputs(&one).unwrap()[0], model.interface.tolerance);
 
     // A server takes exactly the keys that its interface asks for.
     let interface = model.interface.clone();

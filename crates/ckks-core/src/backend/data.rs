@@ -64,6 +64,41 @@ pub enum Purpose {
     FromSparse,
     /// The part of a Galois key that a ciphertext on so many primes uses: their digits, over their extended basis.
     Trimmed(usize, usize),
+    /// Back from the sparse secret's image under a Galois element: one digit, over the data primes and the last special one.
+    Raising(usize),
+    /// The outer ring's relinearisation key, under a secret of its own.
+    OuterRelinearise,
+    /// One of its trimmed keys.
+    OuterTrimmed(usize, usize),
+    /// From the even or the odd coefficients of that secret.
+    FromOuter(usize),
+}
+
+impl Purpose {
+    /// What a key of the outer ring is called among those of the inner one.
+    pub(crate) fn outside(self, outer: &Parameters) -> Self {
+        match self {
+            Self::Relinearise => Self::OuterRelinearise,
+            Self::Automorphism(element) => Self::OuterTrimmed(element, outer.data_primes()),
+            Self::Trimmed(element, primes) => Self::OuterTrimmed(element, primes),
+            other => other,
+        }
+    }
+
+    /// What it is called in the outer ring, if that is where nested parameters have it.
+    pub(crate) fn in_outer(self) -> Option<Self> {
+        match self {
+            Self::OuterRelinearise => Some(Self::Relinearise),
+            Self::OuterTrimmed(element, primes) => Some(Self::Trimmed(element, primes)),
+            Self::Raising(_) => Some(self),
+            _ => None,
+        }
+    }
+
+    /// Whether making it takes the passing secrets of bootstrapping.
+    pub(crate) fn is_passing(self) -> bool {
+        !matches!(self, Self::Relinearise | Self::Automorphism(_) | Self::Trimmed(..))
+    }
 }
 
 #[derive(Clone)]
@@ -120,30 +155,39 @@ pub(crate) fn subring(slots: usize, ring: usize) -> usize {
     (2 * slots).max(ckks_ring::Embedding::LEAST_DEGREE).min(ring)
 }
 
-/// How many polynomials an object has, and the numbers of its primes at most.
-pub(crate) fn extent(parameters: &Parameters, role: Role) -> (usize, Vec<usize>) {
+/// The parameters of an object's ring, how many polynomials it has, and the numbers of its primes at most.
+pub(crate) fn extent(parameters: &Parameters, role: Role) -> (&Parameters, usize, Vec<usize>) {
+    if let (Role::SwitchingKey(purpose), Some(outer)) = (role, &parameters.outer)
+        && let Some(purpose) = purpose.in_outer()
+    {
+        return extent(outer, Role::SwitchingKey(purpose));
+    }
+    let first = |count: usize| Vec::from_iter(0..count);
     let (polys, primes) = match role {
-        Role::Ciphertext => (2, parameters.primes_at(parameters.top_level())),
-        Role::SwitchingKey(Purpose::ToSparse) => (2, SPARSE_PRIMES),
-        Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => (2, parameters.public_key_primes()),
-        Role::SwitchingKey(Purpose::Trimmed(_, primes)) => {
-            return (2 * primes.div_ceil(parameters.digit_primes), parameters.basis(primes, false));
+        Role::Ciphertext => (2, first(parameters.primes_at(parameters.top_level()))),
+        Role::SwitchingKey(Purpose::ToSparse) => (2, first(SPARSE_PRIMES)),
+        Role::PublicKey | Role::SwitchingKey(Purpose::FromSparse) => {
+            (2, first(parameters.public_key_primes()))
         }
-        Role::SwitchingKey(_) => (2 * parameters.digits(), parameters.primes().len()),
-        Role::SecretKey => (1, parameters.primes().len()),
+        Role::SwitchingKey(Purpose::Raising(_)) => (2, parameters.raising_basis()),
+        Role::SwitchingKey(Purpose::Trimmed(_, primes)) => {
+            (2 * primes.div_ceil(parameters.digit_primes), parameters.basis(primes, false))
+        }
+        Role::SwitchingKey(_) => (2 * parameters.digits(), first(parameters.primes().len())),
+        Role::SecretKey => (1, first(parameters.primes().len())),
     };
-    (polys, (0..primes).collect())
+    (parameters, polys, primes)
 }
 
 /// The most bytes that an object takes once it is unpacked and expanded from its seed.
 pub(crate) fn memory_bytes(parameters: &Parameters, role: Role) -> usize {
-    let (polys, primes) = extent(parameters, role);
+    let (parameters, polys, primes) = extent(parameters, role);
     polys * primes.len() * parameters.ring() * size_of::<u64>()
 }
 
 /// The most bytes that all its polynomials take, with their residues bit-packed.
 pub(crate) fn packed_bytes(parameters: &Parameters, role: Role) -> usize {
-    let (polys, primes) = extent(parameters, role);
+    let (parameters, polys, primes) = extent(parameters, role);
     let bits: u32 = primes.iter().map(|&i| Modulus(parameters.primes()[i]).bits()).sum();
     polys * bits as usize * parameters.ring() / 8
 }

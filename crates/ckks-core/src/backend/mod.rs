@@ -171,11 +171,30 @@ pub(crate) trait Primitives {
         schedule.by_parts(self, a)
     }
 
-    /// The keys of sparse-secret encapsulation: to a new sparse secret, and back from it.
-    fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]>;
+    /// What only bootstrapping needs.
+    fn raising(&self) -> Result<&dyn Raising>;
+}
 
-    /// ModRaise: from the first prime to all data primes. Each coefficient gains a small multiple of the first prime.
-    fn raise(&self, a: &Handle, to_sparse: &Handle, from_sparse: &Handle) -> Result<Handle>;
+/// ModRaise, with sparse-secret encapsulation, and the ways into and out of the outer ring of nested parameters.
+pub(crate) trait Raising: Sync {
+    /// A new sparse secret, and one for any outer ring. They serve only to make keys.
+    fn passing_secrets(&self) -> Result<Handle>;
+    /// A key to or from one of those.
+    fn passing_key(&self, secret: &Handle, passing: &Handle, purpose: Purpose) -> Result<Handle>;
+
+    /// Puts a ciphertext of the first prime under the sparse secret.
+    fn to_sparse(&self, a: &Handle, key: &Handle) -> Result<Handle>;
+    /// From there to all data primes. Each coefficient gains a small multiple of the first prime.
+    fn raise(&self, a: &Handle, from_sparse: &Handle) -> Result<Handle>;
+    /// The same, and then a linear map of baby steps alone, each of which has a key back from the sparse secret.
+    fn raise_and_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle>;
+
+    /// The backend of the outer ring, if there is one.
+    fn outer(&self) -> Option<Arc<dyn Backend>>;
+    /// From our first prime to that ring's. The slots repeat there, and are scaled as the modulus is.
+    fn enter_outer(&self, a: &Handle) -> Result<Handle>;
+    /// From its base primes and its secret to our data primes and ours, scaled likewise.
+    fn leave_outer(&self, a: &Handle, keys: &[Handle; 2]) -> Result<Handle>;
 }
 
 pub(crate) fn cannot_bootstrap(backend: &'static str) -> Error {

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ckks_ring::{Embedding, Kernel};
 
-use super::{Backend, Handle, Message, Primitives, Purpose, Residues, Role, Schedule};
+use super::{Backend, Handle, Message, Primitives, Purpose, Raising, Residues, Role, Schedule};
 use crate::operation::{Counts, Operation};
+use crate::parameters::bootstrap::ratio;
 use crate::{Complex64, Error, Parameters, Result};
 
 #[derive(Debug)]
@@ -20,6 +21,7 @@ pub(crate) struct Simulated {
     centres_digits: bool,
     /// Whether it stands in for a server, on streams without residues.
     is_outline: bool,
+    pub outer: Option<Arc<Self>>,
 }
 
 /// The rows that the native engine would hold, apart from keys and tables.
@@ -67,14 +69,21 @@ impl Pattern {
 
 impl Simulated {
     pub fn new(parameters: Parameters) -> Self {
-        let counts = Mutex::new([((Operation::Tables, parameters.data_primes()), 1)].into());
-        let rows = Arc::default();
-        Self { parameters, counts, rows, has_values: true, centres_digits: true, is_outline: false }
+        Self::with(parameters, true, true, false)
     }
 
     /// One in which all values are zero. If it `is_noisy`, key switching adds as much noise as in SEAL.
     pub fn without_values(parameters: Parameters, is_noisy: bool, is_outline: bool) -> Self {
-        Self { has_values: false, centres_digits: !is_noisy, is_outline, ..Self::new(parameters) }
+        Self::with(parameters, false, !is_noisy, is_outline)
+    }
+
+    fn with(parameters: Parameters, has_values: bool, centres_digits: bool, is_outline: bool) -> Self {
+        let counts = Mutex::new([((Operation::Tables, parameters.data_primes()), 1)].into());
+        let outer = parameters
+            .outer
+            .as_deref()
+            .map(|outer| Arc::new(Self::with(outer.clone(), has_values, true, false)));
+        Self { parameters, counts, rows: Arc::default(), has_values, centres_digits, is_outline, outer }
     }
 
     pub fn counts(&self) -> Counts {
@@ -82,7 +91,7 @@ impl Simulated {
     }
 
     pub fn peak_rows(&self) -> usize {
-        self.rows.peak.load(Relaxed)
+        self.rows.peak.load(Relaxed) + 2 * self.outer.as_ref().map_or(0, |outer| outer.peak_rows())
     }
 
     /// The rows of a polynomial on `primes` while its key is switched.
@@ -180,6 +189,21 @@ impl Simulated {
         let step = powers.take(order).position(|x| x == power).unwrap_or(0);
         let moved = (0..a.values.len()).map(|j| a.slot(j + step));
         self.pattern(moved.map(|x| if conjugates { x.conj() } else { x }), a.primes, a.form)
+    }
+
+    /// A linear map, whose parts are not counted.
+    fn mapped(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        let result =
+            schedule.by_parts(&Self::with(self.parameters.clone(), self.has_values, true, false), a)?;
+        let result: &Pattern = result.get()?;
+        self.pattern(result.values.iter().copied(), result.primes, Form::Ciphertext)
+    }
+
+    /// A ciphertext of `source`, scaled as its modulus is when that becomes our first `primes`.
+    fn switched(&self, a: &Handle, source: &Parameters, primes: usize) -> Result<Handle> {
+        let a: &Pattern = a.get()?;
+        let factor = ratio(&self.parameters.primes()[..primes], &source.primes()[..a.primes]);
+        self.pattern(a.values.iter().map(|x| x * factor), primes, Form::Ciphertext)
     }
 
     /// Counts a key switch, and the scratch rows that it takes while it runs.
@@ -375,22 +399,11 @@ impl Primitives for Simulated {
         self.count_many(Operation::MulDiagonal, primes, diagonals.len());
         self.count_many(Operation::ExpandDiagonal, primes, unkept.sum::<f64>().ceil() as usize);
         let _sums = self.hold(2 * schedule.giants.len() * self.basis(primes));
-        let uncounted = Self { has_values: self.has_values, ..Self::new(self.parameters.clone()) };
-        let result = schedule.by_parts(&uncounted, a)?;
-        let result: &Pattern = result.get()?;
-        self.pattern(result.values.iter().copied(), result.primes, Form::Ciphertext)
+        self.mapped(a, schedule)
     }
 
-    fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {
-        // The key from the sparse secret is as large as a public key, and the other is negligible.
-        Ok([secret.clone(), self.key(Operation::PublicKey)?])
-    }
-
-    /// Nothing is encrypted here, so ModRaise adds no multiple of the first prime.
-    fn raise(&self, a: &Handle, _: &Handle, _: &Handle) -> Result<Handle> {
-        let primes = self.parameters.data_primes();
-        self.count(Operation::Raise, primes);
-        self.pattern(a.get::<Pattern>()?.values.iter().copied(), primes, Form::Ciphertext)
+    fn raising(&self) -> Result<&dyn Raising> {
+        Ok(self)
     }
 
     /// The noisiest honest server finds every result transparent, and so adds an encryption of zero to each.
@@ -404,5 +417,45 @@ impl Primitives for Simulated {
 
     fn import(&self, _: Residues, _: Role) -> Result<Handle> {
         Err(no_wire_format())
+    }
+}
+
+impl Raising for Simulated {
+    fn passing_secrets(&self) -> Result<Handle> {
+        Ok(Handle::new(()))
+    }
+
+    fn passing_key(&self, _: &Handle, passing: &Handle, _: Purpose) -> Result<Handle> {
+        Ok(passing.clone())
+    }
+
+    fn to_sparse(&self, a: &Handle, _: &Handle) -> Result<Handle> {
+        Ok(a.clone())
+    }
+
+    /// Nothing is encrypted here, so ModRaise adds no multiple of the first prime.
+    fn raise(&self, a: &Handle, _: &Handle) -> Result<Handle> {
+        let primes = self.parameters.data_primes();
+        self.count(Operation::Raise, primes);
+        self.pattern(a.get::<Pattern>()?.values.iter().copied(), primes, Form::Ciphertext)
+    }
+
+    fn raise_and_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        // With one digit, a baby step costs about as much as its diagonal.
+        self.count_many(Operation::MulDiagonal, self.parameters.data_primes(), 2 * schedule.babies.len());
+        self.mapped(&self.raise(a, &Handle::new(()))?, schedule)
+    }
+
+    fn outer(&self) -> Option<Arc<dyn Backend>> {
+        Some(self.outer.clone()?)
+    }
+
+    fn enter_outer(&self, a: &Handle) -> Result<Handle> {
+        self.outer.as_ref().ok_or(Error::WrongContext)?.switched(a, &self.parameters, 1)
+    }
+
+    fn leave_outer(&self, a: &Handle, keys: &[Handle; 2]) -> Result<Handle> {
+        self.count_many(Operation::Relinearise, self.parameters.data_primes(), keys.len());
+        self.switched(a, self.parameters.upper(), self.parameters.data_primes())
     }
 }

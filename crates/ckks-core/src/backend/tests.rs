@@ -33,11 +33,18 @@ fn assert_distribution(what: &str, samples: &[f64], variance: f64, largest: std:
 
 #[test]
 fn the_key_under_the_sparse_secret_has_at_most_100_bits_of_modulus() {
-    let specs = [ParameterSpec::bootstrappable(1024, 1, 40), ParameterSpec::bootstrappable_fast(1024, 1, 32)];
-    for (spec, want) in specs.into_iter().zip([98, 100]) {
+    let specs = [
+        ParameterSpec::bootstrappable(1024, 1, 40),
+        ParameterSpec::bootstrappable_fast(1024, 1, 32),
+        crate::internal::bootstrappable_nested(1024, 9, 32),
+    ];
+    for (spec, want) in specs.into_iter().zip([98, 100, 73]) {
         let context =
             Context::new(crate::danger::insecure_parameters(&spec).unwrap(), Engine::Native).unwrap();
-        let [key, _] = context.backend().raising_keys(&context.backend().secret_key().unwrap()).unwrap();
+        let (secret, raising) =
+            (context.backend().secret_key().unwrap(), context.backend().raising().unwrap());
+        let key =
+            raising.passing_key(&secret, &raising.passing_secrets().unwrap(), Purpose::ToSparse).unwrap();
         let key = polys(&context, &key, Role::SwitchingKey(Purpose::ToSparse));
         let bits =
             |poly: &Poly| context.parameters().primes()[..poly.len()].iter().map(|q| q.ilog2() + 1).sum();

@@ -62,10 +62,12 @@ impl Probes {
             rotating.push((element, making.time(Operation::SwitchingKey, make)?));
         }
         if hoists && engine == Engine::Native {
-            let [to_sparse, from_sparse] = backend.raising_keys(&secret.handle)?;
+            let (raising, passing) = (backend.raising()?, backend.raising()?.passing_secrets()?);
+            let key = |purpose| raising.passing_key(&secret.handle, &passing, purpose);
+            let (to_sparse, from_sparse) = (key(Purpose::ToSparse)?, key(Purpose::FromSparse)?);
             let a = backend.encrypt_secret(&secret.handle, &message(&Slots::Real(vec![0.5].into()), 1))?;
             for _ in 0..2 {
-                making.time(Operation::Raise, || backend.raise(&a, &to_sparse, &from_sparse))?;
+                making.time(Operation::Raise, || raising.raise(&raising.to_sparse(&a, &to_sparse)?, &from_sparse))?;
             }
         }
         let numbers = (0..ring / 2).map(|i| (i as f64).sin()).collect();

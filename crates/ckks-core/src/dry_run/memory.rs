@@ -28,9 +28,10 @@ impl Memory {
     ) -> Self {
         let keys = keys.into_iter().map(Role::SwitchingKey).chain([Role::SecretKey, Role::PublicKey]);
         let row = parameters.ring() * size_of::<u64>();
+        let outer_primes = parameters.outer.as_ref().map_or(0, |outer| outer.primes().len());
         Self {
             keys: keys.map(|role| memory_bytes(parameters, role)).sum(),
-            tables: TABLE_ROWS * parameters.primes().len() * row,
+            tables: TABLE_ROWS * (parameters.primes().len() + 2 * outer_primes) * row,
             values: rows * row,
         }
     }

@@ -3,6 +3,7 @@
 //! SlotsToCoeffs comes first, so that it runs on only a few primes, and every value gets the same
 //! precision. Real parts go to the lower half of the coefficients and imaginary parts to the
 //! upper; `X^(N/2)`, which is `i` and `-i` in alternate slots, moves between the halves at no cost.
+//! Under nested parameters, the last three steps are on the outer ring.
 
 use std::f64::consts::TAU;
 use std::sync::{Arc, PoisonError};
@@ -11,7 +12,7 @@ use super::Evaluator;
 use crate::backend::{Handle, Purpose};
 use crate::ciphertext::Position;
 use crate::fourier::{Fourier, Stage};
-use crate::keys::Need;
+use crate::keys::{Need, rotation_element};
 use crate::noise::Estimate;
 use crate::parameters::bootstrap::{self, Profile, REDUCTION_LEVELS, SLACK, SPAN};
 use crate::shape::Shape;
@@ -58,6 +59,8 @@ impl Evaluator {
 /// One bootstrap. Outside EvalMod it works on handles, since the values overflow the modulus on purpose.
 struct Bootstrap<'a> {
     evaluator: &'a Evaluator,
+    /// That of the outer ring, if there is one.
+    outer: Option<Evaluator>,
     profile: &'static Profile,
     slots: usize,
     /// What the values are divided by on the way in, and multiplied by on the way out.
@@ -77,34 +80,93 @@ impl<'a> Bootstrap<'a> {
             "the values can reach ±{reach:.3e}, and bootstrapping takes at most ±{largest}; scale them \
                  down, or declare a tighter bound"
         );
-        let this =
-            Self { evaluator, profile, slots: profile.working_slots(a.slots(), parameters.ring()), unit };
+        let outer = evaluator.context.outer().map(|context| {
+            let keys = evaluator
+                .switching
+                .iter()
+                .filter_map(|(purpose, key)| Some((purpose.in_outer()?, key.clone())));
+            Evaluator { context, public: None, switching: Arc::new(keys.collect()), ..evaluator.clone() }
+        });
+        let slots = profile.working_slots(a.slots(), parameters.ring());
+        let this = Self { evaluator, outer, profile, slots, unit };
         for purpose in this.need().purposes(parameters) {
-            this.key(purpose)?;
+            this.key(evaluator, purpose)?;
         }
         Ok(this)
     }
 
     fn run(&self, a: &Ciphertext, imaginary: bool) -> Result<Ciphertext> {
         let e = self.evaluator;
-        let parameters = e.parameters();
+        let (parameters, backend) = (e.parameters(), e.backend());
         let Fourier { to_coefficients, to_slots } = &*self.fourier()?;
         let a = e.lower(a, 0)?;
         let exact = self.profile.largest_bound() / self.unit * (parameters.scale(0) / a.position.scale);
-        let backend = e.backend();
 
         let scaled = backend.mul_constant(&a.handle, exact.round())?;
-        let conjugate = self.conjugate(&scaled)?;
-        let (first, rest) = (&to_coefficients[0], &to_coefficients[1..]);
-        let mut whole = self.stage(&backend.add(&scaled, &conjugate)?, first)?;
+        let coefficients = self.slots_to_coefficients(&scaled, to_coefficients, imaginary)?;
+        let coefficients = backend.raising()?.to_sparse(&coefficients, &self.key(e, Purpose::ToSparse)?)?;
+        let values = match &self.outer {
+            None => self.refreshed(e, &coefficients, to_slots, imaginary)?,
+            Some(outer) => {
+                let values = self.refreshed(
+                    outer,
+                    &backend.raising()?.enter_outer(&coefficients)?,
+                    to_slots,
+                    imaginary,
+                )?;
+                let keys = [self.key(e, Purpose::FromOuter(0))?, self.key(e, Purpose::FromOuter(1))?];
+                backend.raising()?.leave_outer(&values, &keys)?
+            }
+        };
+
+        let added = parameters.bootstrapping_error(self.profile).times(Estimate::constant(self.unit, 1.0));
+        // The multiplier is an integer, unless `compact` has left the ciphertext at another scale.
+        let estimate = a.estimate.with_drift((exact.round() / exact - 1.0).abs()).plus(added);
+        let position = Position::settled(parameters, parameters.depth());
+        e.finalise(Ciphertext { handle: backend.mul_constant(&values, self.unit)?, position, estimate, ..a })
+    }
+
+    fn slots_to_coefficients(&self, a: &Handle, stages: &[Stage], imaginary: bool) -> Result<Handle> {
+        let (e, backend) = (self.evaluator, self.evaluator.backend());
+        let (conjugate, first, rest) = (self.conjugate(e, a)?, &stages[0], &stages[1..]);
+        let mut whole = self.stage(e, &backend.add(a, &conjugate)?, first)?;
         if imaginary {
-            let upper =
-                self.stage(&e.quarter_turn(&backend.sub(&conjugate, &scaled)?, first.primes)?, first)?;
+            let upper = self.stage(e, &e.quarter_turn(&backend.sub(&conjugate, a)?, first.primes)?, first)?;
             whole = backend.add_into(whole, &e.quarter_turn(&upper, rest[0].primes)?)?;
         }
-        whole = rest.iter().try_fold(whole, |whole, stage| self.stage(&whole, stage))?;
+        rest.iter().try_fold(whole, |whole, stage| self.stage(e, &whole, stage))
+    }
 
-        whole = backend.raise(&whole, &self.key(Purpose::ToSparse)?, &self.key(Purpose::FromSparse)?)?;
+    /// ModRaise, CoeffsToSlots and EvalMod, on the ring of `e`.
+    fn refreshed(&self, e: &Evaluator, a: &Handle, stages: &[Stage], imaginary: bool) -> Result<Handle> {
+        let (backend, (shared, last)) = (e.backend(), stages.split_at(stages.len() - 1));
+        let raised = self.raise(e, a, &shared[0])?;
+        let whole = shared[1..].iter().try_fold(raised, |whole, stage| self.stage(e, &whole, stage))?;
+        let lower_half = |whole: &Handle| {
+            let half = self.stage(e, whole, &last[0])?;
+            self.eval_mod(e, backend.add_into(self.conjugate(e, &half)?, &half)?)
+        };
+        let values = lower_half(&whole)?;
+        if !imaginary {
+            return Ok(values);
+        }
+        // X^(N/2) negates the upper half as it moves it down, and the sine is odd, so this subtracts.
+        let upper = lower_half(&e.quarter_turn(&whole, last[0].primes)?)?;
+        backend.sub(&values, &e.quarter_turn(&upper, e.parameters().primes_at(e.parameters().depth()))?)
+    }
+
+    /// ModRaise, the trace, and the `first` stage of CoeffsToSlots.
+    fn raise(&self, e: &Evaluator, a: &Handle, first: &Stage) -> Result<Handle> {
+        let (parameters, backend) = (e.parameters(), e.backend());
+        if self.profile.upper().merges(self.slots, self.evaluator.parameters().ring()) {
+            let key = |step: usize| {
+                let element = rotation_element(step as i64, parameters.ring());
+                Ok(Some((element, self.key(e, Purpose::Raising(element))?)))
+            };
+            let schedule = e.schedule(&first.map, first.primes, first.scale, first.rescales, key)?;
+            return backend.raising()?.raise_and_map(a, &schedule);
+        }
+        let mut whole = backend.raising()?.raise(a, &self.key(e, Purpose::FromSparse)?)?;
         // The trace (SubSum) cancels what ModRaise added to the coefficients that sparse packing does not use.
         for step in bootstrap::repeats(self.slots, parameters.ring()) {
             if let Some((element, key)) =
@@ -113,39 +175,16 @@ impl<'a> Bootstrap<'a> {
                 whole = backend.add_into(backend.automorphism(&whole, element, &key)?, &whole)?;
             }
         }
-
-        let (shared, last) = (&to_slots[..rest.len()], &to_slots[rest.len()]);
-        whole = shared.iter().try_fold(whole, |whole, stage| self.stage(&whole, stage))?;
-        let position = Position::settled(parameters, parameters.depth());
-        let lower_half = |whole: &Handle| {
-            let half = self.stage(whole, last)?;
-            self.eval_mod(Ciphertext {
-                handle: backend.add_into(self.conjugate(&half)?, &half)?,
-                ..a.clone()
-            })
-        };
-        let mut values = lower_half(&whole)?;
-        if imaginary {
-            // X^(N/2) negates the upper half as it moves it down, and the sine is odd, so this subtracts.
-            let upper = lower_half(&e.quarter_turn(&whole, last.primes)?)?;
-            values = backend.sub(&values, &e.quarter_turn(&upper, parameters.primes_at(position.level))?)?;
-        }
-
-        let added = parameters.bootstrapping_error(self.profile).times(Estimate::constant(self.unit, 1.0));
-        // The multiplier is an integer, unless `compact` has left the ciphertext at another scale.
-        let estimate = a.estimate.with_drift((exact.round() / exact - 1.0).abs()).plus(added);
-        e.finalise(Ciphertext { handle: backend.mul_constant(&values, self.unit)?, position, estimate, ..a })
+        self.stage(e, &whole, first)
     }
 
     /// EvalMod: from `x / SPAN` to `sin(2 pi x)`. It evaluates `cos(2 pi (x - 1/4))`, whose series is even.
-    fn eval_mod(&self, x: Ciphertext) -> Result<Handle> {
-        let context =
-            self.evaluator.context.viewed_as(self.evaluator.parameters().for_reduction(self.profile));
+    fn eval_mod(&self, e: &Evaluator, x: Handle) -> Result<Handle> {
+        let context = e.context.viewed_as(e.parameters().for_reduction(self.profile.upper()));
         let position = Position::settled(context.parameters(), REDUCTION_LEVELS);
-        let shape = Shape::full(self.slots);
-        let estimate = Estimate { bound: 1.0, ..Estimate::default() };
-        let x = Ciphertext { context: context.clone(), position, shape, estimate, ..x };
-        let e = Evaluator { context, bootstraps: false, ..self.evaluator.clone() };
+        let (shape, estimate) = (Shape::full(self.slots), Estimate { bound: 1.0, ..Estimate::default() });
+        let x = Ciphertext { context: context.clone(), key: e.key, handle: x, position, shape, estimate };
+        let e = Evaluator { context, bootstraps: false, ..e.clone() };
 
         let double = |cosine: Ciphertext| e.add_scalar(&e.mul(&e.add(&cosine, &cosine)?, &cosine)?, -1.0);
         let angle = |double: f64| TAU * SPAN * ((double + 1.0) / 2.0).sqrt() / 2f64.powi(DOUBLINGS);
@@ -166,20 +205,24 @@ impl<'a> Bootstrap<'a> {
             .clone())
     }
 
-    fn stage(&self, a: &Handle, stage: &Stage) -> Result<Handle> {
-        self.evaluator.apply_map(a, &stage.map, stage.primes, stage.scale, stage.rescales, |_| self.need())
+    fn stage(&self, e: &Evaluator, a: &Handle, stage: &Stage) -> Result<Handle> {
+        e.apply_map(a, &stage.map, stage.primes, stage.scale, stage.rescales, |_| self.need())
     }
 
-    fn conjugate(&self, a: &Handle) -> Result<Handle> {
-        let element = 2 * self.evaluator.parameters().ring() - 1;
-        self.evaluator.backend().automorphism(a, element, &self.key(Purpose::Automorphism(element))?)
+    fn conjugate(&self, e: &Evaluator, a: &Handle) -> Result<Handle> {
+        let element = 2 * e.parameters().ring() - 1;
+        e.backend().automorphism(
+            a,
+            element,
+            &self.key(e, Purpose::Trimmed(element, e.parameters().data_primes()))?,
+        )
     }
 
     fn need(&self) -> Need {
         Need::Bootstrapping(self.slots)
     }
 
-    fn key(&self, purpose: Purpose) -> Result<Handle> {
-        self.evaluator.switching_key(self.need(), purpose)
+    fn key(&self, e: &Evaluator, purpose: Purpose) -> Result<Handle> {
+        e.switching_key(self.need(), purpose)
     }
 }

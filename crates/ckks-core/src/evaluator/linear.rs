@@ -1,7 +1,7 @@
 //! Plain matrices times encrypted vectors.
 
 use super::Evaluator;
-use crate::backend::{GiantStep, Handle, Schedule};
+use crate::backend::{GiantStep, Handle, Move, Schedule};
 use crate::ciphertext::Position;
 use crate::keys::Need;
 use crate::noise::Estimate;
@@ -56,14 +56,27 @@ impl Evaluator {
         need: impl Fn(i64) -> Need,
     ) -> Result<Handle> {
         let key = |step: usize| self.rotation_key(map.slots, step as i64, primes, need(step as i64));
+        self.backend().linear_map(a, &self.schedule(map, primes, scale, rescales, key)?)
+    }
+
+    /// `map`, encoded at `scale`, as a backend takes it. `key` gives the key of a rotation.
+    pub(super) fn schedule(
+        &self,
+        map: &LinearMap,
+        primes: usize,
+        scale: f64,
+        rescales: bool,
+        key: impl Fn(usize) -> Result<Move>,
+    ) -> Result<Schedule> {
         let babies = map.steps.babies.iter().map(|&step| key(step)).collect::<Result<_>>()?;
-        let gaps = map.steps.giants.iter().map(|giant| key(giant.gap)).collect::<Result<Vec<_>>>()?;
+        let gap = |gap: usize| if gap == 0 { Ok(None) } else { key(gap) };
+        let gaps = map.steps.giants.iter().map(|giant| gap(giant.gap)).collect::<Result<Vec<_>>>()?;
         let encoded = map.encoded(&self.context, primes, scale)?;
         let mut diagonals = encoded.diagonals.iter().cloned();
         let giants = map.steps.giants.iter().zip(gaps).map(|(giant, then)| GiantStep {
             terms: giant.babies.iter().copied().zip(&mut diagonals).collect(),
             then,
         });
-        self.backend().linear_map(a, &Schedule { babies, giants: giants.collect(), rescales })
+        Ok(Schedule { babies, giants: giants.collect(), rescales })
     }
 }

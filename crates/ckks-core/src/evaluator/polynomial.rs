@@ -157,6 +157,12 @@ impl<'a> Basis<'a> {
         if a.position.scale <= 2.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
     }
 
+    /// The same for a weighted sum. A weight is rounded far more finely than a quotient, so it can spare some bits.
+    fn term(&mut self, degree: usize, level: usize) -> Result<Ciphertext> {
+        let (e, a) = (self.evaluator, self.power(degree)?);
+        if a.position.scale <= 256.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
+    }
+
     /// A series in its least depth.
     fn series(&mut self, coefficients: &[f64]) -> Result<Part> {
         let e = self.evaluator;
@@ -202,7 +208,7 @@ impl<'a> Basis<'a> {
             rest = trimmed(&remainder).to_vec();
         }
         for k in (1..rest.len()).filter(|&k| rest[k] != 0.0) {
-            terms.push((self.power(k).and_then(|power| self.at_level(power, level))?, rest[k]));
+            terms.push((self.term(k, level)?, rest[k]));
         }
         let sum = match pairs.is_empty() {
             true => e.rescale(&e.scaled_sum(&terms, target)?)?,

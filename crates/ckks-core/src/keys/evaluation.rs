@@ -7,7 +7,7 @@ use ckks_ring::Modulus;
 
 use crate::backend::{Handle, Purpose, Role, memory_bytes};
 use crate::fourier::Fourier;
-use crate::parameters::bootstrap;
+use crate::parameters::bootstrap::Profile;
 use crate::{Error, LinearMap, Parameters, PublicKey};
 
 /// Something that a circuit does, which takes keys.
@@ -40,22 +40,57 @@ pub(crate) fn totals_elements(ring: usize) -> impl Iterator<Item = usize> {
     (1..=ring.ilog2()).map(|power| (1 << power) + 1)
 }
 
+/// Only keys beside bootstrapping are large enough to be worth trimming, and SEAL has none of those.
+fn galois(parameters: &Parameters, element: usize, primes: usize) -> Purpose {
+    match parameters.can_bootstrap() && primes < parameters.data_primes() {
+        true => Purpose::Trimmed(element, primes),
+        false => Purpose::Automorphism(element),
+    }
+}
+
+/// The keys of these steps, each on so many primes.
+fn rotations(parameters: &Parameters, steps: Vec<(i64, usize)>) -> Vec<Purpose> {
+    let elements =
+        steps.into_iter().map(|(step, primes)| (rotation_element(step, parameters.ring()), primes));
+    elements
+        .filter(|&(element, _)| element != 1)
+        .map(|(element, primes)| galois(parameters, element, primes))
+        .collect()
+}
+
+/// The keys of ModRaise, CoeffsToSlots and EvalMod.
+fn from_raising_on(parameters: &Parameters, profile: &'static Profile, slots: usize) -> Vec<Purpose> {
+    let upper = parameters.upper();
+    let mut purposes = vec![Purpose::Relinearise, Purpose::Automorphism(2 * upper.ring() - 1)];
+    let raising = Fourier::rotations_raising(parameters, profile, slots);
+    purposes.extend(raising.is_empty().then_some(Purpose::FromSparse));
+    purposes.extend(raising.into_iter().map(|step| Purpose::Raising(rotation_element(step, upper.ring()))));
+    purposes.extend(rotations(upper, Fourier::rotations_up(parameters, profile, slots)));
+    purposes
+}
+
+/// Without the keys that can be cut from others.
+fn fewest(asked: impl IntoIterator<Item = Purpose>) -> BTreeSet<Purpose> {
+    let mut kept = BTreeMap::new();
+    // Whole keys go first, and then trimmed ones from the largest down.
+    let (trimmed, whole): (Vec<_>, Vec<_>) = BTreeSet::from_iter(asked)
+        .into_iter()
+        .rev()
+        .partition(|purpose| matches!(purpose, Purpose::Trimmed(..)));
+    for purpose in whole.into_iter().chain(trimmed) {
+        if key_for(&kept, purpose).is_none() {
+            kept.insert(purpose, ());
+        }
+    }
+    kept.into_keys().collect()
+}
+
 impl Need {
     pub fn purposes(self, parameters: &Parameters) -> Vec<Purpose> {
         let ring = parameters.ring();
         let (all, usable) = (parameters.data_primes(), parameters.primes_at(parameters.depth()));
-        // Only keys beside bootstrapping are large enough to be worth trimming, and SEAL has none of those.
-        let galois = |element, primes| match parameters.can_bootstrap() && primes < all {
-            true => Purpose::Trimmed(element, primes),
-            false => Purpose::Automorphism(element),
-        };
-        let rotations = |steps: Vec<(i64, usize)>| {
-            let elements = steps.into_iter().map(|(step, primes)| (rotation_element(step, ring), primes));
-            elements
-                .filter(|&(element, _)| element != 1)
-                .map(|(element, primes)| galois(element, primes))
-                .collect()
-        };
+        let galois = |element, primes| galois(parameters, element, primes);
+        let rotations = |steps| rotations(parameters, steps);
         match self {
             Self::Products => vec![Purpose::Relinearise],
             Self::Rotation(step) => rotations(vec![(step, usable)]),
@@ -66,18 +101,22 @@ impl Need {
             Self::SlotSums => rotations((0..ring.ilog2() - 1).map(|power| (1 << power, usable)).collect()),
             Self::Totals => totals_elements(ring).map(Purpose::Automorphism).collect(),
             Self::Bootstrapping(slots) => {
-                let mut purposes = vec![
-                    Purpose::Relinearise,
-                    Purpose::ToSparse,
-                    Purpose::FromSparse,
-                    galois(2 * ring - 1, all),
-                ];
-                if let Some(profile) = parameters.profile {
-                    let slots = profile.working_slots(slots, ring);
-                    let trace = bootstrap::repeats(slots, ring).map(|step| (step, all));
-                    let steps: Vec<_> =
-                        rotations(trace.chain(Fourier::rotations(parameters, profile, slots)).collect());
-                    purposes.extend(steps);
+                // Making this key is what refuses parameters that cannot bootstrap.
+                let Some(profile) = parameters.profile else { return vec![Purpose::ToSparse] };
+                let slots = profile.working_slots(slots, ring);
+                let mut purposes = rotations(Fourier::rotations_down(parameters, profile, slots));
+                purposes.push(Purpose::ToSparse);
+                let upper = from_raising_on(parameters, profile, slots);
+                match &parameters.outer {
+                    None => purposes.extend(upper),
+                    Some(outer) => {
+                        purposes.extend([
+                            galois(2 * ring - 1, all),
+                            Purpose::FromOuter(0),
+                            Purpose::FromOuter(1),
+                        ]);
+                        purposes.extend(fewest(upper).into_iter().map(|purpose| purpose.outside(outer)));
+                    }
                 }
                 purposes
             }
@@ -166,17 +205,7 @@ impl KeySet {
     }
 
     pub(crate) fn purposes(&self, parameters: &Parameters) -> BTreeSet<Purpose> {
-        let asked = BTreeSet::from_iter(self.0.iter().flat_map(|need| need.purposes(parameters)));
-        let mut kept = BTreeMap::new();
-        // Whole keys go first, and then trimmed ones from the largest down.
-        let (trimmed, whole): (Vec<_>, Vec<_>) =
-            asked.into_iter().rev().partition(|purpose| matches!(purpose, Purpose::Trimmed(..)));
-        for purpose in whole.into_iter().chain(trimmed) {
-            if key_for(&kept, purpose).is_none() {
-                kept.insert(purpose, ());
-            }
-        }
-        kept.into_keys().collect()
+        fewest(self.0.iter().flat_map(|need| need.purposes(parameters)))
     }
 }
 
@@ -243,7 +272,7 @@ mod tests {
             let missing = Vec::from_iter(missing.filter(|&purpose| key_for(&stored, purpose).is_none()));
             assert_eq!(
                 missing,
-                [Purpose::Relinearise, Purpose::ToSparse, Purpose::FromSparse],
+                [Purpose::ToSparse, Purpose::Relinearise, Purpose::FromSparse],
                 "{slots} slots"
             );
         }

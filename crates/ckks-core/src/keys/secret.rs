@@ -74,22 +74,22 @@ impl SecretKey {
         count: usize,
     ) -> Result<impl Iterator<Item = Result<Vec<(Purpose, Handle)>>>> {
         let (parameters, backend) = (self.context.parameters(), self.context.backend());
-        let mut purposes = set.purposes(parameters);
+        let purposes = Vec::from_iter(set.purposes(parameters));
         ensure!(
             purposes.is_empty() || !parameters.special().is_empty(),
             Error::Parameters,
             "products and rotations need a special prime; add one"
         );
-        let raising = [Purpose::ToSparse, Purpose::FromSparse];
-        let bootstraps = raising.map(|purpose| purposes.remove(&purpose)).contains(&true);
-        if bootstraps {
-            parameters.require_bootstrapping()?;
-        }
-        let groups = Vec::from_iter(Vec::from_iter(purposes).chunks(count).map(<[_]>::to_vec));
-        let make = move |purpose| Ok((purpose, backend.switching_key(&self.handle, purpose)?));
-        let raise = move |()| Ok(raising.into_iter().zip(backend.raising_keys(&self.handle)?).collect());
-        let groups = groups.into_iter().map(move |group| fan_out::try_map(group, make));
-        Ok(groups.chain(bootstraps.then_some(()).into_iter().map(raise)))
+        let draw = || parameters.require_bootstrapping().and_then(|_| backend.raising()?.passing_secrets());
+        let passing = purposes.iter().any(|purpose| purpose.is_passing()).then(draw).transpose()?;
+        let make = move |purpose: Purpose| match passing.as_ref().filter(|_| purpose.is_passing()) {
+            Some(passing) => backend.raising()?.passing_key(&self.handle, passing, purpose),
+            None => backend.switching_key(&self.handle, purpose),
+        };
+        let groups = Vec::from_iter(purposes.chunks(count).map(<[_]>::to_vec));
+        Ok(groups
+            .into_iter()
+            .map(move |group| fan_out::try_map(group, |purpose| Ok((purpose, make(purpose)?)))))
     }
 
     /// Encrypts up to `N/2` values. Next to [`PublicKey::encrypt`] it is quicker and less noisy, and

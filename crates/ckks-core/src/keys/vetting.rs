@@ -3,6 +3,8 @@
 //! Every polynomial of an honest key looks uniform. A constant, sparse or small one lets the key's maker read what was
 //! encrypted from far less than the ciphertext. No test can show that a key is honest: that would take a proof.
 
+use std::collections::BTreeMap;
+
 use ckks_ring::Prime;
 
 use crate::backend::{Handle, Role, extent};
@@ -40,12 +42,14 @@ impl EvaluationKeys {
 
 /// Tests each row of each key, both as values and as coefficients.
 fn require_uniform<'a>(context: &Context, keys: impl IntoIterator<Item = (&'a Handle, Role)>) -> Result<()> {
-    let parameters = context.parameters();
-    let primes = parameters.primes().iter().flat_map(|&q| Prime::new(q, parameters.ring(), context.kernel()));
-    let primes: Vec<_> = primes.collect();
+    let mut known = BTreeMap::new();
     for (key, role) in keys {
         let residues = context.backend().export(key, role)?;
-        let (_, numbers) = extent(parameters, role);
+        let (parameters, _, numbers) = extent(context.parameters(), role);
+        let prime = |&q| Prime::new(q, parameters.ring(), context.kernel());
+        let primes: &Vec<_> = known
+            .entry(parameters.ring())
+            .or_insert_with(|| parameters.primes().iter().flat_map(prime).collect());
         let rows =
             residues.polys.iter().flat_map(|poly| poly.iter().zip(numbers.iter().map(|&i| &primes[i])));
         let verdicts = fan_out::map(rows.collect::<Vec<_>>(), |(values, prime)| {

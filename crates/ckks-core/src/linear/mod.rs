@@ -1,5 +1,6 @@
 //! Matrices that are not secret, held by their diagonals (Halevi and Shoup).
 
+mod entries;
 mod steps;
 mod usage;
 
@@ -7,7 +8,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(crate) use steps::{Balance, FEW_KEYS, Steps};
+pub use entries::Entries;
+pub(crate) use steps::{BABIES_ALONE, Balance, FEW_KEYS, Steps};
 pub use usage::{Usage, map_rotations, repeating_map};
 
 use crate::backend::{Handle, Message, Slots, subring};
@@ -108,7 +110,9 @@ impl LinearMap {
         balance: Balance,
         entries: impl IntoIterator<Item = (usize, usize, T)>,
     ) -> Result<Self> {
-        let (diagonals, rows) = gather(slots, period, entries)?;
+        let mut gathered = Entries::new(slots, period)?;
+        entries.into_iter().try_for_each(|(row, column, value)| gathered.add(row, column, value.into()))?;
+        let (diagonals, rows) = gathered.finish();
         let steps = Steps::new(&diagonals.keys().copied().collect(), slots, balance);
         Ok(Self::assemble(slots, rows, diagonals, steps))
     }
@@ -158,41 +162,6 @@ impl LinearMap {
         *latest() = Some(encoded.clone());
         Ok(encoded)
     }
-}
-
-/// The diagonals of a matrix that repeats its first `period` rows, and how many rows it has.
-fn gather<T: Into<Complex64>>(
-    slots: usize,
-    period: usize,
-    entries: impl IntoIterator<Item = (usize, usize, T)>,
-) -> Result<(Diagonals, usize)> {
-    require_slots(slots)?;
-    let mut by_offset = vec![Vec::new(); slots];
-    let (mut rows, mut count) = (0, 0usize);
-    for (row, column, value) in entries {
-        let value: Complex64 = value.into();
-        ensure!(
-            row < period && column < slots && value.is_finite(),
-            "the entry at row {row}, column {column} is not a finite number inside {slots} slots; \
-                 correct it, or use more slots"
-        );
-        rows = rows.max(row + 1);
-        if value != Complex64::ZERO {
-            let diagonal = &mut by_offset[column.wrapping_sub(row) & (slots - 1)];
-            if diagonal.is_empty() {
-                if count.is_power_of_two() {
-                    require_memory(count * period * size_of::<Complex64>())?;
-                }
-                (*diagonal, count) = (vec![Complex64::ZERO; period], count + 1);
-            }
-            diagonal[row] += value;
-        }
-    }
-    if count == 0 {
-        by_offset[0] = vec![Complex64::ZERO; period];
-    }
-    let diagonals = by_offset.into_iter().enumerate().filter(|(_, diagonal)| !diagonal.is_empty());
-    Ok((diagonals.collect(), slots - period + rows))
 }
 
 impl Norms {

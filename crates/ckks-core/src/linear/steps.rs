@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) type Balance = (usize, usize);
 /// Stored keys depend on it.
 pub(crate) const FEW_KEYS: Balance = (2, 16);
+pub(crate) const BABIES_ALONE: Balance = (1 << 16, 1 << 16);
 
 /// Each offset as a giant step plus a baby step, all modulo the number of slots.
 #[derive(Clone, Debug)]

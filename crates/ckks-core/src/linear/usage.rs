@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::steps::{Balance, FEW_KEYS};
-use super::{Diagonals, LinearMap, Steps, gather};
-use crate::{Complex64, Result};
+use super::{Diagonals, Entries, LinearMap, Steps};
+use crate::Complex64;
 
 /// Pairing takes a rotation, so it must save at least this many diagonals.
 const LEAST_SAVING: usize = 8;
@@ -20,22 +20,15 @@ pub struct Usage {
     pub precedes_bootstrap: bool,
 }
 
-/// A matrix that repeats its first `period` rows, which makes it quicker to encode.
-///
-/// # Errors
-/// As [`LinearMap::from_entries`].
-pub fn repeating_map(
-    slots: usize,
-    period: usize,
-    usage: Usage,
-    entries: impl IntoIterator<Item = (usize, usize, f64)>,
-) -> Result<LinearMap> {
-    let (mut diagonals, rows) = gather(slots, period, entries)?;
+/// The map of these real entries. The shorter their period, the quicker it is to encode.
+pub fn repeating_map(entries: Entries, usage: Usage) -> LinearMap {
+    let slots = entries.slots;
+    let (mut diagonals, rows) = entries.finish();
     let (paired, steps) = plan(&diagonals.keys().copied().collect(), slots, usage.precedes_bootstrap);
     if let Some(step) = paired {
         pair(&mut diagonals, step);
     }
-    Ok(LinearMap { paired, is_reused: usage.is_reused, ..LinearMap::assemble(slots, rows, diagonals, steps) })
+    LinearMap { paired, is_reused: usage.is_reused, ..LinearMap::assemble(slots, rows, diagonals, steps) }
 }
 
 /// The rotations that a map makes, if these are the offsets of its diagonals.

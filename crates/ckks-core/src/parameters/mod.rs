@@ -4,6 +4,7 @@ pub(crate) mod bootstrap;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use ckks_ring::{MAX_PRIME_BITS, Modulus, is_ntt_prime, ntt_primes};
 
@@ -81,8 +82,13 @@ impl ParameterSpec {
     }
 
     pub(crate) fn build_unchecked(&self) -> Result<Parameters> {
+        self.with_primes_but(&[])?.with_bootstrapping(self.profile)
+    }
+
+    /// Picks primes that are not `taken`.
+    fn with_primes_but(&self, taken: &[u64]) -> Result<Parameters> {
         let extra = self.scaling.extra_prime_bits();
-        let above = self.profile.map_or(extra.as_slice(), |profile| &profile.upper_bits);
+        let above = self.profile.map_or(extra.as_slice(), |profile| profile.upper_bits);
         let sizes = [&self.base[..], &self.levels, above, &self.special].concat();
         check_sizes(self.ring, &sizes)?;
         // Like SEAL, give the largest prime of each size to its last use.
@@ -90,16 +96,16 @@ impl ParameterSpec {
         let mut primes = vec![0; sizes.len()];
         for (prime, &bits) in primes.iter_mut().zip(&sizes).rev() {
             let supply = supplies.entry(bits).or_insert_with(|| ntt_primes(bits, self.ring));
-            *prime = supply.next().ok_or_else(|| {
+            *prime = supply.find(|q| !taken.contains(q)).ok_or_else(|| {
                 Error::Parameters(format!(
                     "a ring of {} has too few primes of {bits} bits; use wider ones",
                     self.ring
                 ))
             })?;
         }
-        let Self { ring, scale_bits, digit_primes, scaling, profile, .. } = *self;
+        let Self { ring, scale_bits, digit_primes, scaling, .. } = *self;
         let counts = [self.base.len(), self.special.len(), digit_primes];
-        Parameters::assemble(ring, scale_bits, primes, counts, scaling)?.with_bootstrapping(profile)
+        Parameters::assemble(ring, scale_bits, primes, counts, scaling)
     }
 }
 
@@ -116,6 +122,8 @@ pub struct Parameters {
     scaling: Scaling,
     scales: Vec<f64>,
     pub(crate) profile: Option<&'static Profile>,
+    /// The ring of bootstrapping, if the profile is nested. It follows from the rest, and is never stored.
+    pub(crate) outer: Option<Arc<Self>>,
     /// How many ternary shares add up to the secret. It changes only the estimates of noise, and is never stored.
     pub(crate) parties: usize,
 }
@@ -191,17 +199,9 @@ impl Parameters {
             scaling,
             scales,
             profile: None,
+            outer: None,
             parties: 1,
         })
-    }
-
-    /// With a profile, sets the top levels aside for it.
-    pub(crate) fn with_bootstrapping(mut self, profile: Option<&'static Profile>) -> Result<Self> {
-        if let Some(profile) = profile {
-            self.require_layout_of(profile)?;
-            self.scales.truncate(self.scales.len() - profile.upper_bits.len());
-        }
-        Ok(Self { profile, ..self })
     }
 
     pub(crate) fn shared_by(self, parties: usize) -> Self {
@@ -228,7 +228,7 @@ impl Parameters {
             Error::Parameters,
             "bootstrapping has an estimate only for 128-bit security; ask for that"
         );
-        Ok(())
+        self.outer.iter().try_for_each(|outer| outer.require(security))
     }
 
     /// The ring degree `N`.

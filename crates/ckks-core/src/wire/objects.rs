@@ -22,6 +22,8 @@ use crate::{
 pub(super) const MEASURE_BYTES: usize = 32;
 /// Stands in place of a switching key's Galois element, if that and a level follow.
 pub(super) const TRIMMED: usize = 6;
+/// The same, if only the element follows.
+pub(super) const RAISING: usize = 8;
 pub(super) const MAX_NOTE_BYTES: usize = 16 << 20;
 
 /// The most bytes that a frame of this kind can have.
@@ -36,7 +38,10 @@ pub(super) fn max_payload(kind: Kind, parameters: &Parameters) -> usize {
         Kind::Totals => max_payload(Kind::Ciphertext, parameters) + MEASURE_BYTES * parameters.ring(),
         Kind::Compact => 2 * parameters.ring() * size_of::<u128>(),
         Kind::PublicKey => residues(Role::PublicKey),
-        Kind::SwitchingKey => 4 + residues(Role::SwitchingKey(Purpose::Relinearise)),
+        Kind::SwitchingKey => {
+            let [own, outer] = [Purpose::Relinearise, Purpose::OuterRelinearise].map(Role::SwitchingKey);
+            4 + residues(own).max(residues(outer))
+        }
         Kind::Polynomial => parameters.packed_bytes(parameters.data_primes()),
         Kind::SecretKey => residues(Role::SecretKey),
         Kind::LockedKey => residues(Role::SecretKey) + super::secret::MAX_LOCK_BYTES,
@@ -218,22 +223,32 @@ impl Frames for EvaluationKeys {
 }
 
 fn take_purpose(input: &mut Input<'_>, parameters: &Parameters) -> Result<Purpose, Fault> {
-    let element = |input: &mut Input<'_>| input.count("a Galois element", 2 * parameters.ring());
-    match element(input)? {
-        0 => Ok(Purpose::Relinearise),
-        2 if parameters.can_bootstrap() => Ok(Purpose::ToSparse),
-        4 if parameters.can_bootstrap() => Ok(Purpose::FromSparse),
-        TRIMMED if parameters.can_bootstrap() => {
-            let element = element(input)?;
-            let primes = parameters.primes_at(
-                input.count("a key's level", parameters.data_primes() - parameters.base_primes - 1)?,
-            );
-            ensure!(element % 2 == 1, Fault::Damaged, "a Galois element is even");
-            Ok(Purpose::Trimmed(element, primes))
-        }
-        element if element % 2 == 1 => Ok(Purpose::Automorphism(element)),
+    let odd = |element: usize| match element % 2 {
+        1 => Ok(element),
         _ => Err(Fault::damaged("a Galois element is even")),
-    }
+    };
+    let element = |input: &mut Input<'_>, of: &Parameters| input.count("a Galois element", 2 * of.ring());
+    let primes = |input: &mut Input<'_>, of: &Parameters, most: usize| {
+        input.count("a key's level", most - of.base_primes).map(|level| of.primes_at(level))
+    };
+    let (bootstraps, upper) = (parameters.can_bootstrap(), parameters.upper());
+    let is_nested = parameters.outer.is_some();
+    Ok(match element(input, parameters)? {
+        0 => Purpose::Relinearise,
+        2 if bootstraps => Purpose::ToSparse,
+        4 if bootstraps && !is_nested => Purpose::FromSparse,
+        TRIMMED if bootstraps => {
+            let most = parameters.base_primes.max(parameters.data_primes() - 1);
+            Purpose::Trimmed(odd(element(input, parameters)?)?, primes(input, parameters, most)?)
+        }
+        RAISING if bootstraps => Purpose::Raising(odd(element(input, upper)?)?),
+        10 if is_nested => Purpose::OuterRelinearise,
+        12 if is_nested => {
+            Purpose::OuterTrimmed(odd(element(input, upper)?)?, primes(input, upper, upper.data_primes())?)
+        }
+        14 if is_nested => Purpose::FromOuter(input.count("a key's half", 1)?),
+        element => Purpose::Automorphism(odd(element)?),
+    })
 }
 
 fn write_switching_key(
@@ -248,6 +263,12 @@ fn write_switching_key(
         Purpose::ToSparse => &[2],
         Purpose::FromSparse => &[4],
         Purpose::Trimmed(element, primes) => &[TRIMMED, element, primes - context.parameters().base_primes],
+        Purpose::Raising(element) => &[RAISING, element],
+        Purpose::OuterRelinearise => &[10],
+        Purpose::OuterTrimmed(element, primes) => {
+            &[12, element, primes - context.parameters().upper().base_primes]
+        }
+        Purpose::FromOuter(parity) => &[14, parity],
         Purpose::Automorphism(element) => &[element],
     };
     put_counts(&mut out, numbers);

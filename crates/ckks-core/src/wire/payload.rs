@@ -110,10 +110,10 @@ pub(super) fn put_residues(out: &mut Vec<u8>, context: &Context, handle: &Handle
     out.reserve_exact(max_residue_bytes(context.parameters(), role));
     put_counts(out, &[usize::from(residues.seed.is_some())]);
     out.extend(residues.seed.iter().flatten());
-    let (_, primes) = extent(context.parameters(), role);
+    let (parameters, _, primes) = extent(context.parameters(), role);
     for poly in residues.polys.iter().step_by(if residues.seed.is_some() { 2 } else { 1 }) {
         for (row, &i) in poly.iter().zip(&primes) {
-            pack(out, row, Modulus(context.parameters().primes()[i]).bits());
+            pack(out, row, Modulus(parameters.primes()[i]).bits());
         }
     }
     Ok(())
@@ -137,9 +137,8 @@ pub(super) fn take_residues(
     role: Role,
     level: Option<usize>,
 ) -> Result<Handle, Fault> {
-    let parameters = context.parameters();
+    let (parameters, count, mut primes) = extent(context.parameters(), role);
     let ring = parameters.ring();
-    let (count, mut primes) = extent(parameters, role);
     primes.truncate(level.map_or(usize::MAX, |level| parameters.primes_at(level)));
     if context.backend().is_outline() {
         let nothing = Slots::Real(Vec::new().into());

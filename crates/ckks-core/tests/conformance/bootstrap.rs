@@ -8,6 +8,10 @@ fn fast(depth: usize, scale_bits: u32) -> Parameters {
     danger::insecure_parameters(&ParameterSpec::bootstrappable_fast(1024, depth, scale_bits)).unwrap()
 }
 
+fn nested(depth: usize, scale_bits: u32) -> Parameters {
+    danger::insecure_parameters(&internal::bootstrappable_nested(1024, depth, scale_bits)).unwrap()
+}
+
 fn bootstrapping(parameters: &Parameters, slots: usize) -> Vec<Rig> {
     rigs_on(vec![Engine::Native], parameters, &KeySet::new().bootstrapping(slots)).collect()
 }
@@ -17,7 +21,8 @@ fn complex_values_come_back_at_full_and_at_sparse_slots() {
     let precise = [(512, 40), (256, 30), (32, 48), (16, 40), (1, 40)]
         .map(|(slots, bits)| (slots, small(2, bits), if bits == 30 { 1e-4 } else { 1e-6 }));
     let quick = [(512, 32), (256, 30), (64, 36), (1, 32)].map(|(slots, bits)| (slots, fast(2, bits), 2e-4));
-    for (slots, parameters, most) in precise.into_iter().chain(quick) {
+    let inner = [(512, 30), (256, 36), (1, 32)].map(|(slots, bits)| (slots, nested(2, bits), 2e-4));
+    for (slots, parameters, most) in precise.into_iter().chain(quick).chain(inner) {
         let values: Vec<_> =
             sample(1, 2 * slots).chunks(2).map(|z| Complex64::new(z[0], z[1]) * 0.7).collect();
         for rig in bootstrapping(&parameters, slots) {
@@ -97,9 +102,9 @@ fn a_trimmed_key_is_small_and_serves_only_up_to_its_level() {
 
 #[test]
 fn a_request_with_keys_for_bootstrapping_can_be_rehearsed() {
-    let secret = SecretKey::generate(&Context::new(small(1, 40), Engine::Native).unwrap()).unwrap();
+    let secret = SecretKey::generate(&Context::new(fast(1, 32), Engine::Native).unwrap()).unwrap();
     let mut writer = wire::Writer::new(Vec::new(), "the request", secret.context(), secret.id()).unwrap();
-    let keys = secret.evaluation_keys(&KeySet::new().bootstrapping(16)).unwrap();
+    let keys = secret.evaluation_keys(&KeySet::new().bootstrapping(16).bootstrapping(512)).unwrap();
     let outline = internal::outline(&mut writer, |writer| writer.write(&keys)).unwrap();
     let bytes = writer.finish().unwrap();
     let mut reader = wire::Reader::in_context(&bytes[..], "the reply", secret.context()).unwrap();
@@ -128,13 +133,32 @@ fn a_circuit_goes_past_its_depth_only_when_asked() {
 #[test]
 fn keys_from_the_wire_are_all_that_it_takes() {
     use wire::Stored;
-    let secret = SecretKey::generate(&Context::new(small(1, 40), Engine::Native).unwrap()).unwrap();
-    let bytes = secret.evaluation_keys(&KeySet::new().bootstrapping(16)).unwrap().to_bytes().unwrap();
-    let rig =
-        Rig { eval: Evaluator::new(EvaluationKeys::from_bytes(&bytes, secret.context()).unwrap()), secret };
-    let a = rig.secret.public_key().unwrap().encrypt(&Values::new(&[0.5, -3.0], 4.0).with_slots(2)).unwrap();
-    let bytes = rig.eval.bootstrap(&a).unwrap().to_bytes().unwrap();
-    rig.check(Ciphertext::from_bytes(&bytes, rig.context()), &[0.5, -3.0], 1e-6);
+    for (parameters, slots, most) in [(small(1, 40), 2, 1e-6), (fast(1, 32), 512, 1e-4), (nested(11, 33), 2, 1e-4)] {
+        let secret = SecretKey::generate(&Context::new(parameters, Engine::Native).unwrap()).unwrap();
+        let set = KeySet::new().bootstrapping(slots);
+        let bytes = secret.evaluation_keys(&set).unwrap().to_bytes().unwrap();
+        let keys = EvaluationKeys::from_bytes(&bytes, secret.context()).unwrap();
+        assert!(keys.vet().is_ok() && keys.cover(&set));
+        assert!((0.98..1.0).contains(&(internal::key_bytes(secret.context().parameters(), &set) as f64 / bytes.len() as f64)));
+        let rig = Rig { eval: Evaluator::new(keys), secret };
+        let a = rig.secret.public_key().unwrap().encrypt(&Values::new(&[0.5, -1.0], 1.0).with_slots(slots)).unwrap();
+        let bytes = rig.eval.bootstrap(&a).unwrap().to_bytes().unwrap();
+        rig.check(Ciphertext::from_bytes(&bytes, rig.context()), &[0.5, -1.0], most);
+    }
+}
+
+#[test]
+fn nested_parameters_are_secure_only_from_a_ring_of_2_to_the_15_and_run_dry() {
+    let on = |ring, depth| internal::bootstrappable_nested(ring, depth, 33).build();
+    assert_eq!(on(1 << 15, 10).unwrap().security(), Some(Security::Bits128));
+    refused(on(1 << 14, 1), &["only for 128-bit"]);
+    refused(on(1 << 15, 22), &["not secure"]);
+
+    let (run, x) = (DryRun::new(nested(3, 33)).unwrap(), sample(2, 64));
+    let a = run.key().encrypt(&Values::new(&x, 1.0).with_slots(64)).unwrap();
+    let got = run.key().decrypt(&run.evaluator().bootstrap_real(&a).unwrap()).unwrap();
+    assert!(got.iter().zip(&x).all(|(got, want)| (got - want).abs() < 2e-4) && run.bootstraps() == 1);
+    refused(run.evaluator().bootstrap(&run.evaluator().add(&a, &a).unwrap()), &["at most ±1"]);
 }
 
 #[test]

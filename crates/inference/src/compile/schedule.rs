@@ -16,8 +16,8 @@ const RINGS: [usize; 5] = [1 << 12, 1 << 13, 1 << 14, 1 << 15, 1 << 16];
 /// Primes up to this width take the fastest kernels.
 const FAST_BITS: u32 = 50;
 const MAX_BOOTSTRAPPED_DEPTH: u8 = 20;
-/// The primes that bootstrapping puts above the levels, and its work in key switches up there: fast, and precise.
-const BOOTSTRAP: (usize, [f64; 2]) = (11, [28.0, 42.0]);
+/// The primes that bootstrapping puts above the levels.
+const UPPER_PRIMES: usize = 11;
 /// The most of the variance that is allowed for noise which fast bootstraps may take.
 const BOOTSTRAPS_SHARE: f64 = 0.9;
 const MAX_KEY_BYTES: usize = 12 << 30;
@@ -71,12 +71,16 @@ impl Needs<'_> {
             RINGS.into_iter().map(|ring| self.levelled(ring, depth)).filter(|sizes| !sizes.is_empty());
         let mut choices: Vec<Vec<Sizes>> = fitting.take(2).collect();
         if let Some(gain) = self.bootstrapping.filter(|_| depth > MAX_BOOTSTRAPPED_DEPTH.into()) {
-            choices.push(
-                (2..=MAX_BOOTSTRAPPED_DEPTH).flat_map(|depth| self.bootstrapped(depth, gain)).collect(),
-            );
+            let at_any_depth = |ring, chain: Chain| {
+                let depths = 2..=MAX_BOOTSTRAPPED_DEPTH;
+                Vec::from_iter(depths.filter_map(|depth| self.bootstrapped(ring, depth, &chain, gain)))
+            };
+            let whole = [Chain::FastBootstrapping, Chain::PreciseBootstrapping];
+            choices.push(whole.into_iter().flat_map(|chain| at_any_depth(1 << 16, chain)).collect());
+            choices.push(at_any_depth(1 << 15, Chain::NestedBootstrapping));
         }
         let mut schedules = Vec::new();
-        for sizes in choices {
+        for sizes in choices.into_iter().filter(|sizes| !sizes.is_empty()) {
             for packing in self.packings(sizes[0].ring / 2) {
                 let work = self.work(&packing);
                 let options = sizes.iter().filter_map(|sizes| self.schedule(sizes, &packing, &work));
@@ -93,22 +97,23 @@ impl Needs<'_> {
         least.log2().ceil().clamp(f64::from(ring.ilog2() + 10), 99.0) as u32
     }
 
-    /// The ways to hold `depth` levels between bootstraps.
-    fn bootstrapped(&self, depth: u8, gain: f64) -> impl Iterator<Item = Sizes> {
-        let ring = RINGS[RINGS.len() - 1];
-        let sizes = move |scale_bits, chain| Sizes { ring, scale_bits, depth, chain };
+    /// The narrowest way to hold `depth` levels between bootstraps of one kind, if those are precise enough.
+    fn bootstrapped(&self, ring: usize, depth: u8, chain: &Chain, gain: f64) -> Option<Sizes> {
         let least = self.scale_bits(ring, 1.0).max(30);
-        let suffices = |fast: &Sizes| {
-            fast.spec().build().and_then(|fast| bootstrapping_limits(&fast)).is_ok_and(|(noise, wrap)| {
+        let suffices = |sizes: &Sizes| {
+            sizes.spec().build().and_then(|built| bootstrapping_limits(&built)).is_ok_and(|(noise, wrap)| {
                 let share = (noise * gain).powi(2);
                 // A value that the sine wraps round would pass the alarm.
                 self.reaches.iter().all(|&reach| reach < wrap)
                     && share <= BOOTSTRAPS_SHARE
-                    && self.scale_bits(ring, 1.0 - share) <= fast.scale_bits
+                    && self.scale_bits(ring, 1.0 - share) <= sizes.scale_bits
             })
         };
-        let fast = (least..least + 3).map(|bits| sizes(bits, Chain::FastBootstrapping)).find(suffices);
-        fast.into_iter().chain([sizes(least, Chain::PreciseBootstrapping)])
+        let sizes = |scale_bits| Sizes { ring, scale_bits, depth, chain: chain.clone() };
+        match chain {
+            Chain::PreciseBootstrapping => Some(sizes(least)),
+            _ => (least..least + 3).map(sizes).find(suffices),
+        }
     }
 
     /// The ways to hold `depth` levels on a ring, with digits of one prime or more.
@@ -229,12 +234,7 @@ impl Needs<'_> {
             let activation = layer.activation.products() * switch(&spec, step.start - depth / 2);
             let alarm =
                 if step.is_watched { ALARM_DEPTH as f64 * switch(&spec, ALARM_DEPTH / 2) } else { 0.0 };
-            let bootstrap = if step.bootstraps {
-                BOOTSTRAP.1[usize::from(matches!(sizes.chain, Chain::PreciseBootstrapping))]
-                    * switch(&spec, spec.levels.len() + BOOTSTRAP.0)
-            } else {
-                0.0
-            };
+            let bootstrap = if step.bootstraps { bootstrap(&sizes.chain, &spec) } else { 0.0 };
             transforms += packing.ciphertexts(index + 1) as f64 * (activation + alarm + bootstrap);
         }
         // Only comparisons matter, so one figure for a butterfly serves every machine.
@@ -261,4 +261,19 @@ fn basis(spec: &ParameterSpec, level: usize) -> f64 {
 /// The work of a key switch at `level`, in transforms of one row.
 fn switch(spec: &ParameterSpec, level: usize) -> f64 {
     basis(spec, level) * (1.4 * (spec.base.len() + level).div_ceil(spec.digit_primes) as f64 + 3.0)
+}
+
+/// The same for a bootstrap, which takes as long as so many key switches on all primes.
+fn bootstrap(chain: &Chain, spec: &ParameterSpec) -> f64 {
+    match chain {
+        Chain::PreciseBootstrapping => 42.0 * switch(spec, spec.levels.len() + UPPER_PRIMES),
+        Chain::NestedBootstrapping => {
+            // The outer ring's rows are twice as long, and it holds our modulus in its widest primes.
+            let bits: u32 = spec.base.iter().chain(&spec.levels).sum();
+            let depth = (bits.div_ceil(FAST_BITS) as usize).saturating_sub(spec.base.len());
+            let outer = ParameterSpec::bootstrappable_fast(2 * spec.ring, depth, FAST_BITS);
+            2.0 * 25.0 * switch(&outer, depth + UPPER_PRIMES)
+        }
+        _ => 26.0 * switch(spec, spec.levels.len() + UPPER_PRIMES),
+    }
 }

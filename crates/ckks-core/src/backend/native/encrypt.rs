@@ -81,26 +81,32 @@ impl Native {
         self.encrypt_symmetric(secret, seed, 0..self.parameters.public_key_primes(), vec![noise], |_, _| None)
     }
 
-    /// A hybrid switching key. For each digit, it encrypts `P` times the source secret modulo that digit's
-    /// primes, and zero modulo all others.
+    /// A relinearisation key or a Galois key.
     pub(super) fn make_switching_key(&self, secret: &Poly, purpose: Purpose) -> Result<Handle> {
-        let is_sparse = matches!(purpose, Purpose::ToSparse | Purpose::FromSparse);
-        ensure!(!is_sparse, "a sparse secret's keys come as a pair; use `raising_keys`");
-        let parameters = &self.parameters;
+        self.hybrid_key(secret, purpose, |i| match purpose {
+            Purpose::Automorphism(element) | Purpose::Trimmed(element, _) => {
+                self.permutation(element).apply(&secret[i])
+            }
+            _ => self.primes[i].dot(&[(&secret[i], &secret[i])]),
+        })
+    }
+
+    /// For each digit, it encrypts `P` times the secret whose rows `source` gives modulo that digit's primes, and zero
+    /// modulo all others.
+    pub(super) fn hybrid_key(
+        &self,
+        secret: &Poly,
+        purpose: Purpose,
+        source: impl Fn(usize) -> Row + Sync,
+    ) -> Result<Handle> {
         let mut sampler = self.sampler()?;
-        let (polys, primes) = extent(parameters, Role::SwitchingKey(purpose));
+        let (parameters, polys, primes) = extent(&self.parameters, Role::SwitchingKey(purpose));
         let noises = (0..polys / 2).map(|_| sampler.noise()).collect();
         self.encrypt_symmetric(secret, random_bytes()?, primes, noises, |digit, i| {
             (i < parameters.data_primes() && i / parameters.digit_primes == digit).then(|| {
                 let prime = &self.primes[i];
-                let source = match purpose {
-                    Purpose::Automorphism(element) | Purpose::Trimmed(element, _) => {
-                        self.permutation(element).apply(&secret[i]).secret()
-                    }
-                    _ => prime.dot(&[(&secret[i], &secret[i])]).secret(),
-                };
                 let special = prime.modulus().product(parameters.special().iter().copied());
-                prime.combine(&[prime.term(&source, special)], 0).secret()
+                prime.combine(&[prime.term(&source(i).secret(), special)], 0).secret()
             })
         })
     }

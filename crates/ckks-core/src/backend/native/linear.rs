@@ -62,14 +62,8 @@ impl Native {
     }
 
     /// For each prime, each giant step's sum of terms.
-    fn baby_sums<'a>(
-        &self,
-        a: &[Poly],
-        schedule: &'a Schedule,
-        basis: &[usize],
-    ) -> Result<Vec<IntoIter<[Row; 2]>>> {
-        let babies = schedule.babies.iter().map(|baby| self.resolve(baby)).collect::<Result<Vec<_>>>()?;
-        let at_prime = |place: usize, extended: Vec<Cow<'_, Row>>| {
+    fn baby_sums(&self, a: &[Poly], schedule: &Schedule, basis: &[usize]) -> Result<Vec<IntoIter<[Row; 2]>>> {
+        let at_prime = |place: usize, digits: Vec<Cow<'_, Row>>| {
             let i = basis[place];
             let prime = &self.primes[i];
             let special = self.special_product(prime, basis);
@@ -77,25 +71,37 @@ impl Native {
                 Some(row) => prime.combine(&[prime.term(row, special)], 0),
                 None => Row::zeroed(prime.degree()),
             });
-            let row = |(baby, diagonal): &'a (usize, Handle)| match diagonal.get()? {
-                Diagonal::Coefficients(lift) => Ok((*baby, Cow::Owned(lift.residues(prime)))),
-                Diagonal::Rows(rows) => Ok((*baby, Cow::Borrowed(&rows[place]))),
-            };
-            let rows = schedule.giants.iter().map(|giant| giant.terms.iter().map(row).collect());
-            let rows: Vec<Vec<_>> = rows.collect::<Result<_>>()?;
-            let sums = rows.iter().map(|terms| terms.iter().map(|(baby, row)| (*baby, &row[..])).collect());
-            let digits = Vec::from_iter(extended.iter().map(|digit| &digit[..]));
-            let input = times_special.each_ref().map(|row| &row[..]);
-            let steps = Vec::from_iter(babies.iter().map(|baby| {
-                baby.as_ref().map(|(permutation, key)| (&**permutation, self.key_rows(key, i).collect()))
-            }));
-            Ok(prime.baby_sums(input, &digits, &steps, &Vec::from_iter(sums)).into_iter())
+            Ok(self.baby_sums_at(i, times_special.each_ref(), &digits, schedule)?.into_iter())
         };
-        let sums = match babies.iter().any(Option::is_some) {
+        let sums = match schedule.babies.iter().any(Option::is_some) {
             true => self.mod_up(&a[1], basis, at_prime),
             false => self.each(basis.len(), |place| at_prime(place, Vec::new())),
         };
         sums.into_iter().collect()
+    }
+
+    /// Those sums at prime `i`, from the rows there of the input times `P`, and of its digits.
+    pub(super) fn baby_sums_at<'a>(
+        &self,
+        i: usize,
+        input: [&Row; 2],
+        digits: &[Cow<'_, Row>],
+        schedule: &'a Schedule,
+    ) -> Result<Vec<[Row; 2]>> {
+        let prime = &self.primes[i];
+        let row = |(baby, diagonal): &'a (usize, Handle)| match diagonal.get()? {
+            Diagonal::Coefficients(lift) => Ok((*baby, Cow::Owned(lift.residues(prime)))),
+            Diagonal::Rows(rows) => Ok((*baby, Cow::Borrowed(&rows[self.place(rows, i)]))),
+        };
+        let rows = schedule.giants.iter().map(|giant| giant.terms.iter().map(row).collect());
+        let rows: Vec<Vec<_>> = rows.collect::<Result<_>>()?;
+        let sums = rows.iter().map(|terms| terms.iter().map(|(baby, row)| (*baby, &row[..])).collect());
+        let babies = schedule.babies.iter().map(|baby| self.resolve(baby)).collect::<Result<Vec<_>>>()?;
+        let steps = Vec::from_iter(babies.iter().map(|baby| {
+            baby.as_ref().map(|(permutation, key)| (&**permutation, self.key_rows(key, i).collect()))
+        }));
+        let digits = Vec::from_iter(digits.iter().map(|digit| &digit[..]));
+        Ok(prime.baby_sums(input.map(|row| &row[..]), &digits, &steps, &Vec::from_iter(sums)))
     }
 
     fn resolve<'a>(&self, step: &'a Move) -> Result<KeyedMove<'a>> {

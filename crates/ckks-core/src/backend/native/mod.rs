@@ -2,6 +2,7 @@
 
 mod encrypt;
 mod linear;
+mod nest;
 mod raise;
 mod switch;
 
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ckks_ring::{Automorphism, Embedding, Kernel, Pair, Prime, Row};
 
 use super::random::random_bytes;
-use super::{Backend, Handle, Message, Poly, Primitives, Purpose, Residues, Role, Schedule};
+use super::{Backend, Handle, Message, Poly, Primitives, Purpose, Raising, Residues, Role, Schedule};
 use crate::{Complex64, Error, Parameters, Result};
 
 /// Below this many words of output, handing work to other threads costs more than it saves.
@@ -24,6 +25,7 @@ pub(crate) struct Native {
     /// For the ring and each subring, by the logarithm of its degree.
     embeddings: [OnceLock<Embedding>; 32],
     permutations: Mutex<HashMap<usize, Arc<Automorphism>>>,
+    outer: Option<Arc<Self>>,
 }
 
 impl Native {
@@ -31,7 +33,20 @@ impl Native {
         let prime = |&q| Prime::new(q, parameters.ring(), kernel);
         let primes = parameters.primes().iter().map(prime).collect::<Option<_>>();
         let primes = primes.ok_or_else(|| Error::Parameters("a prime has no NTT on this ring".into()))?;
-        Ok(Self { parameters, kernel, primes, embeddings: <_>::default(), permutations: Mutex::default() })
+        let outer = parameters
+            .outer
+            .as_deref()
+            .map(|outer| Self::new(outer.clone(), kernel))
+            .transpose()?
+            .map(Arc::new);
+        Ok(Self {
+            parameters,
+            kernel,
+            primes,
+            embeddings: <_>::default(),
+            permutations: Mutex::default(),
+            outer,
+        })
     }
 
     /// `work(0)` to `work(count - 1)`, in parallel if the work is large enough. Each makes about a row.
@@ -306,12 +321,8 @@ impl Primitives for Native {
         self.double_hoisted(polys(a)?, schedule)
     }
 
-    fn raising_keys(&self, secret: &Handle) -> Result<[Handle; 2]> {
-        self.make_raising_keys(&polys(secret)?[0])
-    }
-
-    fn raise(&self, a: &Handle, to_sparse: &Handle, from_sparse: &Handle) -> Result<Handle> {
-        Ok(self.mod_raise(polys(a)?, polys(to_sparse)?, polys(from_sparse)?))
+    fn raising(&self) -> Result<&dyn Raising> {
+        Ok(self)
     }
 }
 

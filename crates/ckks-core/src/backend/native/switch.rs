@@ -99,10 +99,15 @@ impl Native {
         }))
     }
 
-    /// Each digit's two rows of a key at prime `i`. A trimmed key lacks the last data primes and the first special ones.
+    /// Each digit's two rows of a key at prime `i`.
     pub(super) fn key_rows<'a>(&self, key: &'a [Poly], i: usize) -> impl Iterator<Item = [&'a [u64]; 2]> {
-        let place = if i < self.parameters.data_primes() { i } else { i + key[0].len() - self.primes.len() };
+        let place = self.place(&key[0], i);
         key.chunks(2).map(move |pair| [0, 1].map(|k| &pair[k][place][..]))
+    }
+
+    /// Where prime `i` is in an extended polynomial, which may lack the last data primes and the first special ones.
+    pub(super) fn place(&self, poly: &Poly, i: usize) -> usize {
+        if i < self.parameters.data_primes() { i } else { i + poly.len() - self.primes.len() }
     }
 
     /// `products / P + rest`, rounded. With `rescale`, one division takes the last prime too.
@@ -158,7 +163,7 @@ impl Native {
     }
 
     /// [`Lift::from_residues`], with its inverse NTTs on all threads.
-    fn crt_lift(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
+    pub(super) fn crt_lift(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
         let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
         Lift::from_shares(self.map(residues, 1, |(prime, row)| Share::new(prime, row.into_owned(), &moduli)))
     }

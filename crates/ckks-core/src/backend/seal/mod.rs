@@ -157,9 +157,7 @@ impl Primitives for Seal {
                 ffi::KeyGenerator_CreateRelinKeys(&generator, false, out)
             })?,
             Purpose::Automorphism(element) => generator.galois_key(element as u32)?,
-            Purpose::ToSparse | Purpose::FromSparse | Purpose::Trimmed(..) => {
-                return Err(super::cannot_bootstrap("seal"));
-            }
+            _ => return Err(super::cannot_bootstrap("seal")),
         }))
     }
 
@@ -286,11 +284,7 @@ impl Primitives for Seal {
         self.write(&residues.polys, role)
     }
 
-    fn raising_keys(&self, _: &Handle) -> Result<[Handle; 2]> {
-        Err(super::cannot_bootstrap(self.name()))
-    }
-
-    fn raise(&self, _: &Handle, _: &Handle, _: &Handle) -> Result<Handle> {
+    fn raising(&self) -> Result<&dyn super::Raising> {
         Err(super::cannot_bootstrap(self.name()))
     }
 }
