@@ -229,6 +229,12 @@ fn l1_distances_count_single_grey_levels_and_state_their_error() {
     ]);
     let found = &folder.json("image match a.png b.png --metric l1")["matches"][0];
     assert_eq!((found["distance"].as_f64(), found["error_bound"].as_f64()), (Some(552.0), Some(0.0)));
+    // Past 8 bits it takes a polynomial, whose error is far below a grey level on so few samples.
+    for (name, samples) in [("a.dcm", [0, 511, 7, 100, 31, 9]), ("b.dcm", [511, 0, 8, 99, 31, 49])] {
+        let bytes = ImageFile::encode(name, &image(511, samples), None).unwrap();
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    assert_eq!(folder.json("image match a.dcm b.dcm --metric l1")["matches"][0]["distance"], 1064.0);
     folder.refused("image match deep.png deep.png --metric l1", &["l1", "65535", "l2"]);
 }
 

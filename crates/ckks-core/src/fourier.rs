@@ -99,7 +99,11 @@ impl Fourier {
     }
 
     /// Those of the trace and of CoeffsToSlots, but for any that ModRaise makes.
-    pub fn rotations_up(parameters: &Parameters, profile: &'static Profile, slots: usize) -> Vec<(i64, usize)> {
+    pub fn rotations_up(
+        parameters: &Parameters,
+        profile: &'static Profile,
+        slots: usize,
+    ) -> Vec<(i64, usize)> {
         let (profile, ring, all) = (profile.upper(), parameters.ring(), parameters.upper().data_primes());
         let primes = descent(all, TOP_PRIMES, profile.stages).map(|(primes, _)| primes);
         let stages = backward(profile, slots, ring).into_iter().zip(primes);
@@ -125,7 +129,10 @@ impl Fourier {
         let words = |profile: &Profile| {
             let read = if profile.merges(slots, ring) { ring / 2 } else { slots };
             let diagonals = |layers: &Range<u32>| (2 << layers.len()).min(read >> layers.start);
-            profile.layers(slots, ring).map(|layers| diagonals(&layers) * subring(1 << layers.end, ring)).sum::<usize>()
+            profile
+                .layers(slots, ring)
+                .map(|layers| diagonals(&layers) * subring(1 << layers.end, ring))
+                .sum::<usize>()
         };
         // The longest diagonals are the last on the way there, and the first on the way back.
         let there = words(profile) * parameters.basis(2, false).len();

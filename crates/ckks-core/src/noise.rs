@@ -266,7 +266,8 @@ impl Parameters {
         // Leaving an outer ring rounds two masks, and switches the key of each.
         let leaving =
             self.outer.as_ref().map_or(0.0, |_| 2.0 * self.rounding_noise() / self.scale(self.depth()));
-        let others = [diagonals(profile, down), 2.0 * ratio * diagonals(profile.upper(), up), raising, leaving];
+        let others =
+            [diagonals(profile, down), 2.0 * ratio * diagonals(profile.upper(), up), raising, leaving];
         let noise = angles.map(|angle| ratio * angle).chain(others).fold(0.0, f64::hypot);
         Estimate { bound: 0.0, noise: cubic / 4.0, error: cubic / 2.0 }.with_noise(noise)
     }

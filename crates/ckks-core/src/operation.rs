@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// How often each operation runs, by the number of primes in its operands.
+/// How often each operation runs, by the number of primes in its operands. Those on the outer ring of nested parameters
+/// have the inner ring's data primes added to that number.
 pub type Counts = BTreeMap<(Operation, usize), u64>;
 
 /// A primitive that a dry run counts. A fused one is not counted as its parts too.

@@ -146,7 +146,10 @@ impl Circuit {
         let (batch, slots) = (packing.batch, packing.slots());
         let rows = packing.span(target, affine) * batch;
         // Naming the last row makes every slot count as a value.
-        let empty = || Entries::new(slots, rows).and_then(|mut entries| entries.add(rows - 1, 0, 0.0.into()).map(|()| entries));
+        let empty = || {
+            Entries::new(slots, rows)
+                .and_then(|mut entries| entries.add(rows - 1, 0, 0.0.into()).map(|()| entries))
+        };
         let (mut entries, mut wires) = (BTreeMap::<Operand, Entries>::new(), Vec::new());
         let mut bias = vec![0.0; packing.period(target)];
         for (row, &place) in packing.layouts[target].places.iter().enumerate() {

@@ -32,7 +32,7 @@ pub struct Summary {
     pub tolerance: f64,
     /// Whether clients flood the outputs.
     pub flooded: bool,
-    /// The ring degree.
+    /// The ring degree. A deep model may bootstrap on one twice as large, with a modulus of its own.
     pub ring: usize,
     /// The bits of all primes together.
     pub log_qp: u32,

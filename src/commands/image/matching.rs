@@ -32,7 +32,7 @@ pub struct Match {
 enum Metric {
     /// Euclidean
     L2,
-    /// The sum of absolute differences: far slower; exact on 8-bit images of up to 512 x 512 samples, and
+    /// The sum of absolute differences: far slower; exact on 8-bit images of up to 512 x 512 samples (180 x 180 on SEAL), and
     /// otherwise within a stated error
     L1,
 }

@@ -21,7 +21,7 @@ pub(crate) struct Simulated {
     centres_digits: bool,
     /// Whether it stands in for a server, on streams without residues.
     is_outline: bool,
-    pub outer: Option<Arc<Self>>,
+    outer: Option<Arc<Self>>,
 }
 
 /// The rows that the native engine would hold, apart from keys and tables.
@@ -87,7 +87,11 @@ impl Simulated {
     }
 
     pub fn counts(&self) -> Counts {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        for ((operation, primes), count) in self.outer.iter().flat_map(|outer| outer.counts()) {
+            counts.insert((operation, self.parameters.data_primes() + primes), count);
+        }
+        counts
     }
 
     pub fn peak_rows(&self) -> usize {

@@ -35,7 +35,7 @@ pub struct Share {
 impl Calibration {
     /// The cost of running `counts` one after another under `parameters`.
     pub fn predict(&self, parameters: &Parameters, counts: &Counts) -> Result<Prediction> {
-        let layout = Layout::of(parameters);
+        let (layout, outer) = (Layout::of(parameters), parameters.outer.as_deref().map(Layout::of));
         let counts = Vec::from_iter(counts);
         let mut breakdown = Vec::new();
         for levels in counts.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
@@ -49,13 +49,17 @@ impl Calibration {
             })?;
             let (mut count, mut seconds) = (0u64, 0.0);
             for &(&(_, primes), &times) in levels {
+                let (layout, primes) = match &outer {
+                    Some(outer) if primes > layout.data => (outer, primes - layout.data),
+                    _ => (&layout, primes),
+                };
                 ensure!(
                     (1..=layout.data).contains(&primes),
                     "{operation} is counted on {primes} primes; these parameters allow 1 to {}",
                     layout.data
                 );
                 count = count.saturating_add(times);
-                seconds += times as f64 * fit.seconds(&layout, primes);
+                seconds += times as f64 * fit.seconds(layout, primes);
             }
             let joules = self.watts.get(&operation).map(|watts| watts * seconds);
             breakdown.push(Share { operation, count, seconds, joules });
@@ -65,7 +69,7 @@ impl Calibration {
         Ok(Prediction {
             seconds: breakdown.iter().fold(0.0, |sum, share| sum + share.seconds),
             joules: joules.filter(|_| !self.watts.is_empty()),
-            coverage: self.coverage(&layout),
+            coverage: self.coverage(outer.as_ref().unwrap_or(&layout)),
             breakdown,
         })
     }

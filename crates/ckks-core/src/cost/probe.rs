@@ -67,7 +67,9 @@ impl Probes {
             let (to_sparse, from_sparse) = (key(Purpose::ToSparse)?, key(Purpose::FromSparse)?);
             let a = backend.encrypt_secret(&secret.handle, &message(&Slots::Real(vec![0.5].into()), 1))?;
             for _ in 0..2 {
-                making.time(Operation::Raise, || raising.raise(&raising.to_sparse(&a, &to_sparse)?, &from_sparse))?;
+                making.time(Operation::Raise, || {
+                    raising.raise(&raising.to_sparse(&a, &to_sparse)?, &from_sparse)
+                })?;
             }
         }
         let numbers = (0..ring / 2).map(|i| (i as f64).sin()).collect();

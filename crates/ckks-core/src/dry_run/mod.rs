@@ -86,12 +86,7 @@ impl DryRun {
 
     /// How many bootstraps have run.
     pub fn bootstraps(&self) -> u64 {
-        crate::operation::bootstraps(&self.counts()) + crate::operation::bootstraps(&self.outer_counts())
-    }
-
-    /// Those on the outer ring of nested parameters.
-    pub(crate) fn outer_counts(&self) -> Counts {
-        self.backend.outer.as_ref().map(|outer| outer.counts()).unwrap_or_default()
+        crate::operation::bootstraps(&self.counts())
     }
 
     /// The most memory that the circuit would have taken so far on the native backend.

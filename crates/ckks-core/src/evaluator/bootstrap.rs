@@ -128,7 +128,7 @@ impl<'a> Bootstrap<'a> {
 
     fn slots_to_coefficients(&self, a: &Handle, stages: &[Stage], imaginary: bool) -> Result<Handle> {
         let (e, backend) = (self.evaluator, self.evaluator.backend());
-        let (conjugate, first, rest) = (self.conjugate(e, a)?, &stages[0], &stages[1..]);
+        let (conjugate, first, rest) = (self.conjugate(e, a, stages[0].primes)?, &stages[0], &stages[1..]);
         let mut whole = self.stage(e, &backend.add(a, &conjugate)?, first)?;
         if imaginary {
             let upper = self.stage(e, &e.quarter_turn(&backend.sub(&conjugate, a)?, first.primes)?, first)?;
@@ -144,7 +144,7 @@ impl<'a> Bootstrap<'a> {
         let whole = shared[1..].iter().try_fold(raised, |whole, stage| self.stage(e, &whole, stage))?;
         let lower_half = |whole: &Handle| {
             let half = self.stage(e, whole, &last[0])?;
-            self.eval_mod(e, backend.add_into(self.conjugate(e, &half)?, &half)?)
+            self.eval_mod(e, backend.add_into(self.conjugate(e, &half, last[0].primes - 1)?, &half)?)
         };
         let values = lower_half(&whole)?;
         if !imaginary {
@@ -209,13 +209,9 @@ impl<'a> Bootstrap<'a> {
         e.apply_map(a, &stage.map, stage.primes, stage.scale, stage.rescales, |_| self.need())
     }
 
-    fn conjugate(&self, e: &Evaluator, a: &Handle) -> Result<Handle> {
+    fn conjugate(&self, e: &Evaluator, a: &Handle, primes: usize) -> Result<Handle> {
         let element = 2 * e.parameters().ring() - 1;
-        e.backend().automorphism(
-            a,
-            element,
-            &self.key(e, Purpose::Trimmed(element, e.parameters().data_primes()))?,
-        )
+        e.backend().automorphism(a, element, &self.key(e, Purpose::Trimmed(element, primes))?)
     }
 
     fn need(&self) -> Need {

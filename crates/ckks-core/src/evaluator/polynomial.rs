@@ -157,7 +157,7 @@ impl<'a> Basis<'a> {
         if a.position.scale <= 2.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
     }
 
-    /// The same for a weighted sum. A weight is rounded far more finely than a quotient, so it can spare some bits.
+    /// The same for a weighted sum. Rounding a weight adds at least 2^8 times less than rescaling a quotient, on any ring.
     fn term(&mut self, degree: usize, level: usize) -> Result<Ciphertext> {
         let (e, a) = (self.evaluator, self.power(degree)?);
         if a.position.scale <= 256.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }

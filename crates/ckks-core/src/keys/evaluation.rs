@@ -111,7 +111,7 @@ impl Need {
                     None => purposes.extend(upper),
                     Some(outer) => {
                         purposes.extend([
-                            galois(2 * ring - 1, all),
+                            galois(2 * ring - 1, parameters.base_primes),
                             Purpose::FromOuter(0),
                             Purpose::FromOuter(1),
                         ]);

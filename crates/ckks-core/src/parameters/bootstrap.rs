@@ -36,7 +36,7 @@ const RAISING_LAYERS: u32 = 5;
 /// One balance of precision against time. Stored keys depend on every field but the degree.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Profile {
-    /// The constructor that gives it.
+    /// What gives it.
     name: &'static str,
     base_bits: &'static [u32],
     pub upper_bits: &'static [u32],
@@ -58,7 +58,7 @@ pub(crate) struct Profile {
 
 /// Its cosine errs by 2^-46.
 pub(crate) const PRECISE: Profile = Profile {
-    name: "bootstrappable",
+    name: "ParameterSpec::bootstrappable",
     base_bits: &[48, 50, 45, 45],
     upper_bits: &[54, 58, 60, 60, 60, 60, 60, 60, 50, 50, 50],
     outer: None,
@@ -74,7 +74,7 @@ pub(crate) const PRECISE: Profile = Profile {
 
 /// Its cosine errs by 2^-30, and every prime takes the fastest kernels.
 pub(crate) const FAST: Profile = Profile {
-    name: "bootstrappable_fast",
+    name: "ParameterSpec::bootstrappable_fast",
     base_bits: &[50, 50, 50],
     upper_bits: &[50, 46, 46, 46, 48, 50, 50, 50, 50, 50, 50],
     outer: None,
@@ -90,7 +90,7 @@ pub(crate) const FAST: Profile = Profile {
 
 /// For values within 1. The levels are on a ring half as large as the fast profile's, and so take half the time.
 pub(crate) const NESTED: Profile = Profile {
-    name: "bootstrappable_nested",
+    name: "tacit compile",
     base_bits: &[37, 36, 36],
     upper_bits: &[],
     outer: Some(&FAST),
@@ -174,7 +174,8 @@ impl Profile {
         let fitting = widths.filter(|&width| special(width) <= (spare / FAST_PRIME_BITS) as usize);
         let key_rows = |&width: &usize| data.len().div_ceil(width) * (data.len() + special(width));
         // The keys of nested parameters are small either way, and few digits are quicker.
-        let digit_primes = if self.outer.is_some() { fitting.max() } else { fitting.min_by_key(key_rows) }.unwrap_or(2);
+        let digit_primes =
+            if self.outer.is_some() { fitting.max() } else { fitting.min_by_key(key_rows) }.unwrap_or(2);
         ParameterSpec {
             base,
             levels,
@@ -287,7 +288,7 @@ impl Parameters {
             || special.iter().any(|&bits| bits != FAST_PRIME_BITS)
             || special.len() as u64 * u64::from(FAST_PRIME_BITS) <= widest_digit(data, self.digit_primes)
         {
-            format!("the primes and the scaling that `ParameterSpec::{}` gives", profile.name)
+            format!("the primes and the scaling that `{}` gives", profile.name)
         } else {
             return Ok(());
         };

@@ -21,14 +21,14 @@ impl Plan {
     /// The time for one thread of this machine to make the keys and run the circuit. It comes
     /// from the stored calibration if that fits, and otherwise from a glance at the machine.
     pub fn predict(&self, engine: Engine) -> Result<(Prediction, Source)> {
-        predict(&self.parameters, &self.keys, [self.counts.clone(), Counts::new()], engine)
+        predict(&self.parameters, &self.keys, self.counts.clone(), engine)
     }
 }
 
 impl DryRun {
     /// As [`Plan::predict`], for all that has run so far.
     pub fn predict(&self, engine: Engine) -> Result<(Prediction, Source)> {
-        predict(self.context().parameters(), &self.keys_used(), [self.counts(), self.outer_counts()], engine)
+        predict(self.context().parameters(), &self.keys_used(), self.counts(), engine)
     }
 }
 
@@ -42,7 +42,7 @@ pub fn key_bytes(parameters: &Parameters, keys: &KeySet) -> usize {
 fn predict(
     parameters: &Parameters,
     keys: &KeySet,
-    [mut counts, mut outer]: [Counts; 2],
+    mut counts: Counts,
     engine: Engine,
 ) -> Result<(Prediction, Source)> {
     for purpose in keys.purposes(parameters) {
@@ -51,20 +51,10 @@ fn predict(
             Purpose::FromSparse | Purpose::Raising(_) => Operation::PublicKey,
             _ => Operation::SwitchingKey,
         };
-        let (counts, parameters) = match parameters.outer.as_deref().filter(|_| purpose.in_outer().is_some())
-        {
-            Some(parameters) => (&mut outer, parameters),
-            None => (&mut counts, parameters),
-        };
-        *counts.entry((operation, parameters.data_primes())).or_default() += 1;
+        let outer = parameters.outer.as_ref().filter(|_| purpose.in_outer().is_some());
+        let primes = parameters.data_primes() + outer.map_or(0, |outer| outer.data_primes());
+        *counts.entry((operation, primes)).or_default() += 1;
     }
     let (calibration, source) = Calibration::stored_or_glance(engine, 1, &counts)?;
-    let mut prediction = calibration.predict(parameters, &counts)?;
-    if !outer.is_empty() {
-        let more = calibration.predict(parameters.upper(), &outer)?;
-        prediction.seconds += more.seconds;
-        prediction.joules = prediction.joules.zip(more.joules).map(|(own, more)| own + more);
-        prediction.breakdown.extend(more.breakdown);
-    }
-    Ok((prediction, source))
+    Ok((calibration.predict(parameters, &counts)?, source))
 }

@@ -30,6 +30,7 @@ pub(crate) mod frame;
 pub(crate) mod inspect;
 pub(crate) mod objects;
 pub(crate) mod payload;
+mod purpose;
 pub(crate) mod reader;
 pub(crate) mod rehearsal;
 mod secret;

@@ -9,7 +9,7 @@ use super::payload::{
     Input, MAX_PARAMETER_BYTES, max_residue_bytes, put_counts, put_reals, put_residues, take_residues,
 };
 use super::sealed::Frames;
-use super::{Fault, Reader, Writer};
+use super::{Fault, Reader, Writer, purpose};
 use crate::backend::{Handle, Purpose, Role, memory_bytes};
 use crate::ciphertext::Position;
 use crate::noise::Estimate;
@@ -20,10 +20,6 @@ use crate::{
 
 /// A scale and an estimate.
 pub(super) const MEASURE_BYTES: usize = 32;
-/// Stands in place of a switching key's Galois element, if that and a level follow.
-pub(super) const TRIMMED: usize = 6;
-/// The same, if only the element follows.
-pub(super) const RAISING: usize = 8;
 pub(super) const MAX_NOTE_BYTES: usize = 16 << 20;
 
 /// The most bytes that a frame of this kind can have.
@@ -208,7 +204,7 @@ impl Frames for EvaluationKeys {
         for _ in 0..count {
             let (purpose, handle) = reader.parse(Kind::SwitchingKey, |payload, context, _| {
                 let mut input = Input(payload);
-                let purpose = take_purpose(&mut input, context.parameters())?;
+                let purpose = purpose::take(&mut input, context.parameters())?;
                 held += memory_bytes(context.parameters(), Role::SwitchingKey(purpose));
                 if held > limit {
                     let reason = format!("the keys are past the limit of {limit} bytes; send fewer");
@@ -222,35 +218,6 @@ impl Frames for EvaluationKeys {
     }
 }
 
-fn take_purpose(input: &mut Input<'_>, parameters: &Parameters) -> Result<Purpose, Fault> {
-    let odd = |element: usize| match element % 2 {
-        1 => Ok(element),
-        _ => Err(Fault::damaged("a Galois element is even")),
-    };
-    let element = |input: &mut Input<'_>, of: &Parameters| input.count("a Galois element", 2 * of.ring());
-    let primes = |input: &mut Input<'_>, of: &Parameters, most: usize| {
-        input.count("a key's level", most - of.base_primes).map(|level| of.primes_at(level))
-    };
-    let (bootstraps, upper) = (parameters.can_bootstrap(), parameters.upper());
-    let is_nested = parameters.outer.is_some();
-    Ok(match element(input, parameters)? {
-        0 => Purpose::Relinearise,
-        2 if bootstraps => Purpose::ToSparse,
-        4 if bootstraps && !is_nested => Purpose::FromSparse,
-        TRIMMED if bootstraps => {
-            let most = parameters.base_primes.max(parameters.data_primes() - 1);
-            Purpose::Trimmed(odd(element(input, parameters)?)?, primes(input, parameters, most)?)
-        }
-        RAISING if bootstraps => Purpose::Raising(odd(element(input, upper)?)?),
-        10 if is_nested => Purpose::OuterRelinearise,
-        12 if is_nested => {
-            Purpose::OuterTrimmed(odd(element(input, upper)?)?, primes(input, upper, upper.data_primes())?)
-        }
-        14 if is_nested => Purpose::FromOuter(input.count("a key's half", 1)?),
-        element => Purpose::Automorphism(odd(element)?),
-    })
-}
-
 fn write_switching_key(
     writer: &mut Writer<impl Write>,
     context: &Context,
@@ -258,20 +225,7 @@ fn write_switching_key(
     key: &Handle,
 ) -> Result<()> {
     let mut out = Vec::new();
-    let numbers: &[usize] = match purpose {
-        Purpose::Relinearise => &[0],
-        Purpose::ToSparse => &[2],
-        Purpose::FromSparse => &[4],
-        Purpose::Trimmed(element, primes) => &[TRIMMED, element, primes - context.parameters().base_primes],
-        Purpose::Raising(element) => &[RAISING, element],
-        Purpose::OuterRelinearise => &[10],
-        Purpose::OuterTrimmed(element, primes) => {
-            &[12, element, primes - context.parameters().upper().base_primes]
-        }
-        Purpose::FromOuter(parity) => &[14, parity],
-        Purpose::Automorphism(element) => &[element],
-    };
-    put_counts(&mut out, numbers);
+    put_counts(&mut out, &purpose::numbers(purpose, context.parameters()));
     put_residues(&mut out, context, key, Role::SwitchingKey(purpose))?;
     writer.frame(Kind::SwitchingKey, &out)
 }

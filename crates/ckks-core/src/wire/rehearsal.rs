@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 
 use super::frame::Kind;
-use super::objects::{MEASURE_BYTES, RAISING, TRIMMED};
+use super::objects::MEASURE_BYTES;
 use super::{Fault, Reader, Writer};
 use crate::{Ciphertext, DryRun, Error, Evaluator, Parameters, Result, Values};
 
@@ -29,9 +29,7 @@ fn before_residues(kind: Kind, payload: &[u8]) -> &[u8] {
     let length = match kind {
         Kind::Ciphertext => 16 + MEASURE_BYTES,
         Kind::Totals => MEASURE_BYTES.saturating_mul(count()).saturating_add(8),
-        Kind::SwitchingKey if payload.starts_with(&(TRIMMED as u32).to_le_bytes()) => 12,
-        Kind::SwitchingKey if payload.starts_with(&(RAISING as u32).to_le_bytes()) => 8,
-        Kind::SwitchingKey => 4,
+        Kind::SwitchingKey => super::purpose::length(payload),
         Kind::PublicKey | Kind::Polynomial | Kind::SecretKey | Kind::LockedKey => 0,
         _ => payload.len(),
     };

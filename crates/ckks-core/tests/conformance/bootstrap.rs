@@ -102,15 +102,17 @@ fn a_trimmed_key_is_small_and_serves_only_up_to_its_level() {
 
 #[test]
 fn a_request_with_keys_for_bootstrapping_can_be_rehearsed() {
-    let secret = SecretKey::generate(&Context::new(fast(1, 32), Engine::Native).unwrap()).unwrap();
-    let mut writer = wire::Writer::new(Vec::new(), "the request", secret.context(), secret.id()).unwrap();
-    let keys = secret.evaluation_keys(&KeySet::new().bootstrapping(16).bootstrapping(512)).unwrap();
-    let outline = internal::outline(&mut writer, |writer| writer.write(&keys)).unwrap();
-    let bytes = writer.finish().unwrap();
-    let mut reader = wire::Reader::in_context(&bytes[..], "the reply", secret.context()).unwrap();
-    let serve =
-        |request: &mut wire::Reader<&mut dyn std::io::Read>| request.read::<EvaluationKeys>().map(drop);
-    internal::expect_reply(&mut reader, |rehearsal, _| rehearsal.replay(&outline, serve)).unwrap();
+    for (parameters, slots) in [(small(1, 40), 16), (fast(1, 32), 512), (nested(1, 32), 16)] {
+        let secret = SecretKey::generate(&Context::new(parameters, Engine::Native).unwrap()).unwrap();
+        let mut writer = wire::Writer::new(Vec::new(), "the request", secret.context(), secret.id()).unwrap();
+        let keys = secret.evaluation_keys(&KeySet::new().bootstrapping(slots)).unwrap();
+        let outline = internal::outline(&mut writer, |writer| writer.write(&keys)).unwrap();
+        let bytes = writer.finish().unwrap();
+        let mut reader = wire::Reader::in_context(&bytes[..], "the reply", secret.context()).unwrap();
+        let serve =
+            |request: &mut wire::Reader<&mut dyn std::io::Read>| request.read::<EvaluationKeys>().map(drop);
+        internal::expect_reply(&mut reader, |rehearsal, _| rehearsal.replay(&outline, serve)).unwrap();
+    }
 }
 
 #[test]
@@ -133,15 +135,24 @@ fn a_circuit_goes_past_its_depth_only_when_asked() {
 #[test]
 fn keys_from_the_wire_are_all_that_it_takes() {
     use wire::Stored;
-    for (parameters, slots, most) in [(small(1, 40), 2, 1e-6), (fast(1, 32), 512, 1e-4), (nested(11, 33), 2, 1e-4)] {
+    for (parameters, slots, most) in
+        [(small(1, 40), 2, 1e-6), (fast(1, 32), 512, 1e-4), (nested(11, 33), 2, 1e-4)]
+    {
         let secret = SecretKey::generate(&Context::new(parameters, Engine::Native).unwrap()).unwrap();
         let set = KeySet::new().bootstrapping(slots);
         let bytes = secret.evaluation_keys(&set).unwrap().to_bytes().unwrap();
         let keys = EvaluationKeys::from_bytes(&bytes, secret.context()).unwrap();
         assert!(keys.vet().is_ok() && keys.cover(&set));
-        assert!((0.98..1.0).contains(&(internal::key_bytes(secret.context().parameters(), &set) as f64 / bytes.len() as f64)));
+        assert!((0.98..1.0).contains(
+            &(internal::key_bytes(secret.context().parameters(), &set) as f64 / bytes.len() as f64)
+        ));
         let rig = Rig { eval: Evaluator::new(keys), secret };
-        let a = rig.secret.public_key().unwrap().encrypt(&Values::new(&[0.5, -1.0], 1.0).with_slots(slots)).unwrap();
+        let a = rig
+            .secret
+            .public_key()
+            .unwrap()
+            .encrypt(&Values::new(&[0.5, -1.0], 1.0).with_slots(slots))
+            .unwrap();
         let bytes = rig.eval.bootstrap(&a).unwrap().to_bytes().unwrap();
         rig.check(Ciphertext::from_bytes(&bytes, rig.context()), &[0.5, -1.0], most);
     }

@@ -19,7 +19,7 @@ use crate::{Format, Measured, Plan, Result};
 /// those of 512 x 512 samples of 8 bits, and in a request, which then has some 5 GB.
 const MAX_IMAGE_ROWS: usize = 1 << 26;
 const MAX_REQUEST_ROWS: usize = 1 << 29;
-/// A row takes about this many times the bytes in slots.
+/// A row takes over this many times the bytes in slots.
 const SLOTS_COST: usize = 8;
 /// The samples of the candidates that are in memory at once, unless there is only one.
 const MAX_SAMPLES: usize = 1 << 27;

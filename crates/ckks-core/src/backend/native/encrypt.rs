@@ -83,12 +83,15 @@ impl Native {
 
     /// A relinearisation key or a Galois key.
     pub(super) fn make_switching_key(&self, secret: &Poly, purpose: Purpose) -> Result<Handle> {
-        self.hybrid_key(secret, purpose, |i| match purpose {
+        match purpose {
             Purpose::Automorphism(element) | Purpose::Trimmed(element, _) => {
-                self.permutation(element).apply(&secret[i])
+                self.hybrid_key(secret, purpose, |i| self.permutation(element).apply(&secret[i]))
             }
-            _ => self.primes[i].dot(&[(&secret[i], &secret[i])]),
-        })
+            Purpose::Relinearise => {
+                self.hybrid_key(secret, purpose, |i| self.primes[i].dot(&[(&secret[i], &secret[i])]))
+            }
+            _ => Err(Error::WrongContext),
+        }
     }
 
     /// For each digit, it encrypts `P` times the secret whose rows `source` gives modulo that digit's primes, and zero

@@ -1,7 +1,7 @@
 //! Switching between a ring and its outer one, which is twice as large (Gentry, Halevi, Peikert and Smart, 2012).
 //!
 //! Our `Y` is the outer ring's `X^2`. There, the even half of `c0 + c1 s` is `c0_even + c1_even s_even + c1_odd Y s_odd`,
-//! so two ordinary key switches here bring a ciphertext back. The rings share no prime, so either way switches the modulus too.
+//! so two ordinary key switches here bring a ciphertext back. Their ciphertexts share no prime, so either way switches the modulus too.
 
 use std::borrow::Cow;
 

@@ -1,7 +1,7 @@
 //! ModRaise with sparse-secret encapsulation (Bossuat, Troncoso-Pastoriza and Hubaux, 2022).
 //!
 //! The sparse secret is drawn for one set of keys and then wiped. Only the first key is under it, modulo
-//! the first two primes. Each key has one digit, the first prime. So a rotation on the way back is far cheaper than
+//! the first two primes. The keys to it and from it have one digit, the first prime. So a rotation on the way back is far cheaper than
 //! any after it, and ModRaise can apply a linear map too (Yan et al., 2025).
 
 use std::borrow::Cow;
@@ -11,7 +11,9 @@ use ckks_ring::{Lift, Row};
 
 use super::{Native, polys, transposed, unseeded};
 use crate::backend::random::random_bytes;
-use crate::backend::{Backend, Handle, Poly, Primitives, Purpose, Raising, Role, Schedule, extent};
+use crate::backend::{
+    Backend, GiantStep, Handle, Poly, Primitives, Purpose, Raising, Role, Schedule, extent,
+};
 use crate::parameters::bootstrap::{SPARSE_PRIMES, SPARSE_WEIGHT};
 use crate::{Error, Result};
 
@@ -27,7 +29,11 @@ impl Raising for Native {
         let (upper, sparse) = (self.upper(), self.sampler()?.sparse(SPARSE_WEIGHT));
         let spread = if self.outer.is_some() { sparse.spread() } else { sparse.clone() };
         let raised = upper.each(upper.primes.len(), |i| spread.residues(&upper.primes[i]).secret());
-        Ok(Handle::new(Passing { sparse, raised, outer: self.outer.as_deref().map(Self::secret_key).transpose()? }))
+        Ok(Handle::new(Passing {
+            sparse,
+            raised,
+            outer: self.outer.as_deref().map(Self::secret_key).transpose()?,
+        }))
     }
 
     fn passing_key(&self, secret: &Handle, passing: &Handle, purpose: Purpose) -> Result<Handle> {
@@ -56,6 +62,11 @@ impl Raising for Native {
     }
 
     fn raise_and_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
+        ensure!(
+            matches!(schedule.giants[..], [GiantStep { then: None, .. }])
+                && schedule.babies.iter().all(Option::is_some),
+            "ModRaise cannot take a giant step; give it baby steps alone"
+        );
         let sparse = polys(a)?;
         let ([first, second], basis) =
             ([0, 1].map(|k| self.small(&sparse[k])), self.parameters.raising_basis());
