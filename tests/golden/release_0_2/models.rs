@@ -1,10 +1,10 @@
 //! `models` was calibrated on a grid of `a` and `b`, each from -1 to 1 in quarters. The ONNX files held [`linear`],
-//! its hyperbolic tangent, and [`deep`].
+//! its hyperbolic tangent, and [`deep`]. `fast.tacit` is as `nested.tacit`, but on one ring.
 //!
 //! ```sh
 //! tacit compile tanh.onnx --calibrate grid.csv --out levelled.tacit
 //! tacit compile linear.onnx --calibrate grid.csv --flood --out flooded.tacit
-//! tacit compile deep.onnx --calibrate grid.csv --tolerance 0.05 --out fast.tacit
+//! tacit compile deep.onnx --calibrate grid.csv --tolerance 0.05 --out nested.tacit
 //! tacit compile deep.onnx --calibrate grid.csv --tolerance 0.0001 --out precise.tacit
 //! tacit predict new.csv --model flooded.tacit --keys keys
 //! tacit train ward.csv --formula 'ill ~ log(age) + arm' --out formula.json
@@ -63,11 +63,15 @@ fn a_flooded_model_predicts_under_the_kept_keys() {
 #[test]
 fn models_that_bootstrap_keep_their_parameters_and_their_outputs() {
     let inputs = Inputs::array("rows", &[2, 2], ROWS.concat()).unwrap();
-    for (profile, log_qp, tolerance) in [("fast", 1626, 0.03), ("precise", 1715, 5.9e-5)] {
+    for (profile, sizes, tolerance) in [
+        ("nested", (32768, 849, 4), 0.03),
+        ("fast", (65536, 1626, 6), 0.03),
+        ("precise", (65536, 1715, 6), 5.9e-5),
+    ] {
         let model = inference::Model::open(&golden(&format!("models/{profile}.tacit"))).unwrap();
         assert_eq!(json!(model.interface())["sizes"]["chain"], format!("{profile}_bootstrapping"));
         let summary = model.summary().unwrap();
-        assert_eq!((summary.ring, summary.log_qp, summary.bootstraps), (65536, log_qp, 6));
+        assert_eq!((summary.ring, summary.log_qp, summary.bootstraps), sizes);
         let outputs = model.dry_run(&inputs).unwrap().into_iter().flat_map(Result::unwrap);
         assert_near(outputs, ROWS.map(deep).as_flattened(), tolerance);
     }
