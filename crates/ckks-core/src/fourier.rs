@@ -17,6 +17,9 @@ use crate::{Complex64, LinearMap, Parameters, Result};
 pub(crate) struct Fourier {
     pub to_coefficients: Vec<Stage>,
     pub to_slots: Vec<Stage>,
+    /// The last of those with its odd diagonals conjugated, which then take the conjugate of the input. The real parts
+    /// stay as they were. The imaginary parts become the upper half of the coefficients, but for the sign of `X^(N/2)`.
+    pub to_both_halves: Stage,
 }
 
 #[derive(Debug)]
@@ -89,7 +92,13 @@ impl Fourier {
             descent(upper.data_primes(), TOP_PRIMES, profile.stages),
             adjoint,
         )?;
-        Ok(Self { to_coefficients, to_slots })
+        let layers = profile.layers(slots, ring).next().unwrap_or_default();
+        let entries = entries(&layers).map(|(row, column, entry)| {
+            (column, row, if (row + column) % 2 == 1 { entry } else { entry.conj() })
+        });
+        let map = LinearMap::repeating(slots, 1 << layers.end, profile.balance, entries)?;
+        let to_both_halves = Stage { map, ..to_slots[to_slots.len() - 1] };
+        Ok(Self { to_coefficients, to_slots, to_both_halves })
     }
 
     /// The rotations of SlotsToCoeffs, each with its primes.

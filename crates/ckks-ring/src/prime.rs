@@ -8,7 +8,7 @@ use crate::kernel::{pointwise, transform, with_field, with_simd};
 use crate::{BLOCK_WORDS, Kernel, Modulus, Row, bit_reverse, is_ntt_prime};
 
 /// A CPU's prefetcher follows only so many rows, so a pass of products reads about this many pairs.
-pub(crate) const PAIRS_A_PASS: usize = 4;
+const PAIRS_A_PASS: usize = 4;
 
 /// Evaluates `$work` with `$field` bound to the arithmetic of the prime's transforms.
 macro_rules! with_transforms {
@@ -23,6 +23,14 @@ macro_rules! with_multiples {
         with_field!($prime.kernel, $prime.modulus.0, FloatSums or Deferred up to crate::MAX_PRIME_BITS, |$sums| $work)
     };
 }
+
+/// Evaluates `$work` with `$sums` bound to the arithmetic of the prime's products of rows.
+macro_rules! with_products {
+    ($prime:expr, |$sums:ident| $work:expr) => {
+        crate::kernel::with_field!($prime.kernel(), $prime.modulus().0, FloatSums or Deferred up to crate::kernel::ifma::PRODUCT_BITS, |$sums| $work)
+    };
+}
+pub(crate) use with_products;
 
 /// The ring `Z_q[X]/(X^N + 1)` for one prime `q`. Every word of an input or output row is in `[0, q)`.
 ///
@@ -130,12 +138,7 @@ impl Prime {
 
     /// Adds the pointwise products to `sum`.
     pub fn add_dot(&self, sum: &mut [u64], pairs: &[Pair<'_>]) {
-        self.write_dot(sum, pairs, true);
-    }
-
-    /// Fills `out` with the sum of the pointwise products, on top of what it holds if `accumulate`.
-    pub(crate) fn write_dot(&self, out: &mut [u64], pairs: &[Pair<'_>], accumulate: bool) {
-        self.dots_into(&mut [(out, pairs)], accumulate);
+        self.dots_into(&mut [(sum, pairs)], true);
     }
 
     fn dots_into(&self, sums: &mut [(&mut [u64], &[Pair<'_>])], accumulate: bool) {
@@ -143,7 +146,7 @@ impl Prime {
         let pairs: usize = sums.iter().map(|(_, pairs)| pairs.len()).sum();
         let len = sums.first().map_or(0, |(out, _)| out.len());
         let step = if sums.len() > 1 && pairs <= PAIRS_A_PASS { BLOCK_WORDS } else { len };
-        with_field!(self.kernel, self.modulus.0, FloatSums or Deferred up to crate::kernel::ifma::PRODUCT_BITS, |m| {
+        with_products!(self, |m| {
             for start in (0..len).step_by(step) {
                 for (out, pairs) in sums.iter_mut() {
                     let passes = ((pairs.len() + PAIRS_A_PASS / 2) / PAIRS_A_PASS).max(1);

@@ -152,10 +152,11 @@ impl Circuit {
         };
         let (mut entries, mut wires) = (BTreeMap::<Operand, Entries>::new(), Vec::new());
         let mut bias = vec![0.0; packing.period(target)];
-        for (row, &place) in packing.layouts[target].places.iter().enumerate() {
-            if place as usize / packing.width != number {
-                continue;
-            }
+        let places = packing.layouts[target].places.iter().enumerate();
+        let mut own = Vec::from_iter(places.filter(|&(_, &place)| place as usize / packing.width == number));
+        // In this order each diagonal is written from start to end.
+        own.sort_unstable_by_key(|&(_, place)| place);
+        for (row, &place) in own {
             bias[place as usize % packing.width] = affine.bias[row];
             wires.clear();
             packing.wires(target, affine, row, |wire| wires.push(wire));

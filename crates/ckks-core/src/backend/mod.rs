@@ -166,9 +166,9 @@ pub(crate) trait Primitives {
         self.encode(message)
     }
 
-    /// A sum of automorphisms of `a` times diagonals.
-    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
-        schedule.by_parts(self, a)
+    /// A sum of automorphisms times diagonals, over one or more inputs. Their schedules have the same giant steps.
+    fn linear_map(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
+        Schedule::by_parts(self, parts)
     }
 
     /// What only bootstrapping needs.

@@ -196,9 +196,8 @@ impl Simulated {
     }
 
     /// A linear map, whose parts are not counted.
-    fn mapped(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
-        let result =
-            schedule.by_parts(&Self::with(self.parameters.clone(), self.has_values, true, false), a)?;
+    fn mapped(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
+        let result = Schedule::by_parts(&Self::with(self.parameters.clone(), self.has_values, true, false), parts)?;
         let result: &Pattern = result.get()?;
         self.pattern(result.values.iter().copied(), result.primes, Form::Ciphertext)
     }
@@ -387,23 +386,25 @@ impl Primitives for Simulated {
         self.scaled(Operation::EncodeDiagonal, message, Form::Diagonal { kept: keep, repeats })
     }
 
-    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
-        let (&Pattern { primes, .. }, _scratch) = self.switching(Operation::LinearMap, a)?;
-        let babies = schedule.babies.iter().flatten().count();
-        let giants = schedule.giants.iter();
-        let diagonals = giants.clone().flat_map(|giant| &giant.terms).map(|(_, d)| d.get::<Pattern>());
-        let diagonals = diagonals.collect::<Result<Vec<_>>>()?;
-        let unkept = diagonals.iter().map(|diagonal| match diagonal.form {
-            Form::Diagonal { kept: false, repeats } => 1.0 / repeats as f64,
-            _ => 0.0,
-        });
-        self.count_many(Operation::Hoist, primes, babies.min(1));
-        self.count_many(Operation::BabyStep, primes, babies);
-        self.count_many(Operation::GiantStep, primes, giants.flat_map(|giant| &giant.then).count());
-        self.count_many(Operation::MulDiagonal, primes, diagonals.len());
-        self.count_many(Operation::ExpandDiagonal, primes, unkept.sum::<f64>().ceil() as usize);
-        let _sums = self.hold(2 * schedule.giants.len() * self.basis(primes));
-        self.mapped(a, schedule)
+    fn linear_map(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
+        let (&Pattern { primes, .. }, _scratch) = self.switching(Operation::LinearMap, parts[0].0)?;
+        for (_, schedule) in parts {
+            let babies = schedule.babies.iter().flatten().count();
+            let diagonals = schedule.giants.iter().flat_map(|giant| &giant.terms).map(|(_, d)| d.get::<Pattern>());
+            let diagonals = diagonals.collect::<Result<Vec<_>>>()?;
+            let unkept = diagonals.iter().map(|diagonal| match diagonal.form {
+                Form::Diagonal { kept: false, repeats } => 1.0 / repeats as f64,
+                _ => 0.0,
+            });
+            self.count_many(Operation::Hoist, primes, babies.min(1));
+            self.count_many(Operation::BabyStep, primes, babies);
+            self.count_many(Operation::MulDiagonal, primes, diagonals.len());
+            self.count_many(Operation::ExpandDiagonal, primes, unkept.sum::<f64>().ceil() as usize);
+        }
+        let giants = &parts[0].1.giants;
+        self.count_many(Operation::GiantStep, primes, giants.iter().flat_map(|giant| &giant.then).count());
+        let _sums = self.hold(2 * parts.len() * giants.len() * self.basis(primes));
+        self.mapped(parts)
     }
 
     fn raising(&self) -> Result<&dyn Raising> {
@@ -447,7 +448,7 @@ impl Raising for Simulated {
     fn raise_and_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
         // With one digit, a baby step costs about as much as its diagonal.
         self.count_many(Operation::MulDiagonal, self.parameters.data_primes(), 2 * schedule.babies.len());
-        self.mapped(&self.raise(a, &Handle::new(()))?, schedule)
+        self.mapped(&[(&self.raise(a, &Handle::new(()))?, schedule)])
     }
 
     fn outer(&self) -> Option<Arc<dyn Backend>> {

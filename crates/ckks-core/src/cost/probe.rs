@@ -162,7 +162,7 @@ impl Probes {
             run.make(Hoist, || backend.automorphisms(a, few))?;
             run.make(HoistedAutomorphism, || backend.automorphisms(a, many))?;
             for (operation, schedule) in &maps {
-                run.make(*operation, || backend.linear_map(a, schedule))?;
+                run.make(*operation, || backend.linear_map(&[(a, schedule)]))?;
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 use std::sync::{Arc, PoisonError};
 
 use super::Evaluator;
-use crate::backend::{Handle, Purpose};
+use crate::backend::{Handle, Purpose, Schedule};
 use crate::ciphertext::Position;
 use crate::fourier::{Fourier, Stage};
 use crate::keys::{Need, rotation_element};
@@ -98,20 +98,20 @@ impl<'a> Bootstrap<'a> {
     fn run(&self, a: &Ciphertext, imaginary: bool) -> Result<Ciphertext> {
         let e = self.evaluator;
         let (parameters, backend) = (e.parameters(), e.backend());
-        let Fourier { to_coefficients, to_slots } = &*self.fourier()?;
+        let fourier = &*self.fourier()?;
         let a = e.lower(a, 0)?;
         let exact = self.profile.largest_bound() / self.unit * (parameters.scale(0) / a.position.scale);
 
         let scaled = backend.mul_constant(&a.handle, exact.round())?;
-        let coefficients = self.slots_to_coefficients(&scaled, to_coefficients, imaginary)?;
+        let coefficients = self.slots_to_coefficients(&scaled, &fourier.to_coefficients, imaginary)?;
         let coefficients = backend.raising()?.to_sparse(&coefficients, &self.key(e, Purpose::ToSparse)?)?;
         let values = match &self.outer {
-            None => self.refreshed(e, &coefficients, to_slots, imaginary)?,
+            None => self.refreshed(e, &coefficients, fourier, imaginary)?,
             Some(outer) => {
                 let values = self.refreshed(
                     outer,
                     &backend.raising()?.enter_outer(&coefficients)?,
-                    to_slots,
+                    fourier,
                     imaginary,
                 )?;
                 let keys = [self.key(e, Purpose::FromOuter(0))?, self.key(e, Purpose::FromOuter(1))?];
@@ -138,21 +138,29 @@ impl<'a> Bootstrap<'a> {
     }
 
     /// ModRaise, CoeffsToSlots and EvalMod, on the ring of `e`.
-    fn refreshed(&self, e: &Evaluator, a: &Handle, stages: &[Stage], imaginary: bool) -> Result<Handle> {
-        let (backend, (shared, last)) = (e.backend(), stages.split_at(stages.len() - 1));
-        let raised = self.raise(e, a, &shared[0])?;
-        let whole = shared[1..].iter().try_fold(raised, |whole, stage| self.stage(e, &whole, stage))?;
-        let lower_half = |whole: &Handle| {
-            let half = self.stage(e, whole, &last[0])?;
-            self.eval_mod(e, backend.add_into(self.conjugate(e, &half, last[0].primes - 1)?, &half)?)
+    fn refreshed(&self, e: &Evaluator, a: &Handle, fourier: &Fourier, imaginary: bool) -> Result<Handle> {
+        let (backend, stages) = (e.backend(), &fourier.to_slots);
+        let (shared, last) = (&stages[1..stages.len() - 1], &stages[stages.len() - 1]);
+        let raised = self.raise(e, a, &stages[0])?;
+        let whole = shared.iter().try_fold(raised, |whole, stage| self.stage(e, &whole, stage))?;
+        let halves = match imaginary {
+            true => self.both_halves(e, &whole, &fourier.to_both_halves)?,
+            false => self.stage(e, &whole, last)?,
         };
-        let values = lower_half(&whole)?;
+        let conjugate = self.conjugate(e, &halves, last.primes - 1)?;
+        let lower = self.eval_mod(e, backend.add(&halves, &conjugate)?)?;
         if !imaginary {
-            return Ok(values);
+            return Ok(lower);
         }
-        // X^(N/2) negates the upper half as it moves it down, and the sine is odd, so this subtracts.
-        let upper = lower_half(&e.quarter_turn(&whole, last[0].primes)?)?;
-        backend.sub(&values, &e.quarter_turn(&upper, e.parameters().primes_at(e.parameters().depth()))?)
+        let upper = self.eval_mod(e, e.quarter_turn(&backend.sub(&conjugate, &halves)?, last.primes - 1)?)?;
+        backend.add_into(lower, &e.quarter_turn(&upper, e.parameters().primes_at(e.parameters().depth()))?)
+    }
+
+    /// [`Fourier::to_both_halves`]. Its giant steps are even, so an odd diagonal has an odd baby step.
+    fn both_halves(&self, e: &Evaluator, a: &Handle, stage: &Stage) -> Result<Handle> {
+        let (schedule, babies) = (self.schedule(e, stage)?, &stage.map.steps.babies);
+        let [even, odd] = [0, 1].map(|parity| schedule.only(|baby| babies[baby] % 2 == parity));
+        e.backend().linear_map(&[(a, &even), (&self.conjugate(e, a, stage.primes)?, &odd)])
     }
 
     /// ModRaise, the trace, and the `first` stage of CoeffsToSlots.
@@ -206,7 +214,12 @@ impl<'a> Bootstrap<'a> {
     }
 
     fn stage(&self, e: &Evaluator, a: &Handle, stage: &Stage) -> Result<Handle> {
-        e.apply_map(a, &stage.map, stage.primes, stage.scale, stage.rescales, |_| self.need())
+        e.backend().linear_map(&[(a, &self.schedule(e, stage)?)])
+    }
+
+    fn schedule(&self, e: &Evaluator, stage: &Stage) -> Result<Schedule> {
+        let key = |step: usize| e.rotation_key(stage.map.slots, step as i64, stage.primes, self.need());
+        e.schedule(&stage.map, stage.primes, stage.scale, stage.rescales, key)
     }
 
     fn conjugate(&self, e: &Evaluator, a: &Handle, primes: usize) -> Result<Handle> {

@@ -1,7 +1,7 @@
 //! Plain matrices times encrypted vectors.
 
 use super::Evaluator;
-use crate::backend::{GiantStep, Handle, Move, Schedule};
+use crate::backend::{GiantStep, Move, Schedule};
 use crate::ciphertext::Position;
 use crate::keys::Need;
 use crate::noise::Estimate;
@@ -41,22 +41,11 @@ impl Evaluator {
         let estimate = estimate.with_noise(giant_steps / position.scale);
         let product = Ciphertext { position, shape, estimate, ..a }.in_range()?;
 
-        let handle = self.apply_map(&product.handle, map, product.primes(), scale, true, Need::Rotation)?;
+        let primes = product.primes();
+        let key = |step: usize| self.rotation_key(map.slots, step as i64, primes, Need::Rotation(step as i64));
+        let schedule = self.schedule(map, primes, scale, true, key)?;
+        let handle = self.backend().linear_map(&[(&product.handle, &schedule)])?;
         self.finalise(self.after_rescale(Ciphertext { handle, ..product }))
-    }
-
-    /// `a` times `map` encoded at `scale`. `need` names what a rotation is for.
-    pub(super) fn apply_map(
-        &self,
-        a: &Handle,
-        map: &LinearMap,
-        primes: usize,
-        scale: f64,
-        rescales: bool,
-        need: impl Fn(i64) -> Need,
-    ) -> Result<Handle> {
-        let key = |step: usize| self.rotation_key(map.slots, step as i64, primes, need(step as i64));
-        self.backend().linear_map(a, &self.schedule(map, primes, scale, rescales, key)?)
     }
 
     /// `map`, encoded at `scale`, as a backend takes it. `key` gives the key of a rotation.

@@ -75,11 +75,23 @@ pub trait Summation: Copy {
     fn multiplier(self, constant: u64) -> [u64; 2];
     fn start(self, residue: Vector<Self>) -> Self::Sum;
     fn add_multiple(self, sum: Self::Sum, word: Vector<Self>, multiplier: [Vector<Self>; 2]) -> Self::Sum;
-    /// Adds the product of two canonical residues.
+    /// Adds the product of two operands, of which at most one came from `settle`.
     fn add_product(self, sum: Self::Sum, x: Vector<Self>, y: Vector<Self>) -> Self::Sum;
     fn shrink(self, sum: Self::Sum) -> Self::Sum;
     /// The canonical residue.
     fn finish(self, sum: Self::Sum) -> Vector<Self>;
+
+    /// A canonical residue as an operand of `add_product`.
+    #[inline(always)]
+    fn operand(self, residue: Vector<Self>) -> Vector<Self> {
+        residue
+    }
+
+    /// The sum as such an operand.
+    #[inline(always)]
+    fn settle(self, sum: Self::Sum) -> Vector<Self> {
+        self.finish(sum)
+    }
 }
 
 /// The `Arithmetic` items of a field whose value is one vector. They forward to its `simd`.

@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::{_mm256_castpd_si256 as bits, _mm256_castsi256_pd as real, *};
 
-use super::simd::{Fused, Simd, WideMul, lanewise};
+use super::simd::{Fused, Order, Simd, WideMul, lanewise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx2(());
@@ -64,18 +64,11 @@ impl Simd for Avx2 {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_add(index).cast()) }
     }
 
-    /// An automorphism keeps each half of a block together.
     #[inline(always)]
-    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
-        for half in [0, 4] {
-            let (source, order) = (self.load(&words[order[half] as usize & 4..]), self.load(&order[half..]));
-            // SAFETY: `self` proves that the CPU has AVX2.
-            let moved = unsafe {
-                let low = _mm256_shuffle_epi32::<0xa0>(_mm256_add_epi64(order, order));
-                _mm256_permutevar8x32_epi32(source, _mm256_add_epi64(low, self.splat(1 << 32)))
-            };
-            self.store(&mut out[half..], moved);
-        }
+    fn load_shuffled(self, words: &[u64; 8], order: &Order, at: usize) -> __m256i {
+        let half = self.load(&words[order.0[at] as usize / 2 & 4..]);
+        // SAFETY: `self` proves that the CPU has AVX2.
+        unsafe { _mm256_permutevar8x32_epi32(half, self.load(&order.0[at..])) }
     }
 
     lanewise! {

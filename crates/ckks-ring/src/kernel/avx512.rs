@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::{_mm512_castpd_si512 as bits, _mm512_castsi512_pd as real, *};
 
-use super::simd::{Fused, Mul52, Simd, WideMul, lanewise};
+use super::simd::{Fused, Mul52, Order, Simd, WideMul, lanewise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx512<const IFMA: bool>(());
@@ -84,9 +84,9 @@ impl<const IFMA: bool> Simd for Avx512<IFMA> {
     }
 
     #[inline(always)]
-    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
+    fn load_shuffled(self, words: &[u64; 8], order: &Order, _: usize) -> __m512i {
         // SAFETY: `self` proves that the CPU has AVX-512.
-        self.store(out, unsafe { _mm512_permutexvar_epi64(self.load(order), self.load(words)) });
+        unsafe { _mm512_permutexvar_epi32(self.load(&order.0), self.load(words)) }
     }
 
     lanewise! {

@@ -8,6 +8,7 @@
 //! A rounding is within `2^(b + m - 3)`, or twice that for the last, so `low` stays within `2^51 + 2^49` and a
 //! residue. The quotient of `high - base` is at most `2^(51 + m)`. It is rounded to a multiple of `2^m`, and
 //! `1/q` costs it `2^(m - 2)`, which leaves a remainder within `3 * 2^50`. With `low`, that is below 2^53.
+//! A settled operand is centred, so its products may be negative. They are half as large, and leave `high` above `base / 2`.
 
 use super::arithmetic::{Arithmetic, Summation};
 use super::float::{Float, MAX_BITS};
@@ -74,24 +75,34 @@ impl<S: Fused> Summation for FloatSums<S> {
     }
 
     #[inline(always)]
-    fn add_multiple(self, (high, low): Self::Sum, word: S::V, [factor, _]: [S::V; 2]) -> Self::Sum {
-        let (s, word) = (self.simd(), self.field.enter(word));
-        let rounded = s.fmadd(word, factor, high);
-        (rounded, s.fadd(low, s.fmadd(word, factor, s.fsub(high, rounded))))
+    fn add_multiple(self, sum: Self::Sum, word: S::V, [factor, _]: [S::V; 2]) -> Self::Sum {
+        self.add_product(sum, self.operand(word), factor)
     }
 
     #[inline(always)]
-    fn add_product(self, sum: Self::Sum, x: S::V, y: S::V) -> Self::Sum {
-        self.add_multiple(sum, x, [self.field.enter(y); 2])
+    fn add_product(self, (high, low): Self::Sum, x: S::V, y: S::V) -> Self::Sum {
+        let s = self.simd();
+        let rounded = s.fmadd(x, y, high);
+        (rounded, s.fadd(low, s.fmadd(x, y, s.fsub(high, rounded))))
     }
 
     #[inline(always)]
     fn shrink(self, sum: Self::Sum) -> Self::Sum {
-        (self.base, self.field.reduce(self.merged(sum)))
+        (self.base, self.settle(sum))
     }
 
     #[inline(always)]
     fn finish(self, sum: Self::Sum) -> S::V {
         self.field.leave(self.merged(sum))
+    }
+
+    #[inline(always)]
+    fn operand(self, residue: S::V) -> S::V {
+        self.field.enter(residue)
+    }
+
+    #[inline(always)]
+    fn settle(self, sum: Self::Sum) -> S::V {
+        self.field.reduce(self.merged(sum))
     }
 }

@@ -88,7 +88,8 @@ fn dot_by_tiles<M: Summation, const TILE: usize>(
                 if (k * lanes).is_multiple_of(8) {
                     s.prefetch(y, k * lanes + 4 * BLOCK_WORDS);
                 }
-                *sum = m.add_product(*sum, s.load(&x[k * lanes..]), s.load(&y[k * lanes..]));
+                let (x, y) = (s.load(&x[k * lanes..]), s.load(&y[k * lanes..]));
+*sum = m.add_product(*sum, m.operand(x), m.operand(y));
             }
         }
         tile.store(out);
@@ -172,20 +173,20 @@ fn splat_pair<S: Simd>(s: S, [first, second]: [u64; 2]) -> [S::V; 2] {
 }
 
 /// Lazy sums, and how many more terms they can take.
-struct Tile<M: Summation, const TILE: usize> {
+pub struct Tile<M: Summation, const TILE: usize> {
     m: M,
-    sums: [M::Sum; TILE],
+    pub sums: [M::Sum; TILE],
     room: usize,
 }
 
 impl<M: Summation, const TILE: usize> Tile<M, TILE> {
     #[inline(always)]
-    fn new(m: M, residue: u64) -> Self {
+    pub fn new(m: M, residue: u64) -> Self {
         Self { m, sums: [m.start(m.simd().splat(residue)); TILE], room: m.lazy_terms() }
     }
 
     #[inline(always)]
-    fn with_room_for(&mut self, terms: usize) -> &mut [M::Sum; TILE] {
+    pub fn with_room_for(&mut self, terms: usize) -> &mut [M::Sum; TILE] {
         if self.room < terms {
             for sum in &mut self.sums {
                 *sum = self.m.shrink(*sum);

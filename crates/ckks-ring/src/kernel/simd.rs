@@ -40,12 +40,21 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn prefetch(self, _words: &[u64], _index: usize) {}
 
-    /// `out[i] = words[order[i] mod 8]`.
+    /// The words of a shuffled block from number `at` on.
     #[inline(always)]
-    fn shuffle_eight(self, out: &mut [u64; 8], words: &[u64; 8], order: &[u64; 8]) {
-        for (out, &index) in out.iter_mut().zip(order) {
-            *out = words[index as usize % 8];
-        }
+    fn load_shuffled(self, words: &[u64; 8], order: &Order, at: usize) -> Self::V {
+        self.load(&order.0.map(|halves| words[halves as usize / 2 % 8])[at..])
+    }
+}
+
+/// Where each word of a block comes from, as the numbers of its two halves, which is how x86 shuffles.
+#[derive(Debug)]
+pub struct Order(pub(super) [u64; 8]);
+
+impl Order {
+    /// The first four words must have their sources in one half of the block, and so must the last four.
+    pub fn new(source: impl Fn(usize) -> usize) -> Self {
+        Self(std::array::from_fn(|at| 2 * source(at) as u64).map(|low| (low + 1) << 32 | low))
     }
 }
 

@@ -35,17 +35,21 @@ impl Native {
         })
     }
 
-    pub(super) fn double_hoisted(&self, a: &[Poly], schedule: &Schedule) -> Result<Handle> {
-        let primes = a[0].len();
+    pub(super) fn double_hoisted(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
+        let (primes, schedule) = (polys(parts[0].0)?[0].len(), parts[0].1);
         let basis = self.parameters.basis(primes, false);
-        let mut parts = self.baby_sums(a, schedule, &basis)?;
+        let parts = parts.iter().map(|(a, schedule)| self.baby_sums(polys(a)?, schedule, &basis));
+        let mut parts = parts.collect::<Result<Vec<_>>>()?;
         let mut sum: Vec<[Row; 2]> = Vec::new();
         for giant in &schedule.giants {
-            let mut next: Vec<[Row; 2]> = parts.iter_mut().flat_map(Iterator::next).collect();
-            for ((rows, so_far), &i) in next.iter_mut().zip(&sum).zip(&basis) {
-                rows.iter_mut().zip(so_far).for_each(|(row, more)| self.primes[i].add_assign(row, more));
+            for part in &mut parts {
+                let terms = part.iter_mut().flat_map(Iterator::next).zip(&basis).enumerate().collect();
+                sum = self.map(terms, 2, |(place, (mut rows, &i))| {
+                    let so_far = sum.get(place).into_iter().flatten();
+                    rows.iter_mut().zip(so_far).for_each(|(row, more)| self.primes[i].add_assign(row, more));
+                    rows
+                });
             }
-            sum = next;
             let Some((permutation, key)) = self.resolve(&giant.then)? else { continue };
             let [first, second]: [Poly; 2] = transposed(sum).try_into().unwrap_or_default();
             let second = self.mod_down(second, &basis, primes, None);

@@ -317,8 +317,8 @@ impl Primitives for Native {
         Ok(self.diagonal(message, keep))
     }
 
-    fn linear_map(&self, a: &Handle, schedule: &Schedule) -> Result<Handle> {
-        self.double_hoisted(polys(a)?, schedule)
+    fn linear_map(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
+        self.double_hoisted(parts)
     }
 
     fn raising(&self) -> Result<&dyn Raising> {
