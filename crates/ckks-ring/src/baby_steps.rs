@@ -12,10 +12,8 @@ use crate::kernel::simd::{Order, Simd};
 use crate::prime::with_products;
 use crate::{Automorphism, BLOCK_WORDS, Prime, Row};
 
-/// A stretch of all the steps takes about this much, but for the bounds on its length. Short ones read the keys in
-/// bursts that memory serves slowly.
-const CACHE_WORDS: usize = 1 << 15;
-const STRETCH_WORDS: (usize, usize) = (512, 2048);
+/// Shorter stretches read the keys in bursts that memory serves slowly.
+const STRETCH_WORDS: usize = 1024;
 
 /// A rotation, and the two rows of its switching key for each digit.
 pub type BabyStep<'a> = (&'a Automorphism, Vec<[&'a [u64]; 2]>);
@@ -69,10 +67,8 @@ impl Work<'_> {
     /// A block is `TILE` vectors.
     #[inline(always)]
     fn by_tiles<M: Summation, const TILE: usize>(&self, m: M, results: &mut [[Row; 2]]) {
-        let count = self.steps.len();
-        let room = (2 * count).next_power_of_two();
-        let words = (CACHE_WORDS / room).clamp(STRETCH_WORDS.0, STRETCH_WORDS.1).min(self.degree);
-        let mut scratch = Row::scratch(room * words);
+        let (count, words) = (self.steps.len(), STRETCH_WORDS.min(self.degree));
+        let mut scratch = Row::scratch((2 * count * words).next_power_of_two());
         let blocks: &mut [Block] = scratch[..2 * count * words].as_chunks_mut().0;
         for start in (0..self.degree).step_by(words) {
             for (number, step) in self.steps.iter().enumerate() {
@@ -119,8 +115,8 @@ impl Work<'_> {
         for (digit, rows) in self.digits.iter().zip(key) {
             let (digit, sums) = (source.block_of(s, digit), tile.with_room_for(1));
             let rows: [&[u64; 8]; 2] = [&rows[0].as_chunks().0[at / 8], &rows[1].as_chunks().0[at / 8]];
-            s.prefetch(rows[0], 2 * BLOCK_WORDS);
-            s.prefetch(rows[1], 2 * BLOCK_WORDS);
+            s.prefetch(rows[0], BLOCK_WORDS);
+            s.prefetch(rows[1], BLOCK_WORDS);
             for k in 0..TILE / 2 {
                 let digit = m.operand(s.load_shuffled(digit, source.order, k * lanes));
                 for (row, sum) in [(rows[0], k), (rows[1], TILE / 2 + k)] {
@@ -148,7 +144,7 @@ impl Work<'_> {
         let orders = array::from_fn(|first| Order::new(|at| first + (at >> repeat_bits)));
         for (steps, at) in blocks.chunks_exact(self.steps.len()).zip((start..).step_by(8)) {
             let (mut tile, first) = (Tile::<M, TILE>::new(m, 0), at >> repeat_bits);
-            let source = Source::new(first, first + BLOCK_WORDS / 2, &orders);
+            let source = Source::new(first, first + BLOCK_WORDS / 4, &orders);
             for &(step, diagonal) in terms {
                 let (step, words, sums) = (&steps[step], source.block_of(s, diagonal), tile.with_room_for(1));
                 for k in 0..TILE / 2 {
