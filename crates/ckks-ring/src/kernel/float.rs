@@ -1,10 +1,10 @@
 //! Primes below 2^50, on doubles that hold signed integers exactly.
 //!
 //! A product `x w` is split exactly into `high + low` by a fused multiply-add. With
-//! `k = round(high / q)`, both `high - k q` and `low` are integers below 2^53, so their sum is exact.
+//! `k` the rounded `x w / q`, both `high - k q` and `low` are integers below 2^53, so their sum is exact.
 //!
 //! Bounds. Rounding by addition needs `|x w / q| <= 2^51`, which holds for `|x| <= 4q` and a centred
-//! `|w| <= q/2`. `high` and `1/q` each err by at most 2^-53, so the result is within
+//! `|w| <= q/2`. `1/q` errs by at most 2^-53, and so does `high` or `w / q`, so the result is within
 //! `q/2 + |x w| / 2^52`, which is at most `q`.
 
 use super::arithmetic::{Arithmetic, Factors, Field, one_vector_a_value};
@@ -34,7 +34,8 @@ impl<S: Fused> Float<S> {
 
 impl<S: Fused> Arithmetic for Float<S> {
     one_vector_a_value!(S);
-    type Factor = S::V;
+    /// A factor that serves many vectors comes with `w / q`, so that the quotient need not wait for the product.
+    type Factor = (S::V, Option<S::V>);
 
     #[inline(always)]
     fn enter(self, word: S::V) -> S::V {
@@ -51,8 +52,9 @@ impl<S: Fused> Arithmetic for Float<S> {
     }
 
     #[inline(always)]
-    fn factors(self, table: &Factors, index: usize, count: usize) -> S::V {
-        self.simd.load_repeated(&table.first[index..index + count], count)
+    fn factors(self, table: &Factors, index: usize, count: usize) -> Self::Factor {
+        let factor = self.simd.load_repeated(&table.first[index..index + count], count);
+        (factor, if count == 1 { Some(self.simd.fmul(factor, self.reciprocal)) } else { None })
     }
 
     #[inline(always)]
@@ -66,10 +68,14 @@ impl<S: Fused> Arithmetic for Float<S> {
     }
 
     #[inline(always)]
-    fn mul(self, a: S::V, factor: S::V) -> S::V {
-        let high = self.simd.fmul(a, factor);
-        let minus_low = self.simd.fnmadd(a, factor, high);
-        self.simd.fsub(self.reduce(high), minus_low)
+    fn mul(self, a: S::V, (factor, fraction): Self::Factor) -> S::V {
+        let (s, rounder) = (self.simd, self.simd.fsplat(ROUNDER));
+        let high = s.fmul(a, factor);
+        let biased = match fraction {
+            Some(fraction) => s.fmadd(a, fraction, rounder),
+            None => s.fmadd(high, self.reciprocal, rounder),
+        };
+        s.fsub(s.fnmadd(s.fsub(biased, rounder), self.q, high), s.fnmadd(a, factor, high))
     }
 
     #[inline(always)]
