@@ -180,9 +180,7 @@ impl Integers {
             let ring = self.context.parameters().ring();
             ensure!((1..ring).contains(&places), "cannot shift by {places}; use 1 to {}", ring - 1);
             for (i, prime) in self.primes[..a.primes()].iter().enumerate() {
-                let mut monomial = Row::zeroed(ring);
-                monomial[ring - places] = prime.modulus().neg(1);
-                prime.forward(&mut monomial);
+                let monomial = prime.monomial(2 * ring - places);
                 polys.iter_mut().for_each(|poly| poly[i] = prime.dot(&[(&poly[i], &monomial)]));
             }
             *seed = None;

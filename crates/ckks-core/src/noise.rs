@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::parameters::bootstrap::Profile;
+use crate::parameters::bootstrap::{Profile, ratio};
 use crate::{Context, Error, Parameters, Result};
 
 /// The variance of one coefficient of fresh noise.
@@ -193,9 +193,8 @@ impl Parameters {
     }
 
     fn digit_noise(&self, primes: usize, special: &[u64], power: f64) -> f64 {
-        let log2 = |primes: &[u64]| primes.iter().map(|&q| (q as f64).log2()).sum::<f64>();
         let digits = self.primes()[..primes].chunks(self.digit_primes);
-        let squares: f64 = digits.map(|digit| (2.0 * (log2(digit) - log2(special))).exp2()).sum();
+        let squares: f64 = digits.map(|digit| ratio(digit, special).powi(2)).sum();
         self.ring() as f64 * (self.switching_key_variance() * squares * power).sqrt()
     }
 

@@ -28,7 +28,8 @@ impl Automorphism {
             let exponent = (2 * bit_reverse(position, degree) + 1).wrapping_mul(element) % (2 * degree);
             bit_reverse(exponent / 2, degree) as u32
         };
-        let order = |first| Order::new(|i| bit_reverse((bit_reverse(first, 8) + bit_reverse(i, 8) * element) % 8, 8));
+        let order =
+            |first| Order::new(|i| bit_reverse((bit_reverse(first, 8) + bit_reverse(i, 8) * element) % 8, 8));
         Self { kernel, sources: (0..degree).step_by(8).map(source).collect(), orders: array::from_fn(order) }
     }
 

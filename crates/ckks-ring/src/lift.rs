@@ -39,11 +39,12 @@ pub struct Share<'a> {
 }
 
 impl<'a> Share<'a> {
-    /// From a row in NTT form. `moduli` lists all the primes of the lift, this one too.
-    pub fn new(prime: &'a Prime, mut row: Row, moduli: &[u64]) -> Self {
+    /// From a row in NTT form, times the inverses of `divisors`. `moduli` lists all the primes of the lift, this one too.
+    pub fn new(prime: &'a Prime, mut row: Row, moduli: &[u64], divisors: &[u64]) -> Self {
         let q = prime.modulus();
         let others: Vec<u64> = moduli.iter().copied().filter(|&other| other != q.0).collect();
-        let factor = if others.is_empty() { 1 } else { q.inv(q.product(others.iter().copied())) };
+        let product = q.product(others.iter().chain(divisors).copied());
+        let factor = if product == 1 { 1 } else { q.inv(product) };
         prime.inverse_affine(&mut row, factor, q.0 / 2);
         Self { prime, digit: Digit::new(row, q.0 / 2, others) }
     }
@@ -95,7 +96,9 @@ impl Lift {
     /// `Q/2` may come out with either sign.
     pub fn from_residues(residues: Vec<(&Prime, Row)>) -> Self {
         let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
-        Self::from_shares(residues.into_iter().map(|(prime, row)| Share::new(prime, row, &moduli)).collect())
+        Self::from_shares(
+            residues.into_iter().map(|(prime, row)| Share::new(prime, row, &moduli, &[])).collect(),
+        )
     }
 
     /// Finishes [`Lift::from_residues`].

@@ -87,6 +87,14 @@ impl Prime {
         with_transforms!(self, |f| transform::forward(f, row, twiddles));
     }
 
+    /// `X^power` in NTT form. The power `N` is -1.
+    pub fn monomial(&self, power: usize) -> Row {
+        let mut row = Row::zeroed(self.degree);
+        row[power % self.degree] = if power & self.degree == 0 { 1 } else { self.modulus.neg(1) };
+        self.forward(&mut row);
+        row
+    }
+
     /// From NTT form to coefficients.
     pub fn inverse(&self, row: &mut [u64]) {
         self.inverse_affine(row, 1, 0);
@@ -152,7 +160,13 @@ impl Prime {
                     let passes = ((pairs.len() + PAIRS_A_PASS / 2) / PAIRS_A_PASS).max(1);
                     for pass in 0..passes {
                         let pairs = &pairs[pass * pairs.len() / passes..(pass + 1) * pairs.len() / passes];
-                        pointwise::dot(m, pairs, start, &mut out[start..start + step], accumulate || pass > 0);
+                        pointwise::dot(
+                            m,
+                            pairs,
+                            start,
+                            &mut out[start..start + step],
+                            accumulate || pass > 0,
+                        );
                     }
                 }
             }

@@ -94,20 +94,36 @@ proptest! {
     }
 
     #[test]
-    fn baby_steps_are_key_products_of_permuted_rows(bits in prime_bits(), count in 1usize..30, seed: u64) {
+    fn baby_steps_are_key_products_of_permuted_rows(bits in prime_bits(), count in 1usize..40, digits in 1usize..15, seed: u64) {
         for prime in on_every_kernel(bits, 2048) {
             let q = prime.modulus().0;
             let rows = Vec::from_iter(words(seed).take(4).map(|seed| residues(seed, q, 2048)));
             let middle = residues(!seed, q, 2048);
             let permutation = Automorphism::new(243, 2048, prime.kernel());
-            let steps = [None, Some((&permutation, vec![[&rows[2][..], &rows[3][..]]]))];
+            let steps = [None, Some((&permutation, vec![[&rows[2][..], &rows[3][..]]; digits]))];
             let sums = [0, 1].map(|step| vec![(step, &middle[..]); count]);
-            let got = prime.baby_sums([&middle, &rows[0]], &[&rows[1]], &steps, &sums);
-            let mut image = [2, 3].map(|key| prime.dot(&[(&permutation.apply(&rows[1]), &rows[key])]));
+            let got = prime.baby_sums([&middle, &rows[0]], &vec![&rows[1][..]; digits], &steps, &sums);
+            let digit = permutation.apply(&rows[1]);
+            let mut image = [2, 3].map(|key| prime.dot(&vec![(&digit[..], &rows[key][..]); digits]));
             prime.add_assign(&mut image[0], &permutation.apply(&middle));
             for (got, row) in got.as_flattened().iter().zip([&middle[..], &rows[0], &image[0], &image[1]]) {
                 prop_assert!(got[..] == prime.dot(&vec![(row, &middle[..]); count])[..]);
             }
+        }
+    }
+
+    /// A step near half the prime is as far from zero as a centred one can be, on either side.
+    #[test]
+    fn long_sums_of_the_largest_baby_steps_are_exact(bits in prime_bits(), count in 1usize..70, offset in 0u64..4) {
+        for prime in on_every_kernel(bits, 256) {
+            let q = prime.modulus();
+            let first = Vec::from_iter((0..256).map(|at| q.0 / 2 - 128 + at));
+            let (zero, diagonal) = (vec![0; 256], vec![q.0 - 1 - offset; 256]);
+            let identity = Automorphism::new(1, 256, prime.kernel());
+            let sums = [vec![(0, &diagonal[..]); count]];
+            let got = prime.baby_sums([&first, &zero], &[], &[Some((&identity, Vec::new()))], &sums);
+            let want = first.iter().map(|&word| q.product([word, diagonal[0], count as u64]));
+            prop_assert!(got[0][0].iter().copied().eq(want), "{:?}", prime.kernel());
         }
     }
 

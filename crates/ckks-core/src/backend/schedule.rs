@@ -25,7 +25,8 @@ impl Schedule {
     /// The part of the map that the `wanted` baby steps make, by their place in the list. Every giant step stays.
     pub(crate) fn only(&self, wanted: impl Fn(usize) -> bool) -> Self {
         let kept = Vec::from_iter((0..self.babies.len()).filter(|&baby| wanted(baby)));
-        let term = |(baby, diagonal): &(usize, Handle)| Some((kept.binary_search(baby).ok()?, diagonal.clone()));
+        let term =
+            |(baby, diagonal): &(usize, Handle)| Some((kept.binary_search(baby).ok()?, diagonal.clone()));
         let giant = |giant: &GiantStep| GiantStep {
             terms: giant.terms.iter().filter_map(term).collect(),
             then: giant.then.clone(),
@@ -38,7 +39,10 @@ impl Schedule {
     }
 
     /// [`Primitives::linear_map`] by a backend's simple operations.
-    pub(super) fn by_parts(backend: &(impl Primitives + ?Sized), parts: &[(&Handle, &Self)]) -> Result<Handle> {
+    pub(super) fn by_parts(
+        backend: &(impl Primitives + ?Sized),
+        parts: &[(&Handle, &Self)],
+    ) -> Result<Handle> {
         let babies = parts.iter().map(|(a, schedule)| schedule.images(backend, a));
         let (babies, first) = (babies.collect::<Result<Vec<_>>>()?, parts[0].1);
         let mut sum = None;

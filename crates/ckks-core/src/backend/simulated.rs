@@ -197,7 +197,8 @@ impl Simulated {
 
     /// A linear map, whose parts are not counted.
     fn mapped(&self, parts: &[(&Handle, &Schedule)]) -> Result<Handle> {
-        let result = Schedule::by_parts(&Self::with(self.parameters.clone(), self.has_values, true, false), parts)?;
+        let result =
+            Schedule::by_parts(&Self::with(self.parameters.clone(), self.has_values, true, false), parts)?;
         let result: &Pattern = result.get()?;
         self.pattern(result.values.iter().copied(), result.primes, Form::Ciphertext)
     }
@@ -390,7 +391,8 @@ impl Primitives for Simulated {
         let (&Pattern { primes, .. }, _scratch) = self.switching(Operation::LinearMap, parts[0].0)?;
         for (_, schedule) in parts {
             let babies = schedule.babies.iter().flatten().count();
-            let diagonals = schedule.giants.iter().flat_map(|giant| &giant.terms).map(|(_, d)| d.get::<Pattern>());
+            let diagonals =
+                schedule.giants.iter().flat_map(|giant| &giant.terms).map(|(_, d)| d.get::<Pattern>());
             let diagonals = diagonals.collect::<Result<Vec<_>>>()?;
             let unkept = diagonals.iter().map(|diagonal| match diagonal.form {
                 Form::Diagonal { kept: false, repeats } => 1.0 / repeats as f64,

@@ -36,7 +36,7 @@ impl Evaluator {
         Bootstrap::new(self, a)?.run(a, true)
     }
 
-    /// As [`Evaluator::bootstrap`], for the real parts alone, in about two thirds of the time.
+    /// As [`Evaluator::bootstrap`], for the real parts alone, in about three quarters of the time.
     pub fn bootstrap_real(&self, a: &Ciphertext) -> Result<Ciphertext> {
         Bootstrap::new(self, a)?.run(a, false)
     }

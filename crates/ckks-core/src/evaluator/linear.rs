@@ -42,7 +42,8 @@ impl Evaluator {
         let product = Ciphertext { position, shape, estimate, ..a }.in_range()?;
 
         let primes = product.primes();
-        let key = |step: usize| self.rotation_key(map.slots, step as i64, primes, Need::Rotation(step as i64));
+        let key =
+            |step: usize| self.rotation_key(map.slots, step as i64, primes, Need::Rotation(step as i64));
         let schedule = self.schedule(map, primes, scale, true, key)?;
         let handle = self.backend().linear_map(&[(&product.handle, &schedule)])?;
         self.finalise(self.after_rescale(Ciphertext { handle, ..product }))

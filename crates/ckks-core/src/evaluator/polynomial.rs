@@ -16,6 +16,11 @@ use crate::keys::Need;
 use crate::noise::Estimate;
 use crate::{Approximation, Chebyshev, Ciphertext, Result};
 
+/// How far a power's scale may pass the prime of a product.
+const FACTOR_MARGIN: f64 = 2.0;
+/// The same for a weighted sum. Rounding a weight adds at least 2^8 times less than rescaling a quotient, on any ring.
+const TERM_MARGIN: f64 = 256.0;
+
 impl Evaluator {
     /// `series` of each value, which must be real and inside its interval. It takes `log2(degree + 1)`
     /// levels, rounded up, and one more to map an interval other than -1..1. The error bound of the
@@ -139,9 +144,10 @@ impl<'a> Basis<'a> {
             (degree < 2 * half).then(|| e.factor(&self.power(2 * half - degree)?)).transpose()?;
         let level = difference.iter().fold(a.level().min(b.level()), |level, c| level.min(c.level()));
         let target = Position::product(e.parameters(), level)?;
-        let (a, b) = (self.at_level(a, level)?, self.at_level(b, level)?);
-        let terms =
-            Vec::from_iter(difference.map(|c| self.at_level(c, level)).transpose()?.map(|c| (c, -1.0)));
+        let (a, b) = (self.at_level(a, level, FACTOR_MARGIN)?, self.at_level(b, level, FACTOR_MARGIN)?);
+        let terms = Vec::from_iter(
+            difference.map(|c| self.at_level(c, level, FACTOR_MARGIN)).transpose()?.map(|c| (c, -1.0)),
+        );
         // Doubling the product instead would double the noise of its rescaling too.
         let twice = e.scaled_sum(&[(b.clone(), 2.0)], Position { level, ..b.position })?;
         let target = Position { scale: a.position.scale * b.position.scale, ..target };
@@ -151,16 +157,10 @@ impl<'a> Basis<'a> {
         Ok(power)
     }
 
-    /// A power for a product at `level`. It keeps its own scale, unless that is too large for the prime there.
-    fn at_level(&self, a: Ciphertext, level: usize) -> Result<Ciphertext> {
+    /// A power for use at `level`. It keeps its own scale, unless that is past `margin` times the prime there.
+    fn at_level(&self, a: Ciphertext, level: usize, margin: f64) -> Result<Ciphertext> {
         let e = self.evaluator;
-        if a.position.scale <= 2.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
-    }
-
-    /// The same for a weighted sum. Rounding a weight adds at least 2^8 times less than rescaling a quotient, on any ring.
-    fn term(&mut self, degree: usize, level: usize) -> Result<Ciphertext> {
-        let (e, a) = (self.evaluator, self.power(degree)?);
-        if a.position.scale <= 256.0 * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
+        if a.position.scale <= margin * e.parameters().last_prime(level) { Ok(a) } else { e.lower(&a, level) }
     }
 
     /// A series in its least depth.
@@ -198,7 +198,7 @@ impl<'a> Basis<'a> {
             && (rest.len() > self.babies || level + series_depth(rest.len() - 2) > self.top())
         {
             let (k, quotient, remainder) = divide(&rest);
-            let power = self.power(k).and_then(|power| self.at_level(power, level))?;
+            let power = self.power(k).and_then(|power| self.at_level(power, level, FACTOR_MARGIN))?;
             if let [constant] = quotient[..] {
                 terms.push((power, constant));
             } else {
@@ -208,7 +208,7 @@ impl<'a> Basis<'a> {
             rest = trimmed(&remainder).to_vec();
         }
         for k in (1..rest.len()).filter(|&k| rest[k] != 0.0) {
-            terms.push((self.term(k, level)?, rest[k]));
+            terms.push((self.power(k).and_then(|power| self.at_level(power, level, TERM_MARGIN))?, rest[k]));
         }
         let sum = match pairs.is_empty() {
             true => e.rescale(&e.scaled_sum(&terms, target)?)?,

@@ -66,7 +66,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn load_shuffled(self, words: &[u64; 8], order: &Order, at: usize) -> __m256i {
-        let half = self.load(&words[order.0[at] as usize / 2 & 4..]);
+        let half = self.load(&words[(order.0[at] as usize / 2) & 4..]);
         // SAFETY: `self` proves that the CPU has AVX2.
         unsafe { _mm256_permutevar8x32_epi32(half, self.load(&order.0[at..])) }
     }

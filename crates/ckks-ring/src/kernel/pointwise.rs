@@ -89,7 +89,7 @@ fn dot_by_tiles<M: Summation, const TILE: usize>(
                     s.prefetch(y, k * lanes + 4 * BLOCK_WORDS);
                 }
                 let (x, y) = (s.load(&x[k * lanes..]), s.load(&y[k * lanes..]));
-*sum = m.add_product(*sum, m.operand(x), m.operand(y));
+                *sum = m.add_product(*sum, m.operand(x), m.operand(y));
             }
         }
         tile.store(out);

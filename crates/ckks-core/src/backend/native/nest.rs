@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use ckks_ring::{Lift, Prime, Row};
+use ckks_ring::{Lift, Prime};
 
 use super::{Native, polys};
 use crate::Result;
@@ -33,19 +33,18 @@ impl Native {
     pub(super) fn key_from_outer(&self, secret: &Poly, outer: &Lift, parity: usize) -> Result<Handle> {
         let half = outer.half(parity);
         self.hybrid_key(secret, Purpose::FromOuter(parity), |i| {
-            let (prime, mut monomial) = (&self.primes[i], Row::zeroed(self.parameters.ring()));
-            monomial[parity] = 1;
-            prime.forward(&mut monomial);
-            prime.dot(&[(&half.residues(prime).secret(), &monomial)])
+            let prime = &self.primes[i];
+            prime.dot(&[(&half.residues(prime).secret(), &prime.monomial(parity))])
         })
     }
 
     /// `x T` modulo the polynomial's own `Q`, where `T` is the product of `target`.
     fn remainder(&self, x: &Poly, target: &[Prime]) -> Lift {
-        self.crt_lift(self.each(x.len(), |i| {
+        let rows = self.each(x.len(), |i| {
             let prime = &self.primes[i];
             (prime, Cow::Owned(prime.combine(&[prime.term(&x[i], product(target, prime))], 0)))
-        }))
+        });
+        self.crt_lift(rows, &[])
     }
 
     /// The rounded `x T / Q`, which is `(x T - remainder) / Q`, modulo the `primes` of `T`. `Q` is the product of `source`.

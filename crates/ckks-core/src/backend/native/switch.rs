@@ -82,7 +82,10 @@ impl Native {
             }
         };
         let digits = self.map(basis[..poly.len()].chunks(width).collect(), width, |numbers| {
-            self.crt_lift(numbers.iter().map(|&i| (&self.primes[i], divided(i))).collect())
+            self.crt_lift(
+                numbers.iter().map(|&i| (&self.primes[i], Cow::Borrowed(&poly[i]))).collect(),
+                unused,
+            )
         });
         // A digit needs no conversion to one of its own primes, since `poly` has that row.
         let is_own = |digit: usize, i: usize| i < poly.len() && i / width == digit;
@@ -159,13 +162,20 @@ impl Native {
             }));
             prime.combine(&terms, 0)
         };
-        self.convert_base(&[self.crt_lift(dropped)], &Vec::from_iter(0..kept.len()), |_, _| false, quotient)
+        self.convert_base(
+            &[self.crt_lift(dropped, &[])],
+            &Vec::from_iter(0..kept.len()),
+            |_, _| false,
+            quotient,
+        )
     }
 
-    /// [`Lift::from_residues`], with its inverse NTTs on all threads.
-    pub(super) fn crt_lift(&self, residues: Vec<(&Prime, Cow<'_, Row>)>) -> Lift {
+    /// [`Lift::from_residues`], times the inverses of `divisors`, with its inverse NTTs on all threads.
+    pub(super) fn crt_lift(&self, residues: Vec<(&Prime, Cow<'_, Row>)>, divisors: &[u64]) -> Lift {
         let moduli: Vec<u64> = residues.iter().map(|(prime, _)| prime.modulus().0).collect();
-        Lift::from_shares(self.map(residues, 1, |(prime, row)| Share::new(prime, row.into_owned(), &moduli)))
+        Lift::from_shares(
+            self.map(residues, 1, |(prime, row)| Share::new(prime, row.into_owned(), &moduli, divisors)),
+        )
     }
 
     /// Base conversion. `work` gets each place in `basis`, and each lift's row at that prime. A row is `None` if
