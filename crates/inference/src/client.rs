@@ -94,11 +94,13 @@ impl Predictor {
     /// If the inputs have another shape than the model's or lack one of its columns, or the server fails.
     pub fn predict(&mut self, inputs: &Inputs, progress: impl Fn(f64)) -> Result<Predictions> {
         let inputs = self.interface.domain.arrange(inputs)?;
-        let normalised = Vec::from_iter(inputs.rows().map(|row| self.interface.domain.normalise(row)));
-        let admitted = Vec::from_iter((0..normalised.len()).filter(|&row| normalised[row].is_ok()));
+        let rows = Vec::from_iter(inputs.rows());
         // An input that is admitted keeps this refusal only if the retries run out.
-        let refusal = |row: &Result<_, Refusal>| Err(row.as_ref().err().cloned().unwrap_or(Refusal::Crowded));
-        let mut outputs = Vec::from_iter(normalised.iter().map(refusal));
+        let refusal =
+            |row: &&[f64]| Err(self.interface.domain.normalise(row).err().unwrap_or(Refusal::Crowded));
+        let mut outputs = Vec::from_iter(rows.iter().map(refusal));
+        let admitted =
+            Vec::from_iter((0..rows.len()).filter(|&row| matches!(outputs[row], Err(Refusal::Crowded))));
 
         let mut run = Run::new(self.secret.context());
         let mut waiting: std::collections::VecDeque<&[usize]> =
@@ -107,7 +109,8 @@ impl Predictor {
         let mut done = 0;
         while let Some(batch) = waiting.pop_front().filter(|_| requests > 0) {
             requests -= 1;
-            let values: Vec<_> = batch.iter().flat_map(|&row| normalised[row].clone()).collect();
+            let values: Vec<_> =
+                batch.iter().flat_map(|&row| self.interface.domain.normalise(rows[row])).collect();
             let share =
                 |share: f64| progress((done as f64 + share * batch.len() as f64) / admitted.len() as f64);
             let results = match self.ask(&values, &mut run, &share) {

@@ -309,3 +309,45 @@ fn a_model_that_would_not_fit_in_memory_is_refused() {
     let error = compile(&onnx(&sketch), &inputs(1, &[5, 1]), &Options::default()).unwrap_err().to_string();
     assert!(error.contains("too large") && error.contains("Expand"), "{error}");
 }
+
+#[test]
+fn a_deep_network_that_fills_the_largest_ring_takes_the_fast_bootstrap() {
+    let (mut sketch, x) = Sketch::new(&[256]);
+    let gain = sketch.weights(&[1], &[1.2]);
+    (0..12).fold(x, |x, _| {
+        let x = sketch.node("Mul", &[&x, &gain], &[]);
+        sketch.node("Tanh", &[&x], &[])
+    });
+    let options = Options { tolerance: 0.1, batch: Some(128), ..Options::default() };
+    let model = compile(&onnx(&sketch), &inputs(1, &[20, 256]), &options).unwrap();
+    assert!(matches!(model.interface.sizes.chain, interface::Chain::FastBootstrapping));
+}
+
+#[test]
+fn inputs_that_saturate_a_sigmoid_are_named_as_the_cause() {
+    let (mut sketch, x) = Sketch::new(&[1]);
+    let shift = sketch.weights(&[1], &[-150.0]);
+    let x = sketch.node("Add", &[&x, &shift], &[]);
+    sketch.node("Sigmoid", &[&x], &[]);
+    let error = compile(&onnx(&sketch), &inputs(1, &[20, 1]), &Options::default()).unwrap_err().to_string();
+    assert!(error.contains("all 0.000") && error.contains("scaled as in training"), "{error}");
+}
+
+#[test]
+fn a_client_refuses_an_interface_whose_results_would_not_fit_in_memory() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let mut interface = compiled(&perceptron(&[3, 2], "Relu"), &inputs(1, &[20, 3]), 0.005).interface;
+    (interface.outputs, interface.width, interface.sizes.ring) = (1 << 20, 1, 1 << 16);
+    let body = serde_json::to_string(&interface).unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let connection =
+        protocol::Connection::new(&format!("http://{}", listener.local_addr().unwrap()), None).unwrap();
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    });
+    let error = Predictor::new(&connection, "model").unwrap_err().to_string();
+    assert!(error.contains("memory"), "{error}");
+}

@@ -25,6 +25,8 @@ use crate::{Error, Model, Result};
 const NOISE_SHARE: f64 = 0.2;
 /// With nothing to approximate, precision is cheap.
 const LINEAR_TOLERANCE: f64 = 2e-6;
+/// Probabilities that differ by less have run into 0 or 1, and a share of their range cannot be kept.
+const SATURATED: f64 = 1e-6;
 /// A larger flood could set off the alarm, or hide it.
 const MAX_FLOOD: f64 = 1.0 / 256.0;
 /// Calibration takes at most this many products a pass, and between these numbers of inputs.
@@ -261,6 +263,13 @@ impl Compiler<'_> {
     }
 
     fn too_exact(&self, reason: String) -> Error {
+        let link = self.imported.link;
+        let [low, high] = hull(self.survey.scores.iter().flat_map(|scores| link.apply(scores)));
+        if link == Link::Sigmoid && high - low < SATURATED {
+            return self.onnx.refusal(format!(
+                "its outputs are all {high:.3} on the calibration inputs; check that those are scaled as in training"
+            ));
+        }
         let text = format!("{}; allow a larger error, or narrower intervals", self.onnx.refusal(reason));
         Error::Model(Message::new(text, &[Remedy::Raise(Setting::Tolerance), Remedy::Lower(Setting::Margin)]))
     }
