@@ -97,6 +97,8 @@ impl Fourier {
             (column, row, if (row + column) % 2 == 1 { entry } else { entry.conj() })
         });
         let map = LinearMap::repeating(slots, 1 << layers.end, profile.balance, entries)?;
+        let is_even = map.steps.giants.iter().all(|giant| giant.step % 2 == 0);
+        ensure!(is_even, "the last matrix of {slots} slots has an odd giant step; bootstrap more slots");
         let to_both_halves = Stage { map, ..to_slots[to_slots.len() - 1] };
         Ok(Self { to_coefficients, to_slots, to_both_halves })
     }

@@ -27,7 +27,8 @@ const SHUFFLED: u8 = 1;
 const UNIFORM: u8 = 2;
 
 impl Prime {
-    /// For each list in `sums`, the sum of its diagonals, each times the baby step whose number it comes with.
+    /// For each list in `sums`, the sum of its diagonals, each times the one of the `steps` whose number it comes with.
+    /// There must be a step.
     ///
     /// `digits` are those of the second row of `input`, and a step of `None` is `input` itself. The diagonals are of one
     /// length, which may be short as in [`Prime::forward`].

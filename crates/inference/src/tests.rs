@@ -314,13 +314,14 @@ fn a_model_that_would_not_fit_in_memory_is_refused() {
 fn a_deep_network_that_fills_the_largest_ring_takes_the_fast_bootstrap() {
     let (mut sketch, x) = Sketch::new(&[256]);
     let gain = sketch.weights(&[1], &[1.2]);
-    (0..12).fold(x, |x, _| {
+    (0..30).fold(x, |x, _| {
         let x = sketch.node("Mul", &[&x, &gain], &[]);
         sketch.node("Tanh", &[&x], &[])
     });
     let options = Options { tolerance: 0.1, batch: Some(128), ..Options::default() };
     let model = compile(&onnx(&sketch), &inputs(1, &[20, 256]), &options).unwrap();
-    assert!(matches!(model.interface.sizes.chain, interface::Chain::FastBootstrapping));
+    let sizes = model.interface.sizes;
+    assert!(matches!(sizes.chain, interface::Chain::FastBootstrapping), "{sizes:?}");
 }
 
 #[test]

@@ -147,12 +147,14 @@ impl<'a> Bootstrap<'a> {
             true => self.both_halves(e, &whole, &fourier.to_both_halves)?,
             false => self.stage(e, &whole, last)?,
         };
+        drop(whole);
         let conjugate = self.conjugate(e, &halves, last.primes - 1)?;
-        let lower = self.eval_mod(e, backend.add(&halves, &conjugate)?)?;
-        if !imaginary {
-            return Ok(lower);
-        }
-        let upper = self.eval_mod(e, e.quarter_turn(&backend.sub(&conjugate, &halves)?, last.primes - 1)?)?;
+        let upper = imaginary.then(|| e.quarter_turn(&backend.sub(&conjugate, &halves)?, last.primes - 1));
+        let lower = backend.add_into(conjugate, &halves)?;
+        drop(halves);
+        let lower = self.eval_mod(e, lower)?;
+        let Some(upper) = upper else { return Ok(lower) };
+        let upper = self.eval_mod(e, upper?)?;
         backend.add_into(lower, &e.quarter_turn(&upper, e.parameters().primes_at(e.parameters().depth()))?)
     }
 

@@ -40,6 +40,18 @@ fn complex_values_come_back_at_full_and_at_sparse_slots() {
 }
 
 #[test]
+fn a_dry_run_keeps_both_parts_of_complex_values() {
+    let values = Vec::from_iter(sample(1, 1024).chunks(2).map(|z| Complex64::new(z[0], z[1]) * 0.7));
+    for parameters in [small(2, 40), fast(2, 32), nested(2, 32)] {
+        let run = DryRun::new(parameters).unwrap();
+        let b =
+            run.evaluator().bootstrap(&run.key().encrypt(&Values::complex(&values, 1.0)).unwrap()).unwrap();
+        let got = run.key().decrypt_complex(&b).unwrap();
+        assert!(got.len() == 512 && got.iter().zip(&values).all(|(got, want)| (got - want).norm() < 1e-4));
+    }
+}
+
+#[test]
 fn large_and_constant_values_keep_their_relative_precision() {
     for rig in bootstrapping(&small(2, 40), 512) {
         for (values, bound) in [(vec![1000.0; 512], 1000.0), (vec![-1e6, 3.0], 1e6), (vec![0.0; 3], 0.0)] {

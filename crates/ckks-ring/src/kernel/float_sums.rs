@@ -9,6 +9,7 @@
 //! residue. The quotient of `high - base` is at most `2^(51 + m)`. It is rounded to a multiple of `2^m`, and
 //! `1/q` costs it `2^(m - 2)`, which leaves a remainder within `3 * 2^50`. With `low`, that is below 2^53.
 //! A settled operand is centred, so its products may be negative. They are half as large, and leave `high` above `base / 2`.
+//! A negative quotient is rounded to a multiple of `2^(m - 1)`, which is as exact.
 
 use super::arithmetic::{Arithmetic, Summation};
 use super::float::{Float, MAX_BITS};

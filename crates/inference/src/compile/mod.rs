@@ -25,7 +25,7 @@ use crate::{Error, Model, Result};
 const NOISE_SHARE: f64 = 0.2;
 /// With nothing to approximate, precision is cheap.
 const LINEAR_TOLERANCE: f64 = 2e-6;
-/// Probabilities that differ by less have run into 0 or 1, and a share of their range cannot be kept.
+/// Where all probabilities are this near to 0, or to 1, a share of their range cannot be kept.
 const SATURATED: f64 = 1e-6;
 /// A larger flood could set off the alarm, or hide it.
 const MAX_FLOOD: f64 = 1.0 / 256.0;
@@ -265,7 +265,7 @@ impl Compiler<'_> {
     fn too_exact(&self, reason: String) -> Error {
         let link = self.imported.link;
         let [low, high] = hull(self.survey.scores.iter().flat_map(|scores| link.apply(scores)));
-        if link == Link::Sigmoid && high - low < SATURATED {
+        if link == Link::Sigmoid && high.min(1.0 - low) < SATURATED {
             return self.onnx.refusal(format!(
                 "its outputs are all {high:.3} on the calibration inputs; check that those are scaled as in training"
             ));
