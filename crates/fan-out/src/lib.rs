@@ -32,6 +32,19 @@ pub fn try_map<I: Send, T: Send, E: Send>(
         .collect()
 }
 
+/// `long` on this thread, and `short` on the pool if that has several threads. A [`join`] would give the pool both,
+/// and other work would then wait behind `long`.
+pub fn beside<A, B: Send>(long: impl FnOnce() -> A, short: impl Fn() -> B + Sync) -> (A, B) {
+    let mut second = None;
+    let first = rayon::in_place_scope(|scope| {
+        if rayon::current_num_threads() > 1 {
+            scope.spawn(|_| second = Some(short()));
+        }
+        long()
+    });
+    (first, second.unwrap_or_else(short))
+}
+
 fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     // Items are large and uneven, so any one of them may go to another thread.
     (0..count).into_par_iter().with_max_len(1).for_each(work);
@@ -46,5 +59,11 @@ mod tests {
         for bad in [0, 500, 999] {
             assert_eq!(super::try_map(0..1000, |i| if i == bad { Err(i) } else { Ok(i) }), Err(bad));
         }
+    }
+
+    #[test]
+    fn long_work_stays_on_its_own_thread() {
+        let own = || std::thread::current().id();
+        assert_eq!(super::beside(own, || 2), (own(), 2));
     }
 }

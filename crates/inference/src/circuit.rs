@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ckks_core::danger::assume_error;
 use ckks_core::internal::{Entries, Usage, repeating_map, times_series};
@@ -23,7 +23,7 @@ pub struct Circuit {
     pub(crate) model: Model,
     pub(crate) context: Context,
     /// For each ciphertext of each tensor but the input.
-    stages: Vec<Vec<OnceLock<Stage>>>,
+    stages: Vec<Vec<OnceLock<Arc<Stage>>>>,
 }
 
 /// What makes one ciphertext of a layer.
@@ -62,22 +62,30 @@ impl Circuit {
         let e = evaluator;
         let mut sources = vec![inputs.into_iter().map(settled).collect::<Result<Vec<_>>>()?];
         let mut alarms = BTreeMap::new();
-        for (index, (layer, step)) in network.layers.iter().zip(steps).enumerate() {
-            let mut results = Vec::new();
-            for number in 0..packing.ciphertexts(index + 1) {
-                let mut x = self.linear(e, &sources, (index + 1, number), &layer.affine, step)?;
-                if step.bootstraps {
-                    x = settled(e.bootstrap_real(&x)?)?;
-                }
-                if step.is_watched {
-                    let square = |x: Ciphertext, _| settled(e.square(&x)?);
-                    let power = (0..ALARM_DEPTH).try_fold(e.lower(&x, ALARM_DEPTH)?, square)?;
-                    let sum = plus(e, alarms.remove(&packing.period(index + 1)), power)?;
-                    alarms.insert(packing.period(index + 1), sum);
-                }
-                results.push(activate(e, &layer.activation, &e.lower(&x, step.start)?)?);
-                let done = index as f64 + (number + 1) as f64 / packing.ciphertexts(index + 1) as f64;
-                progress(done / (steps.len() + 1) as f64)?;
+        let mut stage = self.stage(1, 0)?;
+        for (index, layer) in network.layers.iter().enumerate() {
+            let (target, mut results) = (index + 1, Vec::new());
+            let (count, step) = (packing.ciphertexts(target), &steps[index]);
+            for number in 0..count {
+                let activated = || {
+                    let mut x = self.linear(e, &sources, target, &stage)?;
+                    if step.bootstraps {
+                        x = settled(e.bootstrap_real(&x)?)?;
+                    }
+                    if step.is_watched {
+                        let square = |x: Ciphertext, _| settled(e.square(&x)?);
+                        let power = (0..ALARM_DEPTH).try_fold(e.lower(&x, ALARM_DEPTH)?, square)?;
+                        let sum = plus(e, alarms.remove(&packing.period(target)), power)?;
+                        alarms.insert(packing.period(target), sum);
+                    }
+                    activate(e, &layer.activation, &e.lower(&x, step.start)?)
+                };
+                // Gathering weights takes one thread, so it goes beside the work before it.
+                let next = || self.stage(target + (number + 1) / count, (number + 1) % count);
+                let (result, next) = fan_out::beside(activated, next);
+                results.push(result?);
+                stage = next?;
+                progress((index as f64 + (number + 1) as f64 / count as f64) / (steps.len() + 1) as f64)?;
             }
             sources.push(results);
             for (source, ciphertexts) in sources.iter_mut().enumerate() {
@@ -87,8 +95,10 @@ impl Circuit {
             }
         }
         let last = steps.len() + 1;
-        let output = |number| self.linear(e, &sources, (last, number), &network.output, &Step::OUTPUT);
-        let mut results = (0..packing.ciphertexts(last)).map(output).collect::<Result<Vec<_>>>()?;
+        let rest = (1..packing.ciphertexts(last)).map(|number| self.stage(last, number));
+        let outputs =
+            [Ok(stage)].into_iter().chain(rest).map(|stage| self.linear(e, &sources, last, &*stage?));
+        let mut results = outputs.collect::<Result<Vec<_>>>()?;
         // Each layer joins the sum once the fold has come down to its period, so that no repeat is counted.
         while let Some((period, sum)) = alarms.pop_last() {
             let next = alarms.pop_last();
@@ -109,23 +119,10 @@ impl Circuit {
         &self,
         e: &Evaluator,
         sources: &[Vec<Ciphertext>],
-        (target, number): (usize, usize),
-        affine: &Affine,
-        step: &Step,
+        target: usize,
+        stage: &Stage,
     ) -> Result<Ciphertext> {
-        let kept = &self.stages[target - 1][number];
-        let made;
-        let stage = match kept.get() {
-            Some(stage) => stage,
-            None if self.model.keeps_weights => {
-                let stage = self.stage(target, number, affine, step)?;
-                kept.get_or_init(|| stage)
-            }
-            None => {
-                made = self.stage(target, number, affine, step)?;
-                &made
-            }
-        };
+        let (affine, step) = self.maker(target);
         let mut sum = None;
         for ((source, number), map) in &stage.maps {
             let product = e.transform(&e.lower(&sources[*source][*number], step.level)?, map)?;
@@ -141,8 +138,24 @@ impl Circuit {
         self.model.packing.fold(period, span).try_fold(x, |x, step| plus(e, Some(e.rotate(&x, step)?), x))
     }
 
-    fn stage(&self, target: usize, number: usize, affine: &Affine, step: &Step) -> Result<Stage> {
-        let packing = &self.model.packing;
+    /// The function that makes a tensor, and its levels.
+    fn maker(&self, target: usize) -> (&Affine, &Step) {
+        let Model { network, steps, .. } = &self.model;
+        let affine = network.layers.get(target - 1).map_or(&network.output, |layer| &layer.affine);
+        (affine, steps.get(target - 1).unwrap_or(&Step::OUTPUT))
+    }
+
+    fn stage(&self, target: usize, number: usize) -> Result<Arc<Stage>> {
+        let kept = &self.stages[target - 1][number];
+        if let Some(stage) = kept.get() {
+            return Ok(stage.clone());
+        }
+        let stage = Arc::new(self.gather(target, number)?);
+        Ok(if self.model.keeps_weights { kept.get_or_init(|| stage).clone() } else { stage })
+    }
+
+    fn gather(&self, target: usize, number: usize) -> Result<Stage> {
+        let (packing, (affine, step)) = (&self.model.packing, self.maker(target));
         let (batch, slots) = (packing.batch, packing.slots());
         let rows = packing.span(target, affine) * batch;
         // Naming the last row makes every slot count as a value.
