@@ -2,6 +2,7 @@
 
 pub use crate::dry_run::memory::memory_of;
 pub use crate::error::{in_file, wrong_key};
+pub use crate::evaluator::bootstrap::bootstrap_reals;
 pub use crate::evaluator::polynomial::{series_depth, times_series};
 pub use crate::formula::circuit::working_set;
 pub use crate::formula::plan::plan_if_attainable;

@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use ckks_core::danger::assume_error;
-use ckks_core::internal::{Entries, Usage, repeating_map, times_series};
+use ckks_core::internal::{Entries, Usage, bootstrap_reals, repeating_map, times_series};
 use ckks_core::{Chebyshev, Ciphertext, Context, Evaluator, LinearMap, Plaintext, PublicKey, Result, Values};
 
 use crate::activation::Activation;
@@ -64,27 +64,32 @@ impl Circuit {
         let mut alarms = BTreeMap::new();
         let mut stage = self.stage(1, 0)?;
         for (index, layer) in network.layers.iter().enumerate() {
-            let (target, mut results) = (index + 1, Vec::new());
+            let (target, mut sums, mut results) = (index + 1, Vec::new(), Vec::new());
             let (count, step) = (packing.ciphertexts(target), &steps[index]);
             for number in 0..count {
-                let activated = || {
-                    let mut x = self.linear(e, &sources, target, &stage)?;
-                    if step.bootstraps {
-                        x = settled(e.bootstrap_real(&x)?)?;
+                let work = || -> Result<()> {
+                    sums.push(self.linear(e, &sources, target, &stage)?);
+                    // Two ciphertexts share a bootstrap.
+                    if sums.len() < 2 && number + 1 < count {
+                        return Ok(());
                     }
-                    if step.is_watched {
-                        let square = |x: Ciphertext, _| settled(e.square(&x)?);
-                        let power = (0..ALARM_DEPTH).try_fold(e.lower(&x, ALARM_DEPTH)?, square)?;
-                        let sum = plus(e, alarms.remove(&packing.period(target)), power)?;
-                        alarms.insert(packing.period(target), sum);
+                    let sums = std::mem::take(&mut sums);
+                    for x in if step.bootstraps { bootstrap_reals(e, &sums)? } else { sums } {
+                        let x = settled(x)?;
+                        if step.is_watched {
+                            let square = |x: Ciphertext, _| settled(e.square(&x)?);
+                            let power = (0..ALARM_DEPTH).try_fold(e.lower(&x, ALARM_DEPTH)?, square)?;
+                            let sum = plus(e, alarms.remove(&packing.period(target)), power)?;
+                            alarms.insert(packing.period(target), sum);
+                        }
+                        results.push(activate(e, &layer.activation, &e.lower(&x, step.start)?)?);
                     }
-                    activate(e, &layer.activation, &e.lower(&x, step.start)?)
+                    Ok(())
                 };
                 // Gathering weights takes one thread, so it goes beside the work before it.
                 let next = || self.stage(target + (number + 1) / count, (number + 1) % count);
-                let (result, next) = fan_out::beside(activated, next);
-                results.push(result?);
-                stage = next?;
+                let (done, next) = fan_out::beside(work, next);
+                stage = done.and(next)?;
                 progress((index as f64 + (number + 1) as f64 / count as f64) / (steps.len() + 1) as f64)?;
             }
             sources.push(results);

@@ -43,7 +43,11 @@ fn perceptron(widths: &[usize], activation: &str) -> Onnx {
 
 /// Residual blocks on 2 x 4 x 4 values, a stride, and a dense layer.
 fn residual(blocks: usize, activation: &str) -> Onnx {
-    let (mut sketch, x) = Sketch::new(&[2, 4, 4]);
+    residual_on(4, blocks, activation)
+}
+
+fn residual_on(side: usize, blocks: usize, activation: &str) -> Onnx {
+    let (mut sketch, x) = Sketch::new(&[2, side, side]);
     let x = (0..blocks).fold(x, |x, _| {
         let kernel = weights(&mut sketch, &[2, 2, 3, 3], 0.2);
         let y = sketch.node("Conv", &[&x, &kernel], &[("pads", Ints(&[1; 4]))]);
@@ -54,7 +58,7 @@ fn residual(blocks: usize, activation: &str) -> Onnx {
     let x = sketch.node("Conv", &[&x, &kernel], &[("strides", Ints(&[2; 2]))]);
     let x = sketch.node("Mul", &[&x, &x], &[]);
     let x = sketch.node("Flatten", &[&x], &[("axis", Int(1))]);
-    dense(&mut sketch, &x, [16, 3]);
+    dense(&mut sketch, &x, [side * side, 3]);
     onnx(&sketch)
 }
 
@@ -312,16 +316,18 @@ fn a_model_that_would_not_fit_in_memory_is_refused() {
 
 #[test]
 fn a_deep_network_that_fills_the_largest_ring_takes_the_fast_bootstrap() {
-    let (mut sketch, x) = Sketch::new(&[256]);
-    let gain = sketch.weights(&[1], &[1.2]);
-    (0..30).fold(x, |x, _| {
-        let x = sketch.node("Mul", &[&x, &gain], &[]);
-        sketch.node("Tanh", &[&x], &[])
-    });
     let options = Options { tolerance: 0.1, batch: Some(128), ..Options::default() };
-    let model = compile(&onnx(&sketch), &inputs(1, &[20, 256]), &options).unwrap();
-    let sizes = model.interface.sizes;
+    let model = compile(&residual_on(16, 12, "Tanh"), &inputs(1, &[20, 2, 16, 16]), &options).unwrap();
+    let sizes = &model.interface.sizes;
     assert!(matches!(sizes.chain, interface::Chain::FastBootstrapping), "{sizes:?}");
+
+    // Its two ciphertexts share each bootstrap.
+    let bootstrapped = Vec::from_iter((0..model.steps.len()).filter(|&layer| model.steps[layer].bootstraps));
+    assert!(bootstrapped.iter().any(|layer| model.packing.ciphertexts(layer + 1) == 2));
+    assert_eq!(model.summary().unwrap().bootstraps as usize, bootstrapped.len());
+    let one = inputs(1, &[1, 2, 16, 16]);
+    let got = encrypted(&model, &one).unwrap().remove(0).unwrap();
+    assert_near(&got, &model.dry_run(&one).unwrap().remove(0).unwrap(), 0.2 * model.interface.tolerance);
 }
 
 #[test]

@@ -33,12 +33,20 @@ impl Evaluator {
     /// [`Parameters::bootstrappable_fast`]: crate::Parameters::bootstrappable_fast
     /// [`KeySet::bootstrapping`]: crate::KeySet::bootstrapping
     pub fn bootstrap(&self, a: &Ciphertext) -> Result<Ciphertext> {
-        Bootstrap::new(self, a)?.run(a, true)
+        let (bootstrap, backend) = (Bootstrap::new(self, &[a])?, self.backend());
+        let a = &self.lower(a, 0)?;
+        let (scaled, conjugate) = bootstrap.scaled(a)?;
+        let imaginary =
+            self.quarter_turn(&backend.sub(&conjugate, &scaled)?, self.parameters().base_primes)?;
+        let parts = bootstrap.run(&[backend.add_into(conjugate, &scaled)?, imaginary])?;
+        let imaginary =
+            self.quarter_turn(&parts[1], self.parameters().primes_at(self.parameters().depth()))?;
+        bootstrap.finish(a, &backend.add_into(imaginary, &parts[0])?)
     }
 
     /// As [`Evaluator::bootstrap`], for the real parts alone, in about three quarters of the time.
     pub fn bootstrap_real(&self, a: &Ciphertext) -> Result<Ciphertext> {
-        Bootstrap::new(self, a)?.run(a, false)
+        Ok(bootstrap_reals(self, std::slice::from_ref(a))?.remove(0))
     }
 
     /// This evaluator, but bootstrapping an operand that has too few levels instead of refusing it.
@@ -56,6 +64,21 @@ impl Evaluator {
     }
 }
 
+/// [`Evaluator::bootstrap_real`] of each. Two at a time share a bootstrap, and so the larger of their bounds.
+pub fn bootstrap_reals(e: &Evaluator, all: &[Ciphertext]) -> Result<Vec<Ciphertext>> {
+    let mut results = Vec::new();
+    for pair in all.chunks(2) {
+        let bootstrap = Bootstrap::new(e, &Vec::from_iter(pair))?;
+        let pair = pair.iter().map(|a| e.lower(a, 0)).collect::<Result<Vec<_>>>()?;
+        let doubled = |a| bootstrap.scaled(a).and_then(|(a, conjugate)| e.backend().add_into(conjugate, &a));
+        let parts = bootstrap.run(&pair.iter().map(doubled).collect::<Result<Vec<_>>>()?)?;
+        for (a, part) in pair.iter().zip(parts) {
+            results.push(bootstrap.finish(a, &part)?);
+        }
+    }
+    Ok(results)
+}
+
 /// One bootstrap. Outside EvalMod it works on handles, since the values overflow the modulus on purpose.
 struct Bootstrap<'a> {
     evaluator: &'a Evaluator,
@@ -68,10 +91,13 @@ struct Bootstrap<'a> {
 }
 
 impl<'a> Bootstrap<'a> {
-    /// Checks `a` and the keys first, so that no bootstrap fails halfway.
-    fn new(evaluator: &'a Evaluator, a: &Ciphertext) -> Result<Self> {
+    /// Checks the inputs and the keys first, so that no bootstrap fails halfway.
+    fn new(evaluator: &'a Evaluator, inputs: &[&Ciphertext]) -> Result<Self> {
         let parameters = evaluator.parameters();
-        let reach = evaluator.check(a)?.estimate.reach();
+        let (mut reach, mut slots) = (0f64, 1);
+        for a in inputs {
+            (reach, slots) = (reach.max(evaluator.check(a)?.estimate.reach()), slots.max(a.slots()));
+        }
         let profile = parameters.require_bootstrapping()?;
         let largest = profile.largest_bound();
         let unit = (reach / SLACK).max(1.0).log2().ceil().exp2();
@@ -87,7 +113,7 @@ impl<'a> Bootstrap<'a> {
                 .filter_map(|(purpose, key)| Some((purpose.in_outer()?, key.clone())));
             Evaluator { context, public: None, switching: Arc::new(keys.collect()), ..evaluator.clone() }
         });
-        let slots = profile.working_slots(a.slots(), parameters.ring());
+        let slots = profile.working_slots(slots, parameters.ring());
         let this = Self { evaluator, outer, profile, slots, unit };
         for purpose in this.need().purposes(parameters) {
             this.key(evaluator, purpose)?;
@@ -95,67 +121,74 @@ impl<'a> Bootstrap<'a> {
         Ok(this)
     }
 
-    fn run(&self, a: &Ciphertext, imaginary: bool) -> Result<Ciphertext> {
-        let e = self.evaluator;
-        let (parameters, backend) = (e.parameters(), e.backend());
-        let fourier = &*self.fourier()?;
-        let a = e.lower(a, 0)?;
-        let exact = self.profile.largest_bound() / self.unit * (parameters.scale(0) / a.position.scale);
-
-        let scaled = backend.mul_constant(&a.handle, exact.round())?;
-        let coefficients = self.slots_to_coefficients(&scaled, &fourier.to_coefficients, imaginary)?;
-        let coefficients = backend.raising()?.to_sparse(&coefficients, &self.key(e, Purpose::ToSparse)?)?;
-        let values = match &self.outer {
-            None => self.refreshed(e, &coefficients, fourier, imaginary)?,
-            Some(outer) => {
-                let values = self.refreshed(
-                    outer,
-                    &backend.raising()?.enter_outer(&coefficients)?,
-                    fourier,
-                    imaginary,
-                )?;
-                let keys = [self.key(e, Purpose::FromOuter(0))?, self.key(e, Purpose::FromOuter(1))?];
-                backend.raising()?.leave_outer(&values, &keys)?
-            }
-        };
-
-        let added = parameters.bootstrapping_error(self.profile).times(Estimate::constant(self.unit, 1.0));
-        // The multiplier is an integer, unless `compact` has left the ciphertext at another scale.
-        let estimate = a.estimate.with_drift((exact.round() / exact - 1.0).abs()).plus(added);
-        let position = Position::settled(parameters, parameters.depth());
-        e.finalise(Ciphertext { handle: backend.mul_constant(&values, self.unit)?, position, estimate, ..a })
+    /// What an input is multiplied by, once it is at the last level.
+    fn factor(&self, a: &Ciphertext) -> f64 {
+        self.profile.largest_bound() / self.unit * (self.evaluator.parameters().scale(0) / a.position.scale)
     }
 
-    fn slots_to_coefficients(&self, a: &Handle, stages: &[Stage], imaginary: bool) -> Result<Handle> {
-        let (e, backend) = (self.evaluator, self.evaluator.backend());
-        let (conjugate, first, rest) = (self.conjugate(e, a, stages[0].primes)?, &stages[0], &stages[1..]);
-        let mut whole = self.stage(e, &backend.add(a, &conjugate)?, first)?;
-        if imaginary {
-            let upper = self.stage(e, &e.quarter_turn(&backend.sub(&conjugate, a)?, first.primes)?, first)?;
-            whole = backend.add_into(whole, &e.quarter_turn(&upper, rest[0].primes)?)?;
+    /// That product, and its conjugate.
+    fn scaled(&self, a: &Ciphertext) -> Result<(Handle, Handle)> {
+        let e = self.evaluator;
+        let scaled = e.backend().mul_constant(&a.handle, self.factor(a).round())?;
+        let conjugate = self.conjugate(e, &scaled, a.primes())?;
+        Ok((scaled, conjugate))
+    }
+
+    /// Refreshes one or two real `parts`, which come doubled. The second goes in the upper half of the coefficients.
+    fn run(&self, parts: &[Handle]) -> Result<Vec<Handle>> {
+        let (e, fourier) = (self.evaluator, &*self.fourier()?);
+        let (raising, has_upper) = (e.backend().raising()?, parts.len() > 1);
+        let coefficients = self.slots_to_coefficients(parts, &fourier.to_coefficients)?;
+        let coefficients = raising.to_sparse(&coefficients, &self.key(e, Purpose::ToSparse)?)?;
+        let Some(outer) = &self.outer else { return self.refreshed(e, &coefficients, fourier, has_upper) };
+        let parts = self.refreshed(outer, &raising.enter_outer(&coefficients)?, fourier, has_upper)?;
+        let keys = [self.key(e, Purpose::FromOuter(0))?, self.key(e, Purpose::FromOuter(1))?];
+        parts.iter().map(|part| raising.leave_outer(part, &keys)).collect()
+    }
+
+    /// The ciphertext of the refreshed `values` of `a`.
+    fn finish(&self, a: &Ciphertext, values: &Handle) -> Result<Ciphertext> {
+        let (e, parameters, factor) = (self.evaluator, self.evaluator.parameters(), self.factor(a));
+        let added = parameters.bootstrapping_error(self.profile).times(Estimate::constant(self.unit, 1.0));
+        // The multiplier is an integer, unless `compact` has left the ciphertext at another scale.
+        let estimate = a.estimate.with_drift((factor.round() / factor - 1.0).abs()).plus(added);
+        let position = Position::settled(parameters, parameters.depth());
+        let handle = e.backend().mul_constant(values, self.unit)?;
+        e.finalise(Ciphertext { handle, position, estimate, ..a.clone() })
+    }
+
+    fn slots_to_coefficients(&self, parts: &[Handle], stages: &[Stage]) -> Result<Handle> {
+        let (e, first, rest) = (self.evaluator, &stages[0], &stages[1..]);
+        let mut whole = self.stage(e, &parts[0], first)?;
+        if let Some(upper) = parts.get(1) {
+            let upper = e.quarter_turn(&self.stage(e, upper, first)?, rest[0].primes)?;
+            whole = e.backend().add_into(whole, &upper)?;
         }
         rest.iter().try_fold(whole, |whole, stage| self.stage(e, &whole, stage))
     }
 
     /// ModRaise, CoeffsToSlots and EvalMod, on the ring of `e`.
-    fn refreshed(&self, e: &Evaluator, a: &Handle, fourier: &Fourier, imaginary: bool) -> Result<Handle> {
+    fn refreshed(
+        &self,
+        e: &Evaluator,
+        a: &Handle,
+        fourier: &Fourier,
+        has_upper: bool,
+    ) -> Result<Vec<Handle>> {
         let (backend, stages) = (e.backend(), &fourier.to_slots);
         let (shared, last) = (&stages[1..stages.len() - 1], &stages[stages.len() - 1]);
         let raised = self.raise(e, a, &stages[0])?;
         let whole = shared.iter().try_fold(raised, |whole, stage| self.stage(e, &whole, stage))?;
-        let halves = match imaginary {
+        let halves = match has_upper {
             true => self.both_halves(e, &whole, &fourier.to_both_halves)?,
             false => self.stage(e, &whole, last)?,
         };
         drop(whole);
         let conjugate = self.conjugate(e, &halves, last.primes - 1)?;
-        let upper = imaginary.then(|| e.quarter_turn(&backend.sub(&conjugate, &halves)?, last.primes - 1));
-        let lower = backend.add_into(conjugate, &halves)?;
+        let upper = has_upper.then(|| e.quarter_turn(&backend.sub(&conjugate, &halves)?, last.primes - 1));
+        let lower = backend.add_into(conjugate, &halves);
         drop(halves);
-        let lower = self.eval_mod(e, lower)?;
-        let Some(upper) = upper else { return Ok(lower) };
-        let upper = self.eval_mod(e, upper?)?;
-        backend.add_into(lower, &e.quarter_turn(&upper, e.parameters().primes_at(e.parameters().depth()))?)
+        [lower].into_iter().chain(upper).map(|half| self.eval_mod(e, half?)).collect()
     }
 
     /// [`Fourier::to_both_halves`]. Its giant steps are even, so an odd diagonal has an odd baby step.

@@ -2,7 +2,7 @@
 
 mod accumulator;
 mod align;
-mod bootstrap;
+pub(crate) mod bootstrap;
 mod linear;
 pub(crate) mod polynomial;
 mod rotate;

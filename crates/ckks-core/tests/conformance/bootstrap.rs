@@ -40,6 +40,19 @@ fn complex_values_come_back_at_full_and_at_sparse_slots() {
 }
 
 #[test]
+fn real_ciphertexts_that_share_a_bootstrap_stay_apart() {
+    for parameters in [small(2, 40), fast(2, 32), nested(2, 32)] {
+        for rig in bootstrapping(&parameters, 512) {
+            let values = [1, 2, 3].map(|seed| sample(seed, 512));
+            let inputs = values.each_ref().map(|values| rig.encrypt(values, 1.0));
+            let outputs = internal::bootstrap_reals(&rig.eval, &inputs).unwrap();
+            assert_eq!(outputs.len(), 3);
+            outputs.into_iter().zip(&values).for_each(|(output, values)| rig.check(Ok(output), values, 1e-4));
+        }
+    }
+}
+
+#[test]
 fn a_dry_run_keeps_both_parts_of_complex_values() {
     let values = Vec::from_iter(sample(1, 1024).chunks(2).map(|z| Complex64::new(z[0], z[1]) * 0.7));
     for parameters in [small(2, 40), fast(2, 32), nested(2, 32)] {

@@ -20,6 +20,8 @@ const MAX_BOOTSTRAPPED_DEPTH: u8 = 20;
 const UPPER_PRIMES: usize = 11;
 /// The most of the variance that is allowed for noise which fast bootstraps may take.
 const BOOTSTRAPS_SHARE: f64 = 0.9;
+/// The time of a bootstrap that two ciphertexts share, over that of one alone.
+const PAIR: f64 = 1.4;
 const MAX_KEY_BYTES: usize = 12 << 30;
 const MAX_KEPT_BYTES: usize = 1 << 30;
 /// Keys are made, sent and held. A gigabyte of them counts as this many seconds of each batch.
@@ -235,7 +237,9 @@ impl Needs<'_> {
             let alarm =
                 if step.is_watched { ALARM_DEPTH as f64 * switch(&spec, ALARM_DEPTH / 2) } else { 0.0 };
             let bootstrap = if step.bootstraps { bootstrap(&sizes.chain, &spec) } else { 0.0 };
-            transforms += packing.ciphertexts(index + 1) as f64 * (activation + alarm + bootstrap);
+            let count = packing.ciphertexts(index + 1);
+            let bootstraps = (count / 2) as f64 * PAIR + (count % 2) as f64;
+            transforms += count as f64 * (activation + alarm) + bootstraps * bootstrap;
         }
         // Only comparisons matter, so one figure for a butterfly serves every machine.
         let seconds = transforms * (spec.ring * spec.ring.ilog2() as usize) as f64 * 3e-10;
