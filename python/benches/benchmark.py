@@ -146,7 +146,7 @@ def main() -> None:
     parser.add_argument("--cluster-rows", type=int, default=5_000_000)
     parser.add_argument("--shard-rows", type=int, default=102_400)
     parser.add_argument("--repeats", type=int, default=3, help="the quickest run counts")
-    parser.add_argument("--scratch", type=Path, help="where the shards go: about 2.3 KB a row")
+    parser.add_argument("--scratch", type=Path, help="where the shards go: about 3.2 KB a row")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         report = {
